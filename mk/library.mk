@@ -1,0 +1,37 @@
+# libkarat.a and libkarat.so, and the rule that compiles any C file.
+
+VERSION := $(shell sed -n 's/^.define KARAT_VERSION "\(.*\)"/\1/p' api/karat.h)
+SONAME := libkarat.so.0
+OBJCOPY ?= objcopy
+
+# Without -ffp-contract=off a compiler may fuse a * b + c, and `exact` would change its bits.
+BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -Wall -Wextra -ffp-contract=off -fno-math-errno -fopenmp \
+              -fPIC -fvisibility=hidden -I. -I$(BUILD)/generated
+LIBRARY_LIBS = -fopenmp -lprotobuf-c -lm -pthread
+
+LIBRARY_SOURCES := $(sort $(shell find core ops onnx api -name '*.c' -not -path 'ops/fast/kernels/*' \
+                                       -not -path 'api/python/*'))
+LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/objects/%.o) $(SCHEMA_OBJECTS) $(KERNEL_OBJECTS)
+
+-include mk/parts/*.mk
+
+all: $(BUILD)/libkarat.a $(BUILD)/libkarat.so
+
+$(BUILD)/objects/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# One relocatable object, so that the archive too exports nothing but karat_*.
+$(BUILD)/libkarat.a: $(LIBRARY_OBJECTS)
+	$(CC) -r -nostdlib $^ -o $(BUILD)/objects/libkarat.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/objects/libkarat.o
+	rm -f $@
+	$(AR) rcs $@ $(BUILD)/objects/libkarat.o
+
+$(BUILD)/$(SONAME): $(LIBRARY_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(LIBRARY_LIBS) -o $@
+
+$(BUILD)/libkarat.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
