@@ -1,0 +1,103 @@
+"""Finds libkarat, and turns its C functions into Python ones that raise on failure."""
+
+import ctypes
+import functools
+import os
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from karat import errors
+
+_SONAME = "libkarat.so.0"
+
+_ERROR_OF_STATUS = {
+    1: errors.InvalidModelError,
+    2: errors.UnsupportedError,
+    3: errors.BadInputError,
+    4: errors.LimitError,
+    5: errors.OutOfMemoryError,
+    6: errors.FileError,
+    7: errors.CancelledError,
+}
+
+
+class Status(ctypes.c_int):
+    """As the result type of a function: a karat_status, raised unless it is KARAT_OK."""
+
+
+def library_path() -> str:
+    """$KARAT_LIBRARY, else the copy in the package, else a checkout's build, else the system's."""
+    if chosen := os.environ.get("KARAT_LIBRARY"):
+        return chosen
+    package = Path(__file__).resolve().parent
+    places = [package / _SONAME]
+    if package.parts[-3:-1] == ("api", "python"):
+        places.append(package.parents[2] / "build" / _SONAME)
+    return next((str(place) for place in places if place.exists()), _SONAME)
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(library_path())  # CDLL releases the GIL around each call
+    except OSError as error:
+        raise ImportError(
+            f"cannot load Karat's library (in a checkout, run make): {error}"
+        ) from None
+
+
+def declare(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    """The C function `karat_<name>`. The library is loaded at the first call, not at import."""
+
+    @functools.cache
+    def resolve() -> Any:
+        return ctypes.CFUNCTYPE(result, *arguments)((f"karat_{name}", _library()))
+
+    def call(*values: Any) -> Any:
+        answer = resolve()(*values)
+        if result is Status and answer.value:
+            raise _ERROR_OF_STATUS.get(answer.value, errors.KaratError)(_printable(_last_error()))
+        return answer
+
+    return call
+
+
+_last_error = declare("last_error", ctypes.c_char_p)
+
+
+def _printable(message: bytes) -> str:
+    """A message quotes names from the model, which must not steer the terminal of a traceback."""
+    text = message.decode(errors="backslashreplace")
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def encode(text: str) -> bytes:
+    """Names in a model are opaque bytes: surrogates carry those that are not UTF-8."""
+    if not isinstance(text, str):
+        raise TypeError(f"expected a name, and got {text!r}")
+    if "\0" in text:
+        raise errors.BadInputError(f"{text!r} holds a NUL character")
+    return text.encode(errors="surrogateescape")
+
+
+def decode(text: bytes | None) -> str:
+    """The reverse of `encode`. NULL gives an empty string."""
+    return (text or b"").decode(errors="surrogateescape")
+
+
+def encode_path(path: str | os.PathLike[str]) -> bytes:
+    return encode(os.fsdecode(path))
+
+
+class Handle:
+    """Owns the object made by `create(*arguments, &object)`, and passes as a pointer to it."""
+
+    def __init__(
+        self, create: Callable[..., Any], free: Callable[..., Any], *arguments: Any
+    ) -> None:
+        self._as_parameter_ = ctypes.c_void_p()
+        create(*arguments, ctypes.byref(self._as_parameter_))
+        # At exit a daemon thread may still be inside a run, so nothing is freed then.
+        weakref.finalize(self, free, self._as_parameter_).atexit = False

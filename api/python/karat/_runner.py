@@ -1,0 +1,174 @@
+"""One karat_session, which belongs to one thread at a time."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from karat import _tensor
+from karat._library import Handle, Status, declare, decode, encode
+from karat.errors import BadInputError
+from karat.model import Model, NodeArg
+
+Mode: TypeAlias = Literal["fast", "exact"]
+Precision: TypeAlias = Literal["f64", "f32", "tf32", "f16", "bf16"]
+
+# In the order of karat_mode and karat_precision.
+_MODES = ("fast", "exact")
+_PRECISIONS = (None, "f64", "f32", "tf32", "f16", "bf16")
+
+
+class _StepInfo(ctypes.Structure):
+    _fields_ = (
+        ("node_name", c_char_p),
+        ("op_type", c_char_p),
+        ("kernel", c_char_p),
+        ("reference", c_int),
+        ("flops", c_double),
+        ("seconds", c_double),
+    )
+
+
+_Profiler = ctypes.CFUNCTYPE(None, c_void_p, POINTER(_StepInfo))
+
+_create = declare("session_create", Status, c_void_p, c_void_p)
+_free = declare("session_free", None, c_void_p)
+_set_mode = declare("session_set_mode", Status, c_void_p, c_int)
+_set_precision = declare("session_set_precision", Status, c_void_p, c_int)
+_set_threads = declare("session_set_threads", Status, c_void_p, c_int)
+_set_isa = declare("session_set_isa", Status, c_void_p, c_char_p)
+_set_seed = declare("session_set_seed", None, c_void_p, c_uint64)
+_set_time_limit = declare("session_set_time_limit", None, c_void_p, c_double)
+_threads = declare("session_threads", c_int, c_void_p)
+_isa = declare("session_isa", c_char_p, c_void_p)
+_set_input = declare("session_set_input", Status, c_void_p, c_char_p, c_void_p)
+_select_outputs = declare("session_select_outputs", Status, c_void_p, c_void_p, c_size_t)
+_run = declare("session_run", Status, c_void_p)
+_output_count = declare("session_output_count", c_size_t, c_void_p)
+_output = declare("session_output", c_void_p, c_void_p, c_size_t)
+_cancel = declare("session_cancel", None, c_void_p)
+_profile = declare("session_profile", None, c_void_p, c_void_p, c_void_p)
+_count_macs = declare("session_count_macs", Status, c_void_p, POINTER(c_double))
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a run, as `InferenceSession.profile` reports it."""
+
+    node: str
+    op_type: str
+    kernel: str
+    reference: bool  # it ran on the reference kernel
+    flops: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Settings:
+    mode: Mode = "fast"
+    precision: Precision | None = None
+    isa: str | None = None
+    threads: int = 0
+    seed: int | None = None
+    time_limit: float = 0
+
+
+def choice(kind: str, value: str | None, choices: Sequence[str | None]) -> int:
+    """The number that a C enumeration gives to `value`."""
+    if value not in choices:
+        raise BadInputError(f"{kind} is {value!r}; choose from {', '.join(filter(None, choices))}")
+    return choices.index(value)
+
+
+def _as_tensor(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tensor:
+    if value is None:
+        return _tensor.empty_optional()
+    if isinstance(value, list | tuple) and declared and "seq(" in declared.type:
+        return _tensor.from_sequence([_as_array(item, name, declared) for item in value])
+    return _as_array(value, name, declared)
+
+
+def _as_array(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tensor:
+    if hasattr(value, "detach"):  # a PyTorch tensor, which may carry a gradient
+        value = value.detach().cpu()
+    elif declared and declared.dtype is not None and not hasattr(value, "__array__"):
+        # Python's numbers and lists have no element type: they take the input's, if they fit it.
+        typed = np.array(value, declared.dtype)
+        if typed.dtype.kind not in "iub" or np.array_equal(typed, value):
+            value = typed
+    return _tensor.from_array(value, f'input "{name}"')
+
+
+class Runner(Handle):
+    def __init__(self, model: Model, settings: Settings) -> None:
+        super().__init__(_create, _free, model)
+        self._declared = {value.name: value for value in model.inputs}
+        self._fed: dict[str, _tensor.Tensor] = {}
+        self._selected: tuple[str, ...] | None = ()
+
+        _set_mode(self, choice("mode", settings.mode, _MODES))
+        _set_precision(self, choice("precision", settings.precision, _PRECISIONS))
+        _set_threads(self, max(-1, min(settings.threads, 2**31 - 1)))  # ctypes would wrap around
+        _set_time_limit(self, settings.time_limit)
+        if settings.isa is not None:
+            _set_isa(self, encode(settings.isa))
+        if settings.seed is not None:
+            _set_seed(self, settings.seed)
+
+    @property
+    def threads(self) -> int:
+        return int(_threads(self))
+
+    @property
+    def isa(self) -> str:
+        return decode(_isa(self))
+
+    def feed(self, feeds: Mapping[str, Any]) -> None:
+        """Makes `feeds` all that is fed."""
+        for name in self._fed.keys() - feeds.keys():
+            _set_input(self, encode(name), None)
+            del self._fed[name]
+        for name, value in feeds.items():
+            tensor = _as_tensor(value, name, self._declared.get(name))
+            _set_input(self, encode(name), tensor)
+            self._fed[name] = tensor
+
+    def select(self, names: Sequence[str]) -> None:
+        """No names select the model's outputs."""
+        if tuple(names) != self._selected:
+            self._selected = None  # unknown, should the call fail
+            _select_outputs(self, (c_char_p * len(names))(*map(encode, names)), len(names))
+            self._selected = tuple(names)
+
+    def run(self) -> list[Any]:
+        _run(self)
+        return [_tensor.to_python(_output(self, index)) for index in range(_output_count(self))]
+
+    def cancel(self) -> None:
+        _cancel(self)
+
+    def profile(self) -> list[Step]:
+        steps = []
+
+        def record(_user: int, pointer: Any) -> None:
+            step = pointer.contents
+            node, op_type, kernel = map(decode, (step.node_name, step.op_type, step.kernel))
+            steps.append(
+                Step(node, op_type, kernel, bool(step.reference), step.flops, step.seconds)
+            )
+
+        profiler = _Profiler(record)
+        _profile(self, profiler, None)
+        try:
+            _run(self)
+        finally:
+            _profile(self, None, None)
+        return steps
+
+    def count_macs(self) -> float:
+        macs = c_double()
+        _count_macs(self, ctypes.byref(macs))
+        return macs.value
