@@ -1,0 +1,21 @@
+"""Points the karat package at the build under test, and runs tests in each mode and ISA."""
+
+import os
+import re
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+import support  # noqa: E402
+
+os.environ["KARAT_LIBRARY"] = str(support.BUILD / "libkarat.so.0")
+
+
+def pytest_generate_tests(metafunc):
+    """A test with an argument `mode` runs in each mode; one with `isa`, on each instruction set
+    that this CPU has. A test that parametrises the argument itself is left alone."""
+    given = " ".join(str(mark.args[0]) for mark in metafunc.definition.iter_markers("parametrize"))
+    for name, values in (("mode", lambda: support.MODES), ("isa", support.available_isas)):
+        if name in metafunc.fixturenames and name not in re.findall(r"\w+", given):
+            metafunc.parametrize(name, values())
