@@ -294,4 +294,6 @@ KARAT_API const karat_operator_info *karat_operator(size_t index);
 }
 #endif
 
+#include "karat/vision.h"
+
 #endif
