@@ -294,6 +294,7 @@ KARAT_API const karat_operator_info *karat_operator(size_t index);
 }
 #endif
 
+#include "karat/diff.h"
 #include "karat/vision.h"
 
 #endif

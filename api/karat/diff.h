@@ -1,0 +1,185 @@
+/* Golden outputs, and judging another runtime's tensors against them. See docs/golden.md.
+ * Included by karat.h.
+ *
+ * Everything here takes the model, the inputs, the threads, the instruction set and the seed from a
+ * session, which must outlive it. The session's mode, selection and results are left alone. */
+#ifndef KARAT_DIFF_H
+#define KARAT_DIFF_H
+
+#ifndef KARAT_H
+#error "include karat.h instead"
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Bug or rounding? Create, add their tensors, run, then read the results. */
+
+typedef struct karat_diff karat_diff;
+
+typedef enum {
+    KARAT_VERDICT_ROUNDING,
+    KARAT_VERDICT_BUG,
+    KARAT_VERDICT_UNDECIDED, /* rounding is so large here that a bug could hide under it */
+    KARAT_VERDICT_SKIPPED    /* of one tensor: an earlier fault spoiled what it is made from */
+} karat_verdict;
+
+KARAT_API const char *karat_verdict_name(karat_verdict verdict); /* "rounding" */
+
+/* The score over which an error is more than rounding explains. */
+#define KARAT_DIFF_LIMIT 16
+
+/* One dumped tensor. Its *segment* is the nodes that make it from the nearest dumped tensors. */
+typedef struct {
+    const char *name;       /* in the model */
+    const char *their_name; /* in the dump */
+    const char *node, *op;  /* that makes it; "" for an input or an initializer */
+    const char *shape;      /* "1x64x26x26" */
+    int64_t segment_nodes;  /* not counting those that make constants */
+    karat_verdict verdict;
+
+    /* Accumulated: against the whole model in float64. `relative_error` is rms_error over the RMS
+     * of the expected values. */
+    double max_error, rms_error, relative_error, cosine;
+
+    /* Local: against the segment in float64, fed with their tensors. The first three are RMS values
+     * over that of the expected values. With a plain threshold, the limit of `score` is 1. */
+    double local_error, noise;
+    double resolution; /* the smallest fault that would show */
+    double score;      /* the worst element's error, in units of its own rounding noise */
+    int64_t count, over_limit;
+} karat_diff_tensor_info;
+
+/* The first tensor with a bug. */
+typedef struct {
+    const karat_diff_tensor_info *tensor;
+    const char *node, *op; /* the node that a hint blames, or else the tensor's own */
+    const char *segment;   /* "Conv_151 > Sigmoid_152 > Mul_153" */
+    const char *worst_at;  /* "[0,49,3,25]"; "" if the shapes differ */
+    double worst_theirs, worst_expected;
+    size_t hint_count;
+    const char *const *hints;
+
+    /* float32: each element's score, in the tensor's shape. NULL if the shapes differ. */
+    const karat_tensor *scores;
+} karat_diff_fault;
+
+typedef struct {
+    karat_verdict verdict;
+    const char *precision;        /* "f16"; "" if it is unknown or a plain threshold was used */
+    const char *precision_reason; /* "guessed: the values fit f16" */
+    double limit;                 /* of the scores */
+    const karat_diff_fault *first_fault; /* NULL unless the verdict is KARAT_VERDICT_BUG */
+
+    size_t tensor_count; /* see karat_diff_tensor */
+    size_t unmatched_count, dump_next_count, note_count;
+    const char *const *unmatched; /* their names that were left out */
+    const char *const *dump_next; /* the model's tensors that would narrow the search */
+    const char *const *notes;
+
+    /* When only final outputs were dumped and their precision is unknown: the verdict for each. */
+    size_t candidate_count;
+    const char *const *candidate_precisions;
+    const karat_verdict *candidate_verdicts;
+
+    const char *text; /* the whole report, for a terminal: control characters are escaped */
+} karat_diff_report;
+
+KARAT_API karat_status karat_diff_create(karat_session *session, karat_diff **diff);
+KARAT_API void karat_diff_free(karat_diff *diff);
+
+/* Adds one of their tensors, as karat_tensor_keep keeps it. `name` may be sanitised or prefixed, or
+ * a node's. A flat tensor takes the shape that the model gives it. `digits` is the number of
+ * significant digits if the values passed through text, and otherwise 0.
+ * A dumped input of the model is used where the session has no feed for it. */
+KARAT_API karat_status karat_diff_add(karat_diff *diff, const char *name,
+                                      const karat_tensor *tensor, int digits);
+
+/* Adds a copy of bytes that come with no type or shape; both follow from the model and the size. */
+KARAT_API karat_status karat_diff_add_bytes(karat_diff *diff, const char *name, const void *bytes,
+                                            size_t size);
+
+/* Adds what KARAT_FAST computes, in place of a dump. */
+KARAT_API karat_status karat_diff_add_fast(karat_diff *diff);
+
+/* Says that what they call `their_name` is the model's tensor `name`. */
+KARAT_API karat_status karat_diff_map(karat_diff *diff, const char *their_name, const char *name);
+
+/* What they ran in: "f64", "f32", "tf32", "f16", "f16acc", "bf16" or "int8". NULL: guess. */
+KARAT_API karat_status karat_diff_set_precision(karat_diff *diff, const char *precision);
+
+/* Judges by |theirs - expected| <= atol + rtol * |expected|, on the accumulated error, instead. */
+KARAT_API karat_status karat_diff_set_tolerance(karat_diff *diff, double rtol, double atol);
+
+/* Judges the dump, once. A bug is a result, not a failure; a dump with nothing matched is
+ * KARAT_BAD_INPUT. The report lasts as long as `diff`. */
+KARAT_API karat_status karat_diff_run(karat_diff *diff, const karat_diff_report **report);
+
+/* The matched tensors, in graph order. An index past the end gives NULL. */
+KARAT_API const karat_diff_tensor_info *karat_diff_tensor(const karat_diff *diff, size_t index);
+
+/* Writes the first fault's segment as an ONNX test case: their tensors as its inputs, the exact
+ * result as its output. `folder` must not exist, or be empty; it appears whole or not at all. */
+KARAT_API karat_status karat_diff_extract(karat_diff *diff, const char *folder);
+
+/* ---- What a lower precision would cost */
+
+typedef struct {
+    const char *name;      /* of the tensor */
+    const char *node, *op; /* that makes it */
+    double largest;        /* magnitude, in float64 */
+
+    /* Relative RMS errors against float64: with this node alone in the lower precision, and with
+     * the whole model in it. Infinite after an overflow. */
+    double local_error, accumulated_error;
+} karat_loss;
+
+typedef struct karat_precision_report {
+    const karat_loss *first_overflow; /* or NULL */
+    size_t loss_count;
+    const karat_loss *const *losses; /* every float tensor, the greatest local error first */
+    const char *text;                /* as karat_diff_report.text */
+} karat_precision_report;
+
+/* Runs the model on the session's inputs, in `precision` and in float64. */
+KARAT_API karat_status karat_precision_check(karat_session *session, karat_precision precision,
+                                             karat_precision_report **report);
+KARAT_API void karat_precision_report_free(karat_precision_report *report);
+
+/* ---- Golden bundles. Create, feed the session and add for each set of inputs, then finish. */
+
+typedef struct karat_golden karat_golden;
+
+/* Writes the SHA-256 of `size` bytes to 32 bytes at `digest`. The library links no cryptography, so
+ * the caller lends its own. */
+typedef void karat_sha256(const void *bytes, size_t size, unsigned char *digest);
+
+/* `format` is "pb", "npy" or "raw". The bundle is made in KARAT_EXACT, at the session's precision.
+ * `folder` must not exist, be empty or hold an earlier bundle, which is replaced at the end. */
+KARAT_API karat_status karat_golden_create(karat_session *session, const char *folder,
+                                           const char *format, karat_sha256 *sha256,
+                                           karat_golden **golden);
+
+/* Has each set that is added from now on hold the intermediate `name`, or all of them for NULL. */
+KARAT_API karat_status karat_golden_include(karat_golden *golden, const char *name);
+
+/* Runs the session's inputs and writes them, with the results, as the next data set. `label` says
+ * where they came from; it may be NULL. After a failure the bundle cannot be finished. */
+KARAT_API karat_status karat_golden_add(karat_golden *golden, const char *label);
+
+/* Puts the bundle in place. Until then nothing is at `folder` but what was there before. */
+KARAT_API karat_status karat_golden_finish(karat_golden *golden);
+
+/* Discards a bundle that was not finished. */
+KARAT_API void karat_golden_free(karat_golden *golden);
+
+/* The hash that a manifest records for a tensor: 64 hexadecimal digits and a terminator. */
+KARAT_API karat_status karat_golden_hash(const karat_tensor *tensor, karat_sha256 *sha256,
+                                         char *hex);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
