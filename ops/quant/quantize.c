@@ -1,0 +1,174 @@
+/* QuantizeLinear and DequantizeLinear: real numbers stored as small integers.
+ *
+ *     QuantizeLinear     q = saturate(round(x / scale) + zero_point)
+ *     DequantizeLinear   x = (q - zero_point) * scale
+ *
+ * The scale is the distance between neighbouring values, and the zero point is the integer that
+ * stands for 0. With scale 0.5 and zero point 10, in uint8:
+ *
+ *     x             -9    0    1.2   1.25   1.75   200
+ *     x / scale    -18    0    2.4   2.5    3.5    400
+ *     q              0   10   12    12     14      255     ties go to the even number
+ *     x again       -5    0    1     1      2      122.5
+ *
+ * A "QDQ" model is a float model with such a pair wherever a value may be stored in integers. Run
+ * node by node, as here, the pair just adds the rounding error. An engine that sees
+ * DequantizeLinear in front of a Conv can multiply the integers instead: see qlinear_conv.c.
+ *
+ * The stored type may also be a small float, which is then rounded to its own nearest value. */
+#include "ops/quant/quantize.h"
+
+#include <inttypes.h>
+
+/* The position of the scale and the zero point of element `i`. */
+static int64_t parameter_index(const Quantization *q, int64_t i)
+{
+    if (q->granularity == PER_TENSOR)
+        return 0;
+    int64_t along_axis = i / q->inner % q->length;
+    if (q->granularity == PER_AXIS)
+        return along_axis;
+
+    /* The scales have the shape (outer, blocks, inner). */
+    int64_t outer = i / q->inner / q->length, blocks = divide_up(q->length, q->block_size);
+    return (outer * blocks + along_axis / q->block_size) * q->inner + i % q->inner;
+}
+
+/* One bit of the quotient can decide which integer is nearest, so the division is done in the type
+ * that the specification names, and not in float64 like other arithmetic. */
+static double divide_in(Type type, double x, double scale)
+{
+    if (type == TYPE_FLOAT32)
+        return (float)x / (float)scale;
+    return round_to_type(type, round_to_type(type, x) / round_to_type(type, scale));
+}
+
+static void quantize_kernel(const Call *call, Tasks tasks)
+{
+    const Quantization *q = call->state;
+    const double *x = input_reals(call, 0), *scales = input_reals(call, 1);
+    const double *zero_points = input_reals(call, 2);
+    double *y = output_reals(call, 0);
+    Type type = call->out[0].type;
+
+    for (int64_t i = tasks.begin; i < tasks.end; i++) {
+        int64_t p = parameter_index(q, i);
+        double steps = divide_in(q->division_type, x[i], scales[p]);
+        double zero_point = zero_points ? zero_points[p] : 0;
+        if (type_is_float(type))
+            y[i] = q->saturate ? saturate_to(type, steps + zero_point) : steps + zero_point;
+        else
+            y[i] = quantize_steps(steps, zero_point, type);
+    }
+}
+
+static void dequantize_kernel(const Call *call, Tasks tasks)
+{
+    const double *x = input_reals(call, 0), *scales = input_reals(call, 1);
+    const double *zero_points = input_reals(call, 2);
+    double *y = output_reals(call, 0);
+
+    for (int64_t i = tasks.begin; i < tasks.end; i++) {
+        int64_t p = parameter_index(call->state, i);
+        y[i] = dequantize(x[i], scales[p], zero_points ? zero_points[p] : 0);
+    }
+}
+
+/* ---- Checks and shapes */
+
+#define TYPES_SCALE (TYPES_FLOAT | TYPE_BIT(TYPE_FLOAT8E8M0))
+#define TYPES_STORED                       \
+    ((TYPES_INTEGER | TYPES_SMALL_FLOAT) & \
+     ~(TYPE_BIT(TYPE_INT64) | TYPE_BIT(TYPE_UINT64) | TYPE_BIT(TYPE_FLOAT8E8M0)))
+
+/* The shape of the scale tells the granularity. */
+static Status prepare_granularity(Call *call)
+{
+    const Tensor *x = call->in[0], *scale = call->in[1], *zero_point = optional_input(call, 2);
+    Quantization *q = call->state;
+    call->task_cost = 20;
+    if (tensor_count(scale) == 1) {
+        q->granularity = PER_TENSOR;
+        return zero_point ? expect_count(zero_point, 1, "the zero point") : STATUS_OK;
+    }
+
+    /* Quantisers leave the default axis on a bias, which has only one. */
+    int64_t axis = x->shape.rank == 1 ? 0 : attribute_int(call, "axis", 1);
+    TRY(resolve_axis(axis, x->shape.rank, &q->axis));
+    q->length = x->shape.dims[q->axis];
+    q->inner = shape_product(&x->shape, q->axis + 1, x->shape.rank);
+    q->block_size = attribute_int(call, "block_size", 0);
+    REQUIRE(q->block_size >= 0 && q->block_size <= MAX_ELEMENTS,
+            "block_size %" PRId64 " is out of range", q->block_size);
+    q->granularity = q->block_size > 0 ? PER_BLOCK : PER_AXIS;
+
+    Shape expected = {1, {q->length}};
+    if (q->granularity == PER_BLOCK) {
+        expected = x->shape;
+        expected.dims[q->axis] = divide_up(q->length, q->block_size);
+    }
+    TRY(expect_shape(scale, &expected, "the scale"));
+    return zero_point ? expect_shape(zero_point, &expected, "the zero point") : STATUS_OK;
+}
+
+/* A type attribute, for which 0 means "not given". */
+static Status attribute_type(Call *call, const char *name, Type fallback, TypeSet allowed,
+                             Type *type)
+{
+    int64_t number = attribute_int(call, name, TYPE_UNDEFINED);
+    REQUIRE(number == TYPE_UNDEFINED || type_in(number, allowed), "%s cannot be type %" PRId64,
+            name, number);
+    *type = number == TYPE_UNDEFINED ? fallback : (Type)number;
+    return STATUS_OK;
+}
+
+static Status prepare_quantize(Call *call)
+{
+    const Tensor *scale = call->in[1], *zero_point = optional_input(call, 2);
+    TRY(expect_type(scale, TYPES_SCALE | TYPE_BIT(TYPE_INT32), "the scale"));
+    TRY(prepare_granularity(call));
+
+    Quantization *q = call->state;
+    Type natural = type_in(scale->type, TYPES_FLOAT) ? scale->type : TYPE_FLOAT64;
+    TRY(attribute_type(call, "precision", natural, TYPES_FLOAT, &q->division_type));
+    q->saturate = attribute_int(call, "saturate", 1) != 0;
+
+    Type type;
+    TRY(attribute_type(call, "output_dtype", zero_point ? zero_point->type : TYPE_UINT8,
+                       TYPES_STORED, &type));
+    if (zero_point)
+        TRY(expect_type(zero_point, TYPES_STORED & TYPE_BIT(type), "the zero point"));
+    set_output(call, 0, type, &call->in[0]->shape);
+    return STATUS_OK;
+}
+
+static Status prepare_dequantize(Call *call)
+{
+    const Tensor *x = call->in[0], *scale = call->in[1], *zero_point = optional_input(call, 2);
+    TRY(expect_type(scale, TYPES_SCALE, "the scale"));
+    if (zero_point)
+        TRY(expect_same_type(zero_point, x, "the zero point"));
+    TRY(prepare_granularity(call));
+
+    Type type, natural = type_in(scale->type, TYPES_FLOAT) ? scale->type : TYPE_FLOAT32;
+    TRY(attribute_type(call, "output_dtype", natural, TYPES_FLOAT, &type));
+    set_output(call, 0, type, &x->shape);
+    return STATUS_OK;
+}
+
+#define LINEAR(op_name, op_domain, first_opset, input_types, direction)                     \
+    {                                                                                       \
+        .name = (op_name), .domain = (op_domain), .since = (first_opset), .inputs = {2, 3}, \
+        .outputs = {1, 1}, .types = (input_types), .elements = ELEMENTS_REAL,               \
+        .state_size = sizeof(Quantization), .prepare = prepare_##direction,                 \
+        .kernel = direction##_kernel                                                        \
+    }
+
+/* ONNX Runtime's own pair had 16-bit and 4-bit integers before the standard did. */
+static const Operator operators[] = {
+    LINEAR("QuantizeLinear", NULL, 10, TYPES_FLOAT | TYPE_BIT(TYPE_INT32), quantize),
+    LINEAR("DequantizeLinear", NULL, 10, TYPES_STORED, dequantize),
+    LINEAR("QuantizeLinear", "com.microsoft", 1, TYPES_FLOAT, quantize),
+    LINEAR("DequantizeLinear", "com.microsoft", 1, TYPES_STORED, dequantize),
+};
+OPERATOR_FILE(quantize, operators);
