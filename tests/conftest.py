@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("support")
 import support  # noqa: E402
 
 os.environ["KARAT_LIBRARY"] = str(support.BUILD / "libkarat.so.0")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use over the network
 
 
 def pytest_generate_tests(metafunc):
