@@ -51,8 +51,7 @@ static Status prepare_fill(Call *call)
 {
     const Tensor *value = attribute_tensor(call, "value");
     if (value) {
-        TRY(expect_type(value, TYPES_TENSOR, "the value"));
-        TRY(expect_count(value, 1, "the value"));
+        TRY(expect_scalar(value, TYPES_TENSOR, "the value"));
         memcpy(((Fill *)call->state)->element, value->data, type_size(value->type));
     }
 

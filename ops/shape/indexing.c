@@ -30,6 +30,46 @@ Status shape_append_range(Shape *shape, const Shape *from, int begin, int end)
     return STATUS_OK;
 }
 
+Status shape_insert(Shape *shape, int axis, int64_t dim)
+{
+    TRY(shape_append(shape, dim));
+    for (int i = shape->rank - 1; i > axis; i--)
+        shape->dims[i] = shape->dims[i - 1];
+    shape->dims[axis] = dim;
+    return shape_check(shape);
+}
+
+void shape_remove(Shape *shape, int axis)
+{
+    shape->rank--;
+    for (int i = axis; i < shape->rank; i++)
+        shape->dims[i] = shape->dims[i + 1];
+}
+
+Status axis_or_flat(Call *call, Shape *shape, int *axis)
+{
+    const Tensor *x = call->in[0];
+    *shape = has_attribute(call, "axis") ? x->shape : (Shape){1, {tensor_count(x)}};
+    return resolve_axis(attribute_int(call, "axis", 0), shape->rank, axis);
+}
+
+Status expect_scalar(const Tensor *tensor, TypeSet types, const char *role)
+{
+    TRY(expect_type(tensor, types, role));
+    return expect_count(tensor, 1, role);
+}
+
+Status check_range(const Tensor *tensor, int64_t least, int64_t most, const char *role)
+{
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        int64_t value = index_at(tensor, i);
+        if (value < least || value > most)
+            return fail(STATUS_BAD_INPUT, "%s %" PRId64 " is not between %" PRId64 " and %" PRId64,
+                        role, value, least, most);
+    }
+    return STATUS_OK;
+}
+
 Status check_indices(const Tensor *indices, const int64_t *lengths, int64_t length_count)
 {
     int64_t count = tensor_count(indices);
@@ -41,6 +81,20 @@ Status check_indices(const Tensor *indices, const int64_t *lengths, int64_t leng
                             "index %" PRId64 " is out of range for an axis of length %" PRId64,
                             index, lengths[i]);
         }
+    return STATUS_OK;
+}
+
+Status copy_part(const Tensor *whole, int axis, int64_t start, int64_t length, Tensor *part)
+{
+    Shape shape = whole->shape;
+    shape.dims[axis] = length;
+    TRY(tensor_create(part, whole->type, &shape));
+    if (tensor_count(part) == 0)
+        return STATUS_OK;
+
+    Strides from = strides_dense(&whole->shape), to = strides_dense(&shape);
+    const char *first = (const char *)whole->data + start * bytes_from_axis(whole, axis + 1);
+    strided_copy(&shape, type_size(whole->type), part->data, &to, first, &from);
     return STATUS_OK;
 }
 

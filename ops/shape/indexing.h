@@ -24,6 +24,27 @@ Status shape_from_list(IntList dims, Shape *shape);
 /* Appends dims[begin] to dims[end - 1] of `from`. */
 Status shape_append_range(Shape *shape, const Shape *from, int begin, int end);
 
+/* Inserts a dimension before `axis`, and checks the result. */
+Status shape_insert(Shape *shape, int axis, int64_t dim);
+void shape_remove(Shape *shape, int axis);
+
+/* The shape of input 0 and the attribute "axis"; without the attribute, the input as one row. */
+Status axis_or_flat(Call *call, Shape *shape, int *axis);
+
+/* One element, of one of the types. Files give such a tensor rank 0 or rank 1. */
+Status expect_scalar(const Tensor *tensor, TypeSet types, const char *role);
+
+static inline int64_t clamp_int(int64_t x, int64_t least, int64_t most)
+{
+    return min_int(max_int(x, least), most);
+}
+
+/* From 0 to period - 1, for a negative `x` too. */
+static inline int64_t modulo(int64_t x, int64_t period)
+{
+    return (x % period + period) % period;
+}
+
 /* Element `i` of an int32 or int64 tensor. */
 static inline int64_t index_at(const Tensor *indices, int64_t i)
 {
@@ -40,6 +61,9 @@ static inline int64_t from_front(int64_t index, int64_t length)
 /* Checks -length <= index < length for each element. The elements take the `length_count` lengths
  * in turn: one for Gather, and one for each coordinate for GatherND. */
 Status check_indices(const Tensor *indices, const int64_t *lengths, int64_t length_count);
+
+/* Checks least <= element <= most throughout an int32 or int64 tensor. */
+Status check_range(const Tensor *tensor, int64_t least, int64_t most, const char *role);
 
 /* Copies item `from` of `source` to item `to` of `destination`. An item is `bytes` long. */
 static inline void copy_item(void *destination, int64_t to, const void *source, int64_t from,
@@ -68,6 +92,9 @@ static inline int64_t copy_cost(int64_t bytes)
 {
     return 4 + bytes / 8;
 }
+
+/* A new tensor with positions `start` to `start + length - 1` of `whole` along `axis`. */
+Status copy_part(const Tensor *whole, int axis, int64_t start, int64_t length, Tensor *part);
 
 /* Writes `count` copies of an item. */
 void fill_items(void *destination, int64_t count, const void *item, int64_t bytes);

@@ -29,11 +29,6 @@ static Kept kept_part(const Call *call, int axis)
     return (Kept){in_start, max_int(pad->before[axis], 0), length};
 }
 
-static int64_t modulo(int64_t x, int64_t period)
-{
-    return (x % period + period) % period;
-}
-
 enum { OUTSIDE = -1 };
 
 /* The position in the input that `position` of the output shows, or OUTSIDE for the constant. */

@@ -9,7 +9,7 @@ typedef struct {
 
 static int64_t clamp_axis(int64_t axis, int rank)
 {
-    return min_int(max_int(from_front(axis, rank), 0), rank);
+    return clamp_int(from_front(axis, rank), 0, rank);
 }
 
 static Status prepare_shape(Call *call)

@@ -12,11 +12,6 @@ typedef struct {
     int64_t start[MAX_RANK], step[MAX_RANK];
 } Slice;
 
-static int64_t clamp(int64_t x, int64_t least, int64_t most)
-{
-    return min_int(max_int(x, least), most);
-}
-
 /* Turns the bounds into the position of the first element, and returns the number of elements. */
 static int64_t slice_axis(int64_t length, int64_t *start, int64_t end, int64_t step)
 {
@@ -25,8 +20,8 @@ static int64_t slice_axis(int64_t length, int64_t *start, int64_t end, int64_t s
 
     /* Going backwards, the place past the last element is -1. */
     int64_t most = step > 0 ? length : length - 1;
-    *start = clamp(*start, 0, most);
-    end = clamp(end, step > 0 ? 0 : -1, most);
+    *start = clamp_int(*start, 0, most);
+    end = clamp_int(end, step > 0 ? 0 : -1, most);
     return step > 0 ? divide_up(max_int(end - *start, 0), step)
                     : divide_up(max_int(*start - end, 0), -step);
 }
@@ -54,7 +49,7 @@ static Status prepare_slice(Call *call)
     for (int i = 0; i < starts.count; i++) {
         int axis = axes.axis[i];
         int64_t start = starts.values[i];
-        int64_t step = steps.present ? clamp(steps.values[i], -MAX_ELEMENTS, MAX_ELEMENTS) : 1;
+        int64_t step = steps.present ? clamp_int(steps.values[i], -MAX_ELEMENTS, MAX_ELEMENTS) : 1;
         REQUIRE(step != 0, "the step along axis %d is 0", axis);
         shape.dims[axis] = slice_axis(shape.dims[axis], &start, ends.values[i], step);
 
