@@ -29,12 +29,11 @@ static const double TANH_TERMS[] = {
     -0x1.f51452378072ap-13, 0x1.93de1956393abp-14, -0x1.3d7f57a0f2649p-15, 0x1.c865f66fe3a53p-17,
     -0x1.014490058d5afp-18, 0x1.4156b4ea8824ep-21};
 
-/* (erf(x) - x) / x in x^2, for |x| <= 1 */
+/* (erf(x) - x) / x in x^2, for |x| <= 0.75 */
 static const double ERF_TERMS[] = {
-    0x1.06eba8214db69p-3,  -0x1.812746b0379e7p-2,  0x1.ce2f21a042bdep-4,  -0x1.b82ce312889bap-6,
-    0x1.565bcd0e6502dp-8,  -0x1.c02db3feeb579p-11, 0x1.f9a326c233146p-14, -0x1.f4d2561aeafd4p-17,
-    0x1.b9e6509b9867dp-20, -0x1.5f6d925a0bc7ap-23, 0x1.fc4356498c2d9p-27, -0x1.4e607b41a6416p-30,
-    0x1.7f072188e194dp-34, -0x1.29b9f1b3df556p-38};
+    0x1.06eba8214db69p-3,  -0x1.812746b0379e7p-2,  0x1.ce2f21a042bc6p-4,  -0x1.b82ce31287ce6p-6,
+    0x1.565bcd0e2c679p-8,  -0x1.c02db3ec9fd99p-11, 0x1.f9a32306e0932p-14, -0x1.f4d1d6286861cp-17,
+    0x1.b9dae461077e7p-20, -0x1.5ec0e0bec99f7p-23, 0x1.ef41d2b29a3a8p-27, -0x1.05364c48fa2d3p-30};
 
 /* (sin(x) - x + x^3 / 6) / x^5 in x^2, for |x| <= 0.786 */
 static const double SIN_TERMS[] = {0x1.1111111111111p-7,  -0x1.a01a01a019ed4p-13,
@@ -51,14 +50,15 @@ static const double ATAN_TERMS[] = {-0x1.5555555555555p-2, 0x1.9999999997978p-3,
                                     -0x1.2492491b69f22p-3, 0x1.c71c533664d6dp-4,
                                     -0x1.744601bef0a01p-4, 0x1.3304c5b857745p-4};
 
-/* log(x erfc(x)) + x^2 + 5/8 in 1 / (1 + x) - 1/4, for 1 <= x <= 28 */
+/* log(x erfc(x)) + x^2 + 5/8 in 1 / (1 + x) - 1/4, for 3/4 <= x <= 28 */
 static const double ERFC_TERMS[] = {
-    0x1.a9e2a083bb61cp-9,  -0x1.e4a205419b03cp-2,  -0x1.6c0b2418c4470p+0,  -0x1.4292361098638p+0,
-    0x1.651cd6634bc06p-4,  -0x1.4160c7e593308p-1,  -0x1.7f3ae920e950cp+1,  0x1.3501f53c4d06ep-1,
-    0x1.24c24d80b6f20p+1,  -0x1.68af1d07b297fp+3,  0x1.de1828db574b5p+0,   0x1.85011d5e75a3ap+4,
-    -0x1.e9f5ee1d5fd44p+5, 0x1.426e55cd4cecdp+3,   0x1.767359895405bp+7,   -0x1.c2ca207a376a9p+8,
-    0x1.866cb21f6da02p+7,  0x1.6ebd726508ca0p+10,  -0x1.0b9088082cadbp+12, 0x1.cb65f8b5ab324p+10,
-    0x1.d377bc669aa61p+13, -0x1.8c3733898ef7fp+14, -0x1.bcbe7b8f2e134p+13, 0x1.625e59278297ap+15};
+    0x1.a9e2a083bb61cp-9,   -0x1.e4a205419b048p-2,  -0x1.6c0b2418c446dp+0,  -0x1.42923610970c7p+0,
+    0x1.651cd66335a3dp-4,   -0x1.4160c7eb6091fp-1,  -0x1.7f3ae91f35fbdp+1,  0x1.3501faf975b1fp-1,
+    0x1.24c24b85a3971p+1,   -0x1.68af4f22061b4p+3,  0x1.de1ab544269a7p+0,   0x1.85096c048e0bbp+4,
+    -0x1.e9fdd0d5e5c66p+5,  0x1.3ee8decd97d9ep+3,   0x1.76ee8193fcb92p+7,   -0x1.bee629013453bp+8,
+    0x1.730ba1085579fp+7,   0x1.588bf56d57a3ep+10,  -0x1.f7c49939eaeb3p+11, 0x1.813813f1b031dp+11,
+    0x1.55842ed63c2ccp+13,  -0x1.0ef92c1477741p+15, 0x1.5c9745be648d4p+14,  0x1.03d55a1d06d3dp+16,
+    -0x1.1709a30197e8ep+17, 0x1.4f48c9ae92f8fp+16};
 
 /* The bits of 2 / pi, from 64 before the binary point */
 static const uint32_t TWO_OVER_PI[] = {

@@ -70,7 +70,7 @@ def main() -> None:
             8,
         ),
         ("TANH", "(tanh(x) - x) / x^3", lambda x: (mp.tanh(x) - x) / x**3, 0.75, 14),
-        ("ERF", "(erf(x) - x) / x", lambda x: (mp.erf(x) - x) / x, 1, 14),
+        ("ERF", "(erf(x) - x) / x", lambda x: (mp.erf(x) - x) / x, 0.75, 12),
         (
             "SIN",
             "(sin(x) - x + x^3 / 6) / x^5",
@@ -90,10 +90,10 @@ def main() -> None:
         print_fit_in_square(name, comment, f, top, count)
     print_fit(
         "ERFC",
-        "log(x erfc(x)) + x^2 + 5/8 in 1 / (1 + x) - 1/4, for 1 <= x <= 28",
+        "log(x erfc(x)) + x^2 + 5/8 in 1 / (1 + x) - 1/4, for 3/4 <= x <= 28",
         erfc_exponent,
-        [1 / 29 - 0.25, 0.25],
-        24,
+        [1 / 29 - 0.25, 1 / 1.75 - 0.25],
+        26,
     )
 
     words = 40

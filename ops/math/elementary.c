@@ -64,13 +64,13 @@ double exact_tanh(double x)
     return copysign(y, x);
 }
 
-/* erf(x) - x, for |x| <= 1. */
+/* erf(x) - x, for |x| <= 3/4. */
 static inline double erf_excess(double x)
 {
     return x * POLYNOMIAL(ERF_TERMS, x * x);
 }
 
-/* erfc(x) = exp(-x^2 + a slowly changing term) / x, for x >= 1. */
+/* erfc(x) = exp(-x^2 + a slowly changing term) / x, for x >= 3/4. */
 static inline double erfc_of_large(double x)
 {
     x = x > 27.3 ? 27.3 : x; /* the result is 0 from here on */
@@ -84,13 +84,13 @@ static inline double erfc_of_large(double x)
 double exact_erf(double x)
 {
     double a = fabs(x);
-    return copysign(a < 1 ? a + erf_excess(a) : 1 - erfc_of_large(a), x);
+    return copysign(a < 0.75 ? a + erf_excess(a) : 1 - erfc_of_large(a), x);
 }
 
 double exact_erfc(double x)
 {
     double a = fabs(x);
-    if (a < 1)
+    if (a < 0.75)
         return (1 - x) - erf_excess(x);
     double tail = erfc_of_large(a);
     return x < 0 ? 2 - tail : tail;
