@@ -15,6 +15,9 @@ LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/objects/%.o) $(SCHEMA_OBJECTS) 
 
 -include mk/parts/*.mk
 
+# GCC leaves these loops scalar at -O2, and every tensor of `exact` passes through them.
+$(BUILD)/objects/core/convert.o: FILE_CFLAGS = -ftree-vectorize
+
 all: $(BUILD)/libkarat.a $(BUILD)/libkarat.so
 
 $(BUILD)/objects/%.o: %.c

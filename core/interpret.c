@@ -1,0 +1,145 @@
+/* The `exact` executor: the file's nodes, one by one, each on its reference kernel. */
+#include "core/call.h"
+
+typedef struct {
+    Runtime *runtime;
+    const Graph *graph;
+    Pool pool;
+    Tensor *values;    /* one for each of the graph's; each holds a reference */
+    int *readers_left; /* a value is released when this reaches 0 */
+    bool *needed;      /* for each node */
+    Buffer *workspace;
+} Frame;
+
+static Status frame_create(Frame *frame, const Binding *given, int given_count,
+                           const Binding *wanted, int wanted_count)
+{
+    const Graph *graph = frame->graph;
+    size_t count = (size_t)graph->value_count;
+    bool *is_given, *is_wanted;
+    TRY_ALLOCATE(frame->values, pool_allocate(&frame->pool, count, sizeof *frame->values));
+    TRY_ALLOCATE(frame->readers_left, pool_allocate(&frame->pool, count, sizeof(int)));
+    TRY_ALLOCATE(frame->needed,
+                 pool_allocate(&frame->pool, (size_t)graph->node_count, sizeof(bool)));
+    TRY_ALLOCATE(is_given, pool_allocate(&frame->pool, 2 * count, sizeof(bool)));
+    is_wanted = is_given + count;
+
+    for (int i = 0; i < given_count; i++) {
+        tensor_release(&frame->values[given[i].value]);
+        frame->values[given[i].value] = tensor_share(&given[i].tensor);
+        is_given[given[i].value] = true;
+    }
+    for (int i = 0; i < wanted_count; i++) {
+        is_wanted[wanted[i].value] = true;
+        frame->readers_left[wanted[i].value]++;
+    }
+    graph_mark_needed(graph, is_given, is_wanted, frame->needed);
+    for (int n = 0; n < graph->node_count; n++)
+        for (int i = 0; frame->needed[n] && i < node_reads(&graph->nodes[n]); i++)
+            if (graph->nodes[n].inputs[i] != NO_VALUE)
+                frame->readers_left[graph->nodes[n].inputs[i]]++;
+    return STATUS_OK;
+}
+
+static void frame_release(Frame *frame)
+{
+    for (int v = 0; frame->values && v < frame->graph->value_count; v++)
+        tensor_release(&frame->values[v]);
+    buffer_release(frame->workspace);
+    pool_free(&frame->pool);
+}
+
+/* Makes sure that frame->values[value] is there. */
+static Status fetch(Frame *frame, int value)
+{
+    const Value *source = &frame->graph->values[value];
+    if (frame->values[value].type != TYPE_UNDEFINED)
+        return STATUS_OK;
+    if (source->constant.type == TYPE_UNDEFINED)
+        return fail(STATUS_BAD_INPUT, "no tensor was given for \"%s\"", source->name);
+    return tensor_keep(&source->constant, &frame->values[value]);
+}
+
+static Status begin_call(Frame *frame, const Node *node, Call *call)
+{
+    Tensor *inputs;
+    TRY_ALLOCATE(inputs, memory_allocate_zeroed((size_t)node_reads(node), sizeof *inputs));
+    Status status = STATUS_OK;
+    for (int i = 0; i < node_reads(node) && status == STATUS_OK; i++)
+        if (node->inputs[i] != NO_VALUE) {
+            status = fetch(frame, node->inputs[i]);
+            inputs[i] = frame->values[node->inputs[i]];
+        }
+    if (status == STATUS_OK)
+        status = call_begin(call, frame->runtime, node, inputs);
+    memory_free(inputs);
+    return status;
+}
+
+/* Moves the outputs into the frame, and lets go of the inputs that nothing else will read. */
+static Status finish_call(Frame *frame, int index, Call *call)
+{
+    const Node *node = call->node;
+    const Observer *observer = &frame->runtime->observer;
+    for (int i = 0; i < node->output_count; i++) {
+        int value = node->outputs[i];
+        if (value == NO_VALUE)
+            continue;
+        if (observer->value && frame->runtime->depth == 0)
+            TRY(observer->value(observer->context, index, value, &call->out[i]));
+        bool given = frame->values[value].type != TYPE_UNDEFINED;
+        if (frame->readers_left[value] > 0 && !given) {
+            frame->values[value] = tensor_share(&call->out[i]);
+            frame->values[value].identity = 0;
+        }
+    }
+    for (int i = 0; i < node_reads(node); i++)
+        if (node->inputs[i] != NO_VALUE && --frame->readers_left[node->inputs[i]] == 0)
+            tensor_release(&frame->values[node->inputs[i]]);
+    return STATUS_OK;
+}
+
+static Status run_node(Frame *frame, int index)
+{
+    const Node *node = &frame->graph->nodes[index];
+    const Observer *observer = &frame->runtime->observer;
+    TRY(runtime_poll(frame->runtime));
+    double start = observer->step ? runtime_now() : 0;
+
+    Call call = {0};
+    Status status = begin_call(frame, node, &call);
+    if (status == STATUS_OK)
+        status = call_compute(&call, &frame->workspace);
+    status = node_error(frame->graph, node, status);
+
+    if (status == STATUS_OK && observer->step && frame->runtime->depth == 0)
+        observer->step(observer->context,
+                       &(StepReport){node->name, node->op_type, "reference", true,
+                                     2 * call.multiply_adds, runtime_now() - start});
+    if (status == STATUS_OK)
+        status = finish_call(frame, index, &call);
+    call_release(&call);
+    return status;
+}
+
+Status interpret(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
+                 Binding *wanted, int wanted_count)
+{
+    for (int i = 0; i < wanted_count; i++)
+        wanted[i].tensor = (Tensor){0};
+    Frame frame = {.runtime = runtime, .graph = graph};
+    Status status = frame_create(&frame, given, given_count, wanted, wanted_count);
+    for (int n = 0; n < graph->node_count && status == STATUS_OK; n++)
+        if (frame.needed[n])
+            status = run_node(&frame, n);
+
+    for (int i = 0; i < wanted_count && status == STATUS_OK; i++) {
+        status = fetch(&frame, wanted[i].value);
+        if (status == STATUS_OK)
+            status = tensor_keep(&frame.values[wanted[i].value], &wanted[i].tensor);
+    }
+    for (int i = 0; i < wanted_count && status != STATUS_OK; i++)
+        tensor_release(&wanted[i].tensor);
+    frame_release(&frame);
+    return status;
+}

@@ -1,0 +1,119 @@
+#include "core/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "core/machine.h"
+
+/* Blocks this large are mapped directly: they then return to the system when freed, and can lie on
+ * huge pages, which spares the kernels most of their TLB misses and page faults. */
+enum { HUGE_PAGE = 2 << 20 };
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__ 1 // NOLINT(bugprone-reserved-identifier)
+#endif
+#endif
+#ifdef __SANITIZE_ADDRESS__
+#define MAP_DIRECTLY_FROM SIZE_MAX /* the sanitizer watches only malloc's blocks */
+#else
+#define MAP_DIRECTLY_FROM ((size_t)HUGE_PAGE)
+#endif
+
+/* Lies in the cache line before each allocation. */
+typedef struct {
+    size_t bytes;  /* this line included */
+    size_t mapped; /* the length of the mapping, for a block that has its own */
+} Header;
+
+static atomic_size_t in_use, limit;
+static atomic_int_fast64_t allocation_count, failing_ordinal;
+
+void memory_set_limit(size_t bytes)
+{
+    limit = bytes;
+}
+
+size_t memory_limit(void)
+{
+    if (limit == 0)
+        limit = machine_memory();
+    return limit;
+}
+
+size_t memory_in_use(void)
+{
+    return in_use;
+}
+
+int64_t memory_allocation_count(void)
+{
+    return allocation_count;
+}
+
+void memory_fail_allocation(int64_t ordinal)
+{
+    failing_ordinal = ordinal;
+}
+
+static void *system_allocate(size_t bytes)
+{
+    if (bytes < MAP_DIRECTLY_FROM) {
+        void *block;
+        return posix_memalign(&block, CACHE_LINE, bytes) == 0 ? block : NULL;
+    }
+    /* Map a huge page too much, and trim the front so that the block starts on one. */
+    char *start =
+        mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    size_t lead = -(uintptr_t)start % HUGE_PAGE;
+    if (lead > 0)
+        munmap(start, lead);
+    madvise(start + lead, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    ((Header *)(start + lead))->mapped = bytes + HUGE_PAGE - lead;
+    return start + lead;
+}
+
+void *memory_allocate(size_t count, size_t size)
+{
+    const double megabyte = 1 << 20;
+    size_t bytes, allowed = memory_limit();
+    bool too_large = __builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2;
+    if (too_large || atomic_fetch_add(&in_use, bytes + CACHE_LINE) + bytes > allowed) {
+        if (!too_large)
+            in_use -= bytes + CACHE_LINE;
+        error_set("out of memory: %.1f MB more would pass the memory limit of %.1f MB",
+                  (double)count * (double)size / megabyte, (double)allowed / megabyte);
+        return NULL;
+    }
+    bytes += CACHE_LINE;
+    Header *header = ++allocation_count == failing_ordinal ? NULL : system_allocate(bytes);
+    if (!header) {
+        in_use -= bytes;
+        error_set("out of memory: the system refused %.1f MB", (double)bytes / megabyte);
+        return NULL;
+    }
+    header->bytes = bytes;
+    return (char *)header + CACHE_LINE;
+}
+
+void *memory_allocate_zeroed(size_t count, size_t size)
+{
+    void *memory = memory_allocate(count, size);
+    if (memory && count * size < MAP_DIRECTLY_FROM) /* a new mapping is zero already */
+        memset(memory, 0, count * size);
+    return memory;
+}
+
+void memory_free(void *memory)
+{
+    if (!memory)
+        return;
+    Header *header = (Header *)((char *)memory - CACHE_LINE);
+    in_use -= header->bytes;
+    if (header->bytes < MAP_DIRECTLY_FROM)
+        free(header);
+    else
+        munmap(header, header->mapped);
+}

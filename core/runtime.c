@@ -1,0 +1,78 @@
+/* The way into a graph or a subgraph, in either mode. */
+#include "core/runtime.h"
+
+#include <fenv.h>
+#include <time.h>
+
+#include "core/operator.h"
+#include "core/plan.h"
+
+double runtime_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+Status runtime_poll(Runtime *runtime)
+{
+    if (runtime->cancelled)
+        return fail(STATUS_CANCELLED, "the run was cancelled");
+    if (runtime->deadline > 0 && runtime_now() > runtime->deadline)
+        return fail(STATUS_LIMIT, "the run passed its time limit");
+    return STATUS_OK;
+}
+
+void runtime_release(Runtime *runtime)
+{
+    plan_cache_free(runtime->plans);
+    runtime->plans = NULL;
+}
+
+static Status execute(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
+                      Binding *wanted, int wanted_count)
+{
+    if (runtime->mode == MODE_FAST)
+        return run_planned(runtime, graph, given, given_count, wanted, wanted_count);
+    return interpret(runtime, graph, given, given_count, wanted, wanted_count);
+}
+
+Status run_graph(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
+                 Binding *wanted, int wanted_count)
+{
+    /* The caller may round another way, or flush subnormals. */
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    Status status = execute(runtime, graph, given, given_count, wanted, wanted_count);
+    fesetenv(&callers);
+    return status;
+}
+
+Status run_subgraph(const Call *call, const Graph *graph, const Tensor *inputs, Tensor *outputs)
+{
+    int given_count = graph->input_count + graph->capture_count;
+    Binding *given;
+    TRY_ALLOCATE(given, memory_allocate_zeroed((size_t)given_count + (size_t)graph->output_count,
+                                               sizeof *given));
+    Binding *wanted = given + given_count;
+
+    /* A loop's inputs change from turn to turn, even if they start as constants. */
+    for (int i = 0; i < graph->input_count; i++) {
+        given[i] = (Binding){graph->inputs[i], inputs[i]};
+        given[i].tensor.identity = 0;
+    }
+    for (int i = 0; i < graph->capture_count; i++)
+        given[graph->input_count + i] =
+            (Binding){graph->captures[i].value, *call->in[graph->captures[i].slot]};
+    for (int i = 0; i < graph->output_count; i++)
+        wanted[i].value = graph->outputs[i];
+
+    call->runtime->depth++;
+    Status status = execute(call->runtime, graph, given, given_count, wanted, graph->output_count);
+    call->runtime->depth--;
+    for (int i = 0; i < graph->output_count; i++)
+        outputs[i] = wanted[i].tensor;
+    memory_free(given);
+    return status;
+}
