@@ -1,0 +1,78 @@
+/* CumSum and CumProd: the running sum or product along an axis.
+ *
+ *     y[i] = x[0] + x[1] + ... + x[i]
+ *
+ * `exclusive` leaves x[i] itself out, and `reverse` starts from the far end. */
+#include "ops/math/arguments.h"
+#include "ops/math/integers.h"
+#include "ops/math/lines.h"
+
+typedef struct {
+    Lines lines;
+    bool multiply, exclusive, reverse;
+} Cumulative;
+
+static void accumulate_reals(const Call *call, int64_t at, int64_t step)
+{
+    const Cumulative *c = call->state;
+    double total = c->multiply;
+    for (int64_t i = 0; i < c->lines.length; i++, at += step) {
+        double x = input_reals(call, 0)[at], before = total;
+        total = c->multiply ? total * x : total + x;
+        output_reals(call, 0)[at] = c->exclusive ? before : total;
+    }
+}
+
+static void accumulate_integers(const Call *call, int64_t at, int64_t step)
+{
+    const Cumulative *c = call->state;
+    int64_t total = c->multiply;
+    for (int64_t i = 0; i < c->lines.length; i++, at += step) {
+        int64_t x = input_integers(call, 0)[at], before = total;
+        total = c->multiply ? wrapping_multiply(total, x) : wrapping_add(total, x);
+        output_integers(call, 0)[at] = c->exclusive ? before : total;
+    }
+}
+
+/* A task is one line. */
+static void kernel(const Call *call, Tasks tasks)
+{
+    const Cumulative *c = call->state;
+    int64_t step = c->reverse ? -c->lines.step : c->lines.step;
+    for (int64_t line = tasks.begin; line < tasks.end; line++) {
+        int64_t first = line_start(&c->lines, line);
+        if (c->reverse)
+            first += (c->lines.length - 1) * c->lines.step;
+        if (type_is_float(call->in[0]->type))
+            accumulate_reals(call, first, step);
+        else
+            accumulate_integers(call, first, step);
+    }
+}
+
+static Status prepare(Call *call)
+{
+    const Tensor *x = call->in[0];
+    int64_t given_axis = 0;
+    int axis;
+    TRY(input_int(call, 1, "the axis", &given_axis));
+    TRY(resolve_axis(given_axis, x->shape.rank, &axis));
+
+    Cumulative *c = call->state;
+    *c = (Cumulative){lines_along(&x->shape, axis), node_is(call->node, "CumProd"),
+                      attribute_int(call, "exclusive", 0), attribute_int(call, "reverse", 0)};
+    set_output(call, 0, x->type, &x->shape);
+    call->task_count = c->lines.count;
+    call->task_cost = 4 * c->lines.length;
+    return STATUS_OK;
+}
+
+#define CUMULATIVE(op_name, first_opset)                                                    \
+    {                                                                                       \
+        .name = (op_name), .since = (first_opset), .inputs = {2, 2}, .outputs = {1, 1},     \
+        .types = TYPES_NUMBER, .elements = ELEMENTS_WIDE, .state_size = sizeof(Cumulative), \
+        .prepare = prepare, .kernel = kernel                                                \
+    }
+
+static const Operator operators[] = {CUMULATIVE("CumSum", 11), CUMULATIVE("CumProd", 26)};
+OPERATOR_FILE(cumulative, operators);
