@@ -35,7 +35,7 @@ void softmax_row(const double *x, double *y, int64_t length, int64_t stride)
         y[i * stride] /= total;
 }
 
-static void log_softmax_row(const double *x, double *y, int64_t length, int64_t stride)
+void log_softmax_row(const double *x, double *y, int64_t length, int64_t stride)
 {
     double largest = x[first_largest(x, length, stride) * stride];
 

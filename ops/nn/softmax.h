@@ -11,5 +11,6 @@ typedef struct {
 
 /* `y` may be `x`. */
 void softmax_row(const double *x, double *y, int64_t length, int64_t stride);
+void log_softmax_row(const double *x, double *y, int64_t length, int64_t stride);
 
 #endif
