@@ -70,13 +70,12 @@ static const double *reals_if_given(const Call *call, int index)
 }
 
 /* Fills samples (in_channels, taps) with what the moved taps see at one output position. */
-static void gather_samples(const Call *call, int64_t image, int64_t position, double *samples)
+static void gather_samples(const Call *call, const double *offset, const double *mask,
+                           int64_t image, int64_t position, double *samples)
 {
     const DeformConv *deform = call->state;
     const Window *window = &deform->conv.window;
     const double *x = input_reals(call, 0) + image * deform->conv.in_channels * window->input_size;
-    const double *offset = input_reals(call, deform->inputs.offset);
-    const double *mask = reals_if_given(call, deform->inputs.mask);
     int64_t channels = deform->conv.in_channels / deform->offset_groups;
 
     int64_t o[MAX_SPATIAL_RANK], k[MAX_SPATIAL_RANK];
@@ -105,7 +104,7 @@ static void gather_samples(const Call *call, int64_t image, int64_t position, do
 }
 
 /* A task is one output position of one image, with all its channels. */
-void deform_conv_kernel(const Call *call, Tasks tasks)
+void deform_conv_tasks(const Call *call, const double *offset, const double *mask, Tasks tasks)
 {
     const DeformConv *deform = call->state;
     const ConvGeometry *conv = &deform->conv;
@@ -117,7 +116,7 @@ void deform_conv_kernel(const Call *call, Tasks tasks)
 
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
         int64_t image = task / positions, position = task % positions;
-        gather_samples(call, image, position, samples);
+        gather_samples(call, offset, mask, image, position, samples);
 
         /* From here on it is an ordinary convolution: each filter times its group's samples. */
         double *y = output_reals(call, 0) + image * conv->out_channels * positions + position;
@@ -132,6 +131,13 @@ void deform_conv_kernel(const Call *call, Tasks tasks)
     }
 }
 
+void deform_conv_kernel(const Call *call, Tasks tasks)
+{
+    const DeformInputs *inputs = &((const DeformConv *)call->state)->inputs;
+    deform_conv_tasks(call, input_reals(call, inputs->offset), reals_if_given(call, inputs->mask),
+                      tasks);
+}
+
 /* ---- Shapes and checks */
 
 /* Checks an input that holds `per_tap` numbers for each tap and output position. */
@@ -141,8 +147,7 @@ static Status expect_tap_planes(const Call *call, int index, int64_t per_tap, co
     int64_t taps;
     TRY(checked_multiply(deform->offset_groups, deform->conv.window.taps, &taps));
     Shape shape = window_output_shape(&deform->conv.window, deform->conv.batch, taps * per_tap);
-    TRY(expect_same_type(call->in[index], call->in[0], role));
-    return expect_shape(call->in[index], &shape, role);
+    return expect_operand(call, index, &shape, role);
 }
 
 static const Tensor *tensor_if_given(const Call *call, int *index)
@@ -169,8 +174,9 @@ Status deform_conv_prepare(Call *call, WindowSettings settings, int64_t groups,
     REQUIRE(offset_groups >= 1 && conv->in_channels % offset_groups == 0,
             "the input's %" PRId64 " channels do not divide into %" PRId64 " offset groups",
             conv->in_channels, offset_groups);
-    TRY(expect_tap_planes(call, inputs.offset, conv->window.rank, "the offsets"));
-    if (mask)
+    bool packed = inputs.mask == inputs.offset;
+    TRY(expect_tap_planes(call, inputs.offset, conv->window.rank + packed, "the offsets"));
+    if (mask && !packed)
         TRY(expect_tap_planes(call, inputs.mask, 1, "the mask"));
 
     int64_t sample_count;

@@ -40,7 +40,12 @@ int deform_corners(const Window *window, const double *point, Corner *corners);
 Status deform_conv_prepare(Call *call, WindowSettings settings, int64_t groups,
                            int64_t offset_groups, DeformInputs inputs);
 
-/* Also tells every spelling from other operators: node->op->kernel == deform_conv_kernel. */
+/* node->op->kernel == deform_conv_kernel tells that a node is a DeformConv, however it is spelled.
+ */
 void deform_conv_kernel(const Call *call, Tasks tasks);
+
+/* For the one spelling that packs the offsets and the mask into one input (inputs.mask ==
+ * inputs.offset): it has a kernel of its own, which unpacks them and calls this. */
+void deform_conv_tasks(const Call *call, const double *offset, const double *mask, Tasks tasks);
 
 #endif

@@ -1,0 +1,327 @@
+/* RNN, GRU and LSTM: walk along a sequence, carrying a hidden state h from step to step.
+ * They are built from gates. Each gate has its own rows of the weights W and R, and of the bias:
+ *
+ *     gate(x, h) = W x + Wb + R h + Rb
+ *
+ *     RNN    h' = tanh(gate(x, h))
+ *
+ *     GRU    update, reset = sigmoid(gate(x, h))
+ *            h' = update * h + (1 - update) * tanh(gate(x, reset * h))
+ *
+ *     LSTM   input, output, forget = sigmoid(gate(x, h) + peephole * c)
+ *            c' = forget * c + input * tanh(gate(x, h))       c, the cell, is a second state
+ *            h' = output * tanh(c')
+ *
+ * `activations` can replace each sigmoid and tanh. A bidirectional layer is two layers, of which
+ * the second walks backwards. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "ops/nn/gate_activation.h"
+#include "ops/nn/cost.h"
+
+enum { WEIGHTS = 1, RECURRENCE, BIAS, LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES }; /* inputs */
+enum { ALL_H, LAST_H, LAST_C };                                                   /* outputs */
+enum { MAX_ACTIVATIONS = 3 }; /* in one direction */
+
+typedef enum { FORWARD, REVERSE, BIDIRECTIONAL } Direction;
+
+typedef struct {
+    int64_t steps, batch, input_size, hidden_size, gates, directions;
+    Direction direction;
+    bool batch_first; /* layout = 1 */
+    bool linear_before_reset, input_forget;
+    double clip;
+    GateActivation activations[2 * MAX_ACTIVATIONS];
+} Recurrent;
+
+/* One direction, part of the way along one sequence. */
+typedef struct {
+    const Recurrent *layer;
+    const double *w, *r, *bias, *peepholes; /* the last two may be NULL */
+    const GateActivation *activations;
+    const double *x;        /* the input of this step */
+    double *h, *c, *next_h; /* each of hidden_size; a step writes next_h and c */
+    double *reset_h;
+} Walk;
+
+/* ---- One step */
+
+static double dot(const double *a, const double *b, int64_t length)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < length; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+/* W x + Wb, for one unit of a gate. */
+static double from_input(const Walk *walk, int gate, int64_t unit)
+{
+    const Recurrent *layer = walk->layer;
+    int64_t row = gate * layer->hidden_size + unit;
+    double sum = dot(walk->w + row * layer->input_size, walk->x, layer->input_size);
+    return walk->bias ? sum + walk->bias[row] : sum;
+}
+
+/* R h + Rb */
+static double from_state(const Walk *walk, int gate, int64_t unit, const double *h)
+{
+    const Recurrent *layer = walk->layer;
+    int64_t row = gate * layer->hidden_size + unit;
+    double sum = dot(walk->r + row * layer->hidden_size, h, layer->hidden_size);
+    return walk->bias ? sum + walk->bias[layer->gates * layer->hidden_size + row] : sum;
+}
+
+static double gate_sum(const Walk *walk, int gate, int64_t unit)
+{
+    return from_input(walk, gate, unit) + from_state(walk, gate, unit, walk->h);
+}
+
+static double activate(const Walk *walk, int activation, double sum)
+{
+    double clip = walk->layer->clip;
+    return gate_activate(&walk->activations[activation], sum < -clip  ? -clip
+                                                         : sum > clip ? clip
+                                                                      : sum);
+}
+
+static void rnn_step(Walk *walk)
+{
+    for (int64_t unit = 0; unit < walk->layer->hidden_size; unit++)
+        walk->next_h[unit] = activate(walk, 0, gate_sum(walk, 0, unit));
+}
+
+static void gru_step(Walk *walk)
+{
+    enum { UPDATE, RESET, CANDIDATE };
+    const Recurrent *layer = walk->layer;
+
+    /* linear_before_reset, which PyTorch uses, resets R h + Rb in the place of h. */
+    for (int64_t unit = 0; unit < layer->hidden_size; unit++)
+        walk->reset_h[unit] =
+            activate(walk, 0, gate_sum(walk, RESET, unit)) *
+            (layer->linear_before_reset ? from_state(walk, CANDIDATE, unit, walk->h)
+                                        : walk->h[unit]);
+
+    for (int64_t unit = 0; unit < layer->hidden_size; unit++) {
+        double remembered = layer->linear_before_reset
+                                ? walk->reset_h[unit]
+                                : from_state(walk, CANDIDATE, unit, walk->reset_h);
+        double candidate = activate(walk, 1, from_input(walk, CANDIDATE, unit) + remembered);
+        double update = activate(walk, 0, gate_sum(walk, UPDATE, unit));
+        walk->next_h[unit] = update * walk->h[unit] + (1 - update) * candidate;
+    }
+}
+
+static double lstm_gate(const Walk *walk, int gate, int64_t unit)
+{
+    double sum = gate_sum(walk, gate, unit);
+    if (walk->peepholes)
+        sum += walk->peepholes[gate * walk->layer->hidden_size + unit] * walk->c[unit];
+    return activate(walk, 0, sum);
+}
+
+static void lstm_step(Walk *walk)
+{
+    enum { INPUT, OUTPUT, FORGET, CANDIDATE };
+    for (int64_t unit = 0; unit < walk->layer->hidden_size; unit++) {
+        double input = lstm_gate(walk, INPUT, unit);
+        double forget = walk->layer->input_forget ? 1 - input : lstm_gate(walk, FORGET, unit);
+        double candidate = activate(walk, 1, gate_sum(walk, CANDIDATE, unit));
+        walk->c[unit] = forget * walk->c[unit] + input * candidate;
+
+        /* The output gate peeps at the new cell. */
+        walk->next_h[unit] =
+            lstm_gate(walk, OUTPUT, unit) * gate_activate(&walk->activations[2], walk->c[unit]);
+    }
+}
+
+/* What tells the three operators apart. */
+typedef struct {
+    void (*step)(Walk *walk);
+    int gates, activation_count;
+    GateFunction activations[MAX_ACTIVATIONS];
+} Cell;
+
+/* ---- One sequence */
+
+/* Copies a state. A missing source is zeros, and a missing destination is not wanted. */
+static void copy_state(double *to, int64_t to_row, const double *from, int64_t from_row,
+                       int64_t size)
+{
+    for (int64_t i = 0; to && i < size; i++)
+        to[to_row * size + i] = from ? from[from_row * size + i] : 0;
+}
+
+static double *output_if_wanted(const Call *call, int index)
+{
+    return has_output(call, index) ? output_reals(call, index) : NULL;
+}
+
+static Walk start_walk(const Call *call, int64_t direction, double *scratch)
+{
+    const Recurrent *layer = call->state;
+    const Cell *cell = call->node->op->details;
+    const double *bias = input_reals(call, BIAS), *peepholes = input_reals(call, PEEPHOLES);
+    int64_t size = layer->hidden_size, rows_before = direction * layer->gates * size;
+    return (Walk){.layer = layer,
+                  .w = input_reals(call, WEIGHTS) + rows_before * layer->input_size,
+                  .r = input_reals(call, RECURRENCE) + rows_before * size,
+                  .bias = bias ? bias + 2 * rows_before : NULL,
+                  .peepholes = peepholes ? peepholes + direction * 3 * size : NULL,
+                  .activations = layer->activations + direction * cell->activation_count,
+                  .h = scratch,
+                  .c = scratch + size,
+                  .next_h = scratch + 2 * size,
+                  .reset_h = scratch + 3 * size};
+}
+
+static void walk_sequence(const Call *call, int64_t direction, int64_t sequence, double *scratch)
+{
+    const Recurrent *layer = call->state;
+    const Cell *cell = call->node->op->details;
+    const Tensor *lengths = optional_input(call, LENGTHS);
+    int64_t length = lengths ? tensor_integer(lengths, sequence) : layer->steps,
+            size = layer->hidden_size;
+    bool backwards = layer->direction == REVERSE || direction == 1;
+
+    Walk walk = start_walk(call, direction, scratch);
+    int64_t state_row = layer->batch_first ? sequence * layer->directions + direction
+                                           : direction * layer->batch + sequence;
+    copy_state(walk.h, 0, input_reals(call, INITIAL_H), state_row, size);
+    copy_state(walk.c, 0, input_reals(call, INITIAL_C), state_row, size);
+
+    /* Beyond the end of a short sequence, the output is zero and the state stays as it is. */
+    for (int64_t i = 0; i < layer->steps; i++) {
+        int64_t t = backwards ? layer->steps - 1 - i : i;
+        int64_t x_row =
+            layer->batch_first ? sequence * layer->steps + t : t * layer->batch + sequence;
+        int64_t y_row = layer->batch_first ? x_row * layer->directions + direction
+                                           : t * layer->directions * layer->batch + state_row;
+        if (t < length) {
+            walk.x = input_reals(call, 0) + x_row * layer->input_size;
+            cell->step(&walk);
+            copy_state(walk.h, 0, walk.next_h, 0, size);
+        }
+        copy_state(output_if_wanted(call, ALL_H), y_row, t < length ? walk.h : NULL, 0, size);
+    }
+    copy_state(output_if_wanted(call, LAST_H), state_row, length ? walk.h : NULL, 0, size);
+    copy_state(output_if_wanted(call, LAST_C), state_row, length ? walk.c : NULL, 0, size);
+}
+
+/* A task is one direction of one sequence. */
+static void kernel(const Call *call, Tasks tasks)
+{
+    const Recurrent *layer = call->state;
+    for (int64_t task = tasks.begin; task < tasks.end; task++)
+        walk_sequence(call, task / layer->batch, task % layer->batch, tasks.scratch);
+}
+
+/* ---- Shapes and checks */
+
+static Status check_lengths(const Call *call)
+{
+    const Recurrent *layer = call->state;
+    const Tensor *lengths = optional_input(call, LENGTHS);
+    for (int64_t i = 0; lengths && i < layer->batch; i++) {
+        int64_t length = tensor_integer(lengths, i);
+        if (length < 0 || length > layer->steps)
+            return fail(STATUS_BAD_INPUT,
+                        "sequence_lens holds %" PRId64 ", and the input has %" PRId64 " steps",
+                        length, layer->steps);
+    }
+    return STATUS_OK;
+}
+
+static Status read_attributes(Call *call, Recurrent *layer)
+{
+    static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
+    int direction;
+    TRY(attribute_choice(call, "direction", directions, &direction));
+    layer->direction = (Direction)direction;
+    layer->directions = direction == BIDIRECTIONAL ? 2 : 1;
+    layer->batch_first = attribute_int(call, "layout", 0);
+    layer->linear_before_reset = attribute_int(call, "linear_before_reset", 0);
+    layer->input_forget = attribute_int(call, "input_forget", 0);
+    layer->clip = attribute_float(call, "clip", INFINITY);
+    REQUIRE(layer->clip > 0, "clip is %g, and must be positive", layer->clip);
+
+    const Cell *cell = call->node->op->details;
+    layer->gates = cell->gates;
+    int count = (int)layer->directions * cell->activation_count;
+    for (int i = 0; i < count; i++)
+        layer->activations[i].function = cell->activations[i % cell->activation_count];
+    return gate_activations_read(call, count, layer->activations);
+}
+
+static Status check_operands(Call *call, const Recurrent *layer, const Shape *state)
+{
+    int64_t directions = layer->directions, size = layer->hidden_size, rows = layer->gates * size;
+    TRY(expect_operand(call, WEIGHTS, &(Shape){3, {directions, rows, layer->input_size}}, "W"));
+    TRY(expect_operand(call, RECURRENCE, &(Shape){3, {directions, rows, size}}, "R"));
+    TRY(expect_operand(call, BIAS, &(Shape){2, {directions, 2 * rows}}, "the bias"));
+    TRY(expect_operand(call, INITIAL_H, state, "initial_h"));
+    TRY(expect_operand(call, INITIAL_C, state, "initial_c"));
+    TRY(expect_operand(call, PEEPHOLES, &(Shape){2, {directions, 3 * size}}, "the peepholes"));
+    if (!optional_input(call, LENGTHS))
+        return STATUS_OK;
+    call->raw_inputs = 1U << LENGTHS;
+    TRY(expect_type(call->in[LENGTHS], TYPES_INTEGER, "sequence_lens"));
+    return expect_count(call->in[LENGTHS], layer->batch, "sequence_lens");
+}
+
+static Status prepare(Call *call)
+{
+    const Tensor *x = call->in[0];
+    Recurrent *layer = call->state;
+    TRY(expect_rank(x, 3, 3, "the input"));
+    TRY(expect_rank(call->in[RECURRENCE], 3, 3, "R"));
+    TRY(read_attributes(call, layer));
+
+    int64_t steps = layer->steps = x->shape.dims[layer->batch_first ? 1 : 0];
+    int64_t batch = layer->batch = x->shape.dims[layer->batch_first ? 0 : 1];
+    int64_t size = layer->hidden_size = call->in[RECURRENCE]->shape.dims[2];
+    layer->input_size = x->shape.dims[2];
+    REQUIRE(attribute_int(call, "hidden_size", size) == size,
+            "hidden_size does not match R, which has shape %s",
+            shape_text(&call->in[RECURRENCE]->shape).text);
+
+    Shape all = {4, {steps, layer->directions, batch, size}},
+          state = {3, {layer->directions, batch, size}};
+    if (layer->batch_first) {
+        all = (Shape){4, {batch, steps, layer->directions, size}};
+        state = (Shape){3, {batch, layer->directions, size}};
+    }
+    TRY(shape_check(&all));
+    TRY(check_operands(call, layer, &state));
+    for (int output = ALL_H; output <= LAST_C; output++)
+        if (has_output(call, output))
+            set_output(call, output, x->type, output == ALL_H ? &all : &state);
+
+    int64_t products = layer->gates * (layer->input_size + size); /* of one unit, in one step */
+    call->multiply_adds = (double)shape_count(&all) * (double)products;
+    call->task_count = layer->directions * batch;
+    call->task_cost = task_cost_of(steps * size, 3 * products);
+    call->task_scratch_bytes = 4 * size * (int64_t)sizeof(double);
+    return STATUS_OK;
+}
+
+static const Cell rnn = {rnn_step, 1, 1, {GATE_TANH}};
+static const Cell gru = {gru_step, 3, 2, {GATE_SIGMOID, GATE_TANH}};
+static const Cell lstm = {lstm_step, 4, 3, {GATE_SIGMOID, GATE_TANH, GATE_TANH}};
+
+#define RECURRENT_OPERATOR(op_name, cell, most_inputs, most_outputs)                     \
+    {                                                                                    \
+        .name = (op_name), .since = 1, .inputs = {3, (most_inputs)},                     \
+        .outputs = {0, (most_outputs)}, .types = TYPES_FLOAT, .elements = ELEMENTS_REAL, \
+        .flags = OP_PRODUCT, .state_size = sizeof(Recurrent), .details = &(cell),        \
+        .prepare = prepare, .run = check_lengths, .kernel = kernel                       \
+    }
+
+static const Operator operators[] = {
+    RECURRENT_OPERATOR("RNN", rnn, 6, 2),
+    RECURRENT_OPERATOR("GRU", gru, 6, 2),
+    RECURRENT_OPERATOR("LSTM", lstm, 8, 3),
+};
+OPERATOR_FILE(recurrent, operators);
