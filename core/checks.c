@@ -49,6 +49,14 @@ Status expect_count(const Tensor *tensor, int64_t count, const char *role)
     return STATUS_OK;
 }
 
+Status expect_operand(const Call *call, int index, const Shape *shape, const char *role)
+{
+    if (!optional_input(call, index))
+        return STATUS_OK;
+    TRY(expect_same_type(call->in[index], call->in[0], role));
+    return expect_shape(call->in[index], shape, role);
+}
+
 Status resolve_axis(int64_t axis, int rank, int *resolved)
 {
     REQUIRE(axis >= -rank && axis < rank, "axis %" PRId64 " is out of range for %d dimensions",

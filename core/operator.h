@@ -158,6 +158,9 @@ Status expect_rank(const Tensor *tensor, int least, int most, const char *role);
 Status expect_shape(const Tensor *tensor, const Shape *shape, const char *role);
 Status expect_count(const Tensor *tensor, int64_t count, const char *role);
 
+/* Input `index`, unless it is left out, has the type of input 0 and this shape. */
+Status expect_operand(const Call *call, int index, const Shape *shape, const char *role);
+
 /* Checks -rank <= axis < rank, and counts a negative axis from the end. */
 Status resolve_axis(int64_t axis, int rank, int *resolved);
 
