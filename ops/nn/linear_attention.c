@@ -9,8 +9,8 @@
 
 #include "core/operator.h"
 #include "ops/math/elementary.h"
-#include "ops/nn/heads.h"
 #include "ops/nn/cost.h"
+#include "ops/nn/heads.h"
 
 enum { QUERY, KEY, VALUE, PAST_STATE, DECAY, BETA }; /* inputs */
 enum { PRESENT_STATE = 1 };                          /* output */

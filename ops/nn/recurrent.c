@@ -17,8 +17,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "ops/nn/gate_activation.h"
 #include "ops/nn/cost.h"
+#include "ops/nn/gate_activation.h"
 
 enum { WEIGHTS = 1, RECURRENCE, BIAS, LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES }; /* inputs */
 enum { ALL_H, LAST_H, LAST_C };                                                   /* outputs */
