@@ -1,0 +1,6 @@
+"""The benchmark, its models, and the zoo of models that others wrote."""
+
+import os
+
+# ONNX Runtime otherwise reports its use to its maker, over the network.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,91 @@
+"""Times the engines on one model, each in its own process, in alternating rounds."""
+
+import json
+import os
+import signal
+import statistics
+import subprocess
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+Facts = dict[str, Any]
+
+
+class Worker:
+    """A bench.worker process. It is stopped between its turns, since idle thread pools spin."""
+
+    def __init__(self, engine: str, folder: Path, threads: int) -> None:
+        command = [sys.executable, "-m", "bench.worker", engine, str(folder), str(threads)]
+        pipe = subprocess.PIPE
+        self.name = f"{engine} on {folder.name}"
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
+
+    def answer(self) -> Any:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            raise RuntimeError(f"{self.name} ended with status {self.process.wait()}")
+        self.process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+    def turn(self, seconds: float) -> Any:
+        self.process.send_signal(signal.SIGCONT)
+        print(seconds, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+
+def read_through(folder: Path) -> None:
+    """Brings the model's files into the page cache, so that no engine pays for the disk."""
+    for path in filter(Path.is_file, folder.iterdir()):
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
+def compare(
+    folder: Path, engines: list[str], threads: int, rounds: int, seconds: float
+) -> dict[str, Facts]:
+    """The facts of each engine. Its "ms" is the median over the rounds of each round's median."""
+    read_through(folder)
+    facts: dict[str, Facts] = {}
+    timed: dict[str, Worker] = {}
+    with ExitStack() as workers:
+        for engine in engines:
+            if engine == "karat-avx2" and facts.get("karat", {}).get("isa") == "avx2":
+                facts[engine] = facts["karat"]  # the same kernels, so the same figures
+                continue
+            worker = workers.enter_context(closing(Worker(engine, folder, threads)))
+            try:
+                facts[engine] = worker.answer()
+            except RuntimeError as crash:
+                facts[engine] = {"refused": str(crash)}
+            if "refused" not in facts[engine]:
+                timed[engine] = worker
+
+        for index in range(rounds):
+            for engine in reversed(timed) if index % 2 else timed:
+                median = statistics.median(timed[engine].turn(seconds))
+                facts[engine].setdefault("rounds_ms", []).append(median)
+    for engine in timed:
+        facts[engine]["ms"] = statistics.median(facts[engine]["rounds_ms"])
+    return facts
+
+
+def command_peak_mb(karat: Path, folder: Path, threads: int) -> float | None:
+    """The peak resident memory of the whole process of `karat bench`, or None if that fails."""
+    command = [str(karat), "bench", str(folder / "model.onnx"), "--runs=1", f"--threads={threads}"]
+    for path in sorted(folder.glob("test_data_set_0/input_*.pb"), key=lambda p: (len(p.name), p)):
+        command += ["-i", str(path)]
+    silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    _, status, usage = os.wait4(os.posix_spawn(karat, command, os.environ, file_actions=silence), 0)
+    return None if status else usage.ru_maxrss * 1024 / 1e6
+
+
+def fma_peak_gflops(program: Path, threads: int) -> float:
+    return float(subprocess.check_output([program, str(threads)]))

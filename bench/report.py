@@ -1,0 +1,157 @@
+"""Turns the benchmark's results into Markdown tables and a chart.
+
+`python -m bench.report results.json` writes them again beside a stored result.
+"""
+
+import json
+import statistics
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from bench.measure import Facts
+
+Results = dict[str, Any]
+
+TITLES = {"karat": "Karat", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+PEERS = ("onnxruntime", "openvino")
+BUILDS = ("karat", "karat-avx2", "karat-portable")
+HOT_SHARE = 0.02  # of a run's time
+
+
+def ratio(engines: dict[str, Facts], ours: str = "karat") -> float | None:
+    """The faster peer's time over Karat's."""
+    peers = [engines[peer]["ms"] for peer in PEERS if "ms" in engines.get(peer, {})]
+    return min(peers) / engines[ours]["ms"] if peers and "ms" in engines.get(ours, {}) else None
+
+
+def _mean_ratio(models: dict[str, Any], ours: str = "karat") -> float | None:
+    ratios = list(filter(None, (ratio(engines, ours) for engines in models.values())))
+    return statistics.geometric_mean(ratios) if ratios else None
+
+
+def _cell(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _cells(engines: dict[str, Facts], key: str, form: str) -> list[str]:
+    """One figure for Karat and each peer."""
+    each = (engines.get(engine, {}) for engine in TITLES)
+    return ["refuses" if "refused" in facts else _cell(facts.get(key), form) for facts in each]
+
+
+def _table(header: list[str], rows: Iterable[list[str]], align: str = "--:") -> str:
+    rule = ["---", *[align] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def _threads(run: Results) -> str:
+    return f"{run['threads']} thread{'s' * (run['threads'] > 1)}"
+
+
+def _speed_table(run: Results) -> str:
+    rows = []
+    for name, engines in run["models"].items():
+        ours = engines["karat"]
+        share = 1e3 * ours["gflop"] / ours["ms"] / run["fma_peak_gflops"] if "ms" in ours else None
+        ratios = [_cell(ratio(engines, build), ".2f") for build in BUILDS]
+        rows.append([name, *_cells(engines, "ms", ".1f"), *ratios, _cell(share, ".0%")])
+    means = [_cell(_mean_ratio(run["models"], build), ".2f") for build in BUILDS]
+    rows.append(["**Geometric mean**", *[""] * len(TITLES), *means, ""])
+    times = [f"{title}, ms" for title in TITLES.values()]
+    return _table(["Model", *times, "Ratio", "`--isa avx2`", "`--isa portable`", "Of peak"], rows)
+
+
+def _costs_table(run: Results) -> str:
+    columns = (("peak_mb", ".0f"), ("first_result_ms", ".0f"), ("error", ".1e"))
+    rows = (
+        [
+            name,
+            _cell(engines["karat"].get("command_peak_mb"), ".0f"),
+            *(" / ".join(_cells(engines, key, form)) for key, form in columns),
+        ]
+        for name, engines in run["models"].items()
+    )
+    header = ["Model", "`karat bench`, MB", "Added memory, MB", "Open to result, ms", "Error"]
+    return _table(header, rows)
+
+
+def _remarks(run: Results) -> Iterator[str]:
+    for name, engines in run["models"].items():
+        shares = sorted(engines["karat"].get("reference_shares", {}).items(), key=lambda s: -s[1])
+        if hot := [f"{op_type} {share:.0%}" for op_type, share in shares if share >= HOT_SHARE]:
+            yield f"- {name} spends this much of its time on reference kernels: {', '.join(hot)}."
+        for engine, title in TITLES.items():
+            if reason := engines.get(engine, {}).get("refused"):
+                yield f"- {title} refuses {name}: `{reason[:160].replace('`', '')}`"
+
+
+def _setting(results: Results) -> str:
+    known = {
+        engine: facts
+        for engines in results["runs"][0]["models"].values()
+        for engine, facts in engines.items()
+        if "version" in facts
+    }
+    parts = [results["cpu"], *(f"{TITLES[e]} {known[e]['version']}" for e in TITLES if e in known)]
+    if ours := known.get("karat"):
+        parts.append(f"Karat's kernels: {ours['isa']}; OpenBLAS's: {ours['openblas_kernel']}")
+    parts += [f"`{name}={value}`" for name, value in results["environment"].items()]
+    return (
+        f"{'. '.join(parts)}.\n\nTimes are medians over {results['rounds']} alternating rounds of "
+        f"at least {results['seconds']} s. A ratio is the faster peer's time over Karat's. "
+        '"Of peak" counts the arithmetic of direct float32 convolution, so Winograd and int8 can '
+        "pass 100%."
+    )
+
+
+def markdown(results: Results) -> str:
+    parts = [_setting(results)]
+    for run in results["runs"]:
+        parts.append(f"### {_threads(run)}, FMA peak {run['fma_peak_gflops']:.0f} GFLOP/s")
+        parts.append(_speed_table(run))
+    last = results["runs"][-1]
+    parts += [
+        f"### Memory, loading and error, {_threads(last)}",
+        f"Each cell is {' / '.join(TITLES.values())}. `karat bench` is the peak resident memory "
+        "of that whole process; added memory is the peak over that of a Python process with the "
+        "engine imported. Error is the largest, as a share of the output's largest magnitude.",
+        _costs_table(last),
+        "\n".join(_remarks(last)),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def draw_chart(results: Results, path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    runs = results["runs"]
+    names = [*runs[0]["models"], "geometric mean"]
+    figure = Figure((7.5, 1.2 + 0.2 * len(names) * len(runs)), layout="constrained")
+    axes, thickness = figure.subplots(), 0.8 / len(runs)
+    for index, run in enumerate(runs):
+        ratios = [*map(ratio, run["models"].values()), _mean_ratio(run["models"])]
+        places = [row - 0.4 + (index + 0.5) * thickness for row in range(len(names))]
+        bars = axes.barh(places, [r or 0 for r in ratios], thickness, label=_threads(run))
+        axes.bar_label(bars, [_cell(r, ".2f") for r in ratios], padding=3, fontsize=8)
+    axes.axvline(1, color="black", linewidth=0.8, zorder=0)
+    axes.set_yticks(range(len(names)), names)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=results["cpu"], xmargin=0.08)
+    axes.set_title("Karat's speed, where the faster of ONNX Runtime and OpenVINO is 1", fontsize=11)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=len(runs), frameon=False)
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "karat"}):  # small and repeatable
+        figure.savefig(path, metadata={"Date": None})
+
+
+def write(results: Results, folder: Path) -> None:
+    text = markdown(results)
+    print(text)
+    (folder / "results.md").write_text(text)
+    draw_chart(results, folder / "chart.svg")
+
+
+if __name__ == "__main__":
+    write(json.loads(Path(sys.argv[1]).read_text()), Path(sys.argv[1]).parent)
