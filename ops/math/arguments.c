@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "ops/shape/indexing.h"
+
 Status attribute_type(Call *call, const char *name, Type fallback, TypeSet allowed, Type *type)
 {
     REQUIRE(fallback != TYPE_UNDEFINED || has_attribute(call, name),
@@ -21,8 +23,7 @@ Status input_int(Call *call, int index, const char *role, int64_t *value)
     const Tensor *input = optional_input(call, index);
     if (!input)
         return STATUS_OK;
-    TRY(expect_type(input, TYPES_INTEGER, role));
-    TRY(expect_count(input, 1, role));
+    TRY(expect_scalar(input, TYPES_INTEGER, role));
     TRY(needs_data(call, index));
     *value = tensor_integer(input, 0);
     return STATUS_OK;

@@ -7,9 +7,9 @@
  * them up, or takes their mean: the sum of the losses over the sum of the weights. */
 #include <inttypes.h>
 
-#include "core/operator.h"
 #include "ops/math/lines.h"
 #include "ops/nn/softmax.h"
+#include "ops/shape/indexing.h"
 
 enum { TARGETS = 1, WEIGHTS };
 
@@ -76,10 +76,8 @@ static Status prepare_likelihood(Call *call)
 {
     const Tensor *x = call->in[0], *weights = optional_input(call, WEIGHTS);
     TRY(expect_rank(x, 2, MAX_RANK, "the input"));
-    Shape targets = {0};
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        if (axis != 1)
-            targets.dims[targets.rank++] = x->shape.dims[axis];
+    Shape targets = x->shape;
+    shape_remove(&targets, 1);
     TRY(expect_type(call->in[TARGETS], TYPES_SIGNED, "the target"));
     TRY(expect_shape(call->in[TARGETS], &targets, "the target"));
     if (weights) {

@@ -9,6 +9,7 @@
 #include "ops/math/arguments.h"
 #include "ops/math/elementary.h"
 #include "ops/nn/softmax.h"
+#include "ops/shape/indexing.h"
 
 uint64_t random_key(const Call *call)
 {
@@ -117,10 +118,8 @@ static Status prepare_draws(Call *call, Spread spread, int64_t cost)
 
     IntList dims = attribute_ints(call, "shape");
     REQUIRE(dims.present, "the attribute \"shape\" is missing");
-    Shape shape = {0};
-    for (int64_t i = 0; i < dims.count; i++)
-        TRY(shape_append(&shape, dims.values[i]));
-    TRY(shape_check(&shape));
+    Shape shape;
+    TRY(shape_from_list(dims, &shape));
     return set_drawn_output(call, TYPE_FLOAT32, TYPES_FLOAT, &shape);
 }
 

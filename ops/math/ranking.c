@@ -10,6 +10,7 @@
 #include "ops/math/arguments.h"
 #include "ops/math/integers.h"
 #include "ops/math/lines.h"
+#include "ops/shape/indexing.h"
 
 typedef struct {
     Lines input, output;
@@ -48,11 +49,10 @@ static Status prepare_arg(Call *call, bool largest)
     REQUIRE(ranking->input.length > 0 || ranking->input.count == 0,
             "axis %d is empty, so there is no element to pick", axis);
 
-    bool keep_dims = attribute_int(call, "keepdims", 1);
-    Shape shape = {0};
-    for (int i = 0; i < input->rank; i++)
-        if (i != axis || keep_dims)
-            shape.dims[shape.rank++] = i == axis ? 1 : input->dims[i];
+    Shape shape = *input;
+    shape.dims[axis] = 1;
+    if (!attribute_int(call, "keepdims", 1))
+        shape_remove(&shape, axis);
     set_output(call, 0, TYPE_INT64, &shape);
     call->task_cost = 5 * ranking->input.length;
     return STATUS_OK;

@@ -8,6 +8,7 @@
 
 #include "ops/math/arguments.h"
 #include "ops/math/elementary.h"
+#include "ops/shape/indexing.h"
 
 enum { BANDS, DFT_LENGTH, SAMPLE_RATE, LOWER_EDGE, UPPER_EDGE };
 
@@ -45,8 +46,7 @@ static void kernel(const Call *call, Tasks tasks)
 
 static Status read_edge(Call *call, int index, const char *role, double *hertz)
 {
-    TRY(expect_type(call->in[index], TYPES_FLOAT, role));
-    TRY(expect_count(call->in[index], 1, role));
+    TRY(expect_scalar(call->in[index], TYPES_FLOAT, role));
     TRY(needs_data(call, index));
     *hertz = tensor_real(call->in[index], 0);
     return STATUS_OK;
