@@ -29,14 +29,11 @@ static void activate_all(const Activation *activation, double *y, int64_t count)
 static Status prepare_conv(Call *call)
 {
     FusedConv *fused = call->state;
-    const Tensor *x = call->in[0], *residual = optional_input(call, FUSED_CONV_RESIDUAL);
+    const Tensor *x = call->in[0];
     TRY(conv_geometry(call, &x->shape, &call->in[1]->shape, &fused->conv));
     TRY(conv_check_operands(&fused->conv, x, call->in[1], optional_input(call, 2)));
     TRY(conv_set_output(call, &fused->conv, x->type));
-    if (residual) {
-        TRY(expect_same_type(residual, x, "the residual"));
-        TRY(expect_shape(residual, &call->out[0].shape, "the residual"));
-    }
+    TRY(expect_operand(call, FUSED_CONV_RESIDUAL, &call->out[0].shape, "the residual"));
 
     TRY(read_activation(call, &fused->activation));
     FloatList parameters = attribute_floats(call, "activation_params");

@@ -32,7 +32,6 @@ Status binary_prepare_with(Call *call, const Shape *b, Type type, BinaryRun *app
     const Shape *a = &call->in[0]->shape;
     Shape shape;
     TRY(shape_broadcast(a, b, &shape));
-    TRY(shape_check(&shape));
     set_output(call, 0, type, &shape);
     *(Binary *)call->state = (Binary){broadcast_loop(&shape, (const Shape *[]){a, b}, 2), apply};
     return STATUS_OK;

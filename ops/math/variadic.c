@@ -1,10 +1,10 @@
 /* Sum, Mean, Max and Min of any number of tensors that broadcast (see binary.c), taken from the
  * first to the last. Max and Min pass a NaN on. */
 #include <math.h>
+#include <string.h>
 
 #include "ops/math/binary.h"
 
-BINARY_RUN(take_second, uint64_t, uint64_t, ((void)a, b))
 BINARY_RUN(sum_reals, double, double, a + b)
 BINARY_RUN(max_reals, double, double, b > a || isnan(b) ? b : a)
 BINARY_RUN(max_signed, int64_t, int64_t, b > a ? b : a)
@@ -12,6 +12,15 @@ BINARY_RUN(max_unsigned, uint64_t, uint64_t, b > a ? b : a)
 BINARY_RUN(min_reals, double, double, b < a || isnan(b) ? b : a)
 BINARY_RUN(min_signed, int64_t, int64_t, b < a ? b : a)
 BINARY_RUN(min_unsigned, uint64_t, uint64_t, b < a ? b : a)
+
+/* Starts the result off as the first input. */
+static void take_second(void *y, const void *unused, const void *b, const Run *run)
+{
+    (void)unused;
+    for (int64_t i = 0; i < run->length; i++)
+        memcpy((double *)y + run->first + i, (const double *)b + run->offset[1] + i * run->step[1],
+               sizeof(double));
+}
 
 typedef struct {
     Loop *loops; /* for each input; the operands are the result so far, and that input */
@@ -27,7 +36,6 @@ static Status prepare(Call *call)
         TRY(expect_same_type(call->in[i], call->in[0], "an operand"));
         TRY(shape_broadcast(&shape, &call->in[i]->shape, &shape));
     }
-    TRY(shape_check(&shape));
     set_output(call, 0, type, &shape);
 
     Variadic *variadic = call->state;

@@ -11,7 +11,6 @@ static Status prepare(Call *call)
     Shape shape;
     TRY(shape_broadcast(&a->shape, &b->shape, &shape));
     TRY(shape_broadcast(&condition->shape, &shape, &shape));
-    TRY(shape_check(&shape));
     set_output(call, 0, a->type, &shape);
     *(Loop *)call->state =
         broadcast_loop(&shape, (const Shape *[]){&condition->shape, &a->shape, &b->shape}, 3);
