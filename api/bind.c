@@ -85,25 +85,28 @@ static void list_missing(List *list, const Node *node)
         list_add(list, "%s%s%s", node->domain, separator, node->op_type);
 }
 
-static void bind_graph(Graph *graph, List *missing)
+static void bind_graph(Graph *graph, const Operator *custom, List *missing)
 {
     for (int n = 0; n < graph->node_count; n++) {
         Node *node = &graph->nodes[n];
         if (!node->op && !is_too_new(node))
             node->op = operator_find(node->domain, node->op_type, node->opset);
+        if (!node->op && custom && strcmp(custom->name, node->op_type) == 0 &&
+            strcmp(custom->domain, node->domain) == 0)
+            node->op = custom;
         if (!node->op && !missing->full)
             list_missing(missing, node);
         for (int i = 0; i < node->attribute_count; i++)
             if (node->attributes[i].kind == ATTRIBUTE_GRAPH)
-                bind_graph(node->attributes[i].graph, missing);
+                bind_graph(node->attributes[i].graph, custom, missing);
     }
 }
 
-Status model_bind(karat_model *model)
+Status model_bind(karat_model *model, const Operator *custom)
 {
     Graph *graph = &model->onnx.graph;
     List missing = {0};
-    bind_graph(graph, &missing);
+    bind_graph(graph, custom, &missing);
     for (int i = 0; i < model->onnx.unsupported_count; i++)
         list_add(&missing, "%s", model->onnx.unsupported[i]);
 

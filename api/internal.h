@@ -30,12 +30,16 @@ static inline const karat_tensor *as_handle(const Tensor *tensor)
 /* Moves `tensor` into a new handle, for karat_tensor_free. A failure releases it. */
 Status handle_create(Tensor *tensor, karat_tensor **handle);
 
+/* Checks a caller's type and shape, and puts them in `layout`, with no data. */
+Status layout_from_caller(karat_type type, int rank, const int64_t *dims, Tensor *layout);
+
 struct karat_model {
     atomic_long references; /* the caller's, and one for each session */
     OnnxModel onnx;         /* onnx.graph is the graph */
     WeightCache *weights;
     Stored file;            /* the ONNX file, on its own or inside a compiled model */
     ExternalFiles external; /* the files of its external data */
+    Span compiled;          /* the whole of a compiled model; otherwise empty */
     Names values;           /* of the main graph, by name */
 
     karat_model_info info;
@@ -51,8 +55,9 @@ Status model_find_value(const karat_model *model, const char *name, int *value);
 /* Fills `info`, `inputs`, `outputs`, `nodes` and `values` from the graph. */
 Status model_describe(karat_model *model);
 
-/* Gives each node that has none its operator, and sets what `info` and `nodes` say of support. */
-Status model_bind(karat_model *model);
+/* Gives each node that has none its operator, from the table or else `custom` (which may be NULL),
+ * and sets what `info` and `nodes` say of support. */
+Status model_bind(karat_model *model, const Operator *custom);
 
 struct karat_session {
     karat_model *model;

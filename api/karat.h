@@ -138,6 +138,7 @@ typedef struct {
     const char *producer, *producer_version, *graph_name, *domain, *description;
     int64_t parameters;      /* elements of all initializers */
     const char *unsupported; /* names all that Karat cannot run, or NULL */
+    const char *compiled_by; /* of a compiled model: the release that wrote it; otherwise NULL */
 } karat_model_info;
 
 /* Opens an ONNX file or a compiled model. One with unsupported operators opens, so that it can be
@@ -170,6 +171,58 @@ KARAT_API const karat_tensor *karat_model_initializer(const karat_model *model, 
 KARAT_API size_t karat_model_metadata_count(const karat_model *model);
 KARAT_API const char *karat_model_metadata_key(const karat_model *model, size_t index);
 KARAT_API const char *karat_model_metadata(const karat_model *model, const char *key); /* or NULL */
+
+/* ---- Compiled models */
+
+/* Takes the next bytes of a file. Anything but 0 stops the writing with KARAT_IO_ERROR. */
+typedef int karat_writer(void *user, const void *bytes, size_t size);
+
+/* Writes one file that karat_model_open reads: the model, its external data, and the weights that
+ * its sessions have packed so far. So run it first, in KARAT_FAST, on inputs of the usual shapes.
+ */
+KARAT_API karat_status karat_model_compile(const karat_model *model, karat_writer *write,
+                                           void *user);
+
+/* Reads all the weights of a compiled model, which opening does not. KARAT_INVALID_MODEL means that
+ * the file is damaged, and KARAT_BAD_INPUT that it is not a compiled model. */
+KARAT_API karat_status karat_model_verify(const karat_model *model);
+
+/* ---- Custom operators */
+
+/* One node, applied to tensors. It lasts for a callback. */
+typedef struct karat_call karat_call;
+
+/* Returns NULL, or a message that fails the run. Sessions on several threads may call at once. */
+typedef const char *karat_call_function(void *user, karat_call *call);
+
+enum { KARAT_SHAPES_NEED_DATA = 1 }; /* `prepare` reads the elements of the inputs */
+
+/* Teaches the model an operator that Karat lacks, before its first session. `prepare` checks the
+ * inputs, whose data may be NULL, and sets each output. `run` writes every element of the outputs;
+ * it is skipped when they have none. */
+KARAT_API karat_status karat_model_register_operator(karat_model *model, const char *domain,
+                                                     const char *name, unsigned flags,
+                                                     karat_call_function *prepare,
+                                                     karat_call_function *run, void *user);
+
+KARAT_API size_t karat_call_input_count(const karat_call *call);
+KARAT_API size_t karat_call_output_count(const karat_call *call);
+
+/* NULL for an input that is left out, and for an index past the end. */
+KARAT_API const karat_tensor *karat_call_input(const karat_call *call, size_t index);
+KARAT_API const karat_tensor *karat_call_output(const karat_call *call, size_t index);
+
+/* For `prepare`. A wrong index, type or shape fails the run. */
+KARAT_API void karat_call_set_output(karat_call *call, size_t index, karat_type type, int rank,
+                                     const int64_t *dims);
+
+/* The node's attributes, or NULL if it has none of that name and type. A single value is a list of
+ * one. `count` may be NULL. */
+KARAT_API const int64_t *karat_call_ints(const karat_call *call, const char *name, size_t *count);
+KARAT_API const float *karat_call_floats(const karat_call *call, const char *name, size_t *count);
+KARAT_API const char *const *karat_call_strings(const karat_call *call, const char *name,
+                                                size_t *count);
+KARAT_API const karat_tensor *karat_call_tensor(const karat_call *call, const char *name);
 
 /* ---- Tensors as ONNX protobuf (.pb) */
 

@@ -1,14 +1,16 @@
 /* Opening and closing models. */
 #include <string.h>
 
-#include "api/internal.h"
+#include "api/compiled/format.h"
 
 static Status load(karat_model *model)
 {
     TRY_ALLOCATE(model->weights, weight_cache_create());
+    if (compiled_has_signature(model->file.bytes))
+        TRY(compiled_open(model));
     TRY(onnx_import(model->file, &model->external, &model->onnx));
     TRY(model_describe(model));
-    return model_bind(model);
+    return model_bind(model, NULL);
 }
 
 /* Takes over the reference to `file`. `place` says where external data lies. */

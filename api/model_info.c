@@ -73,7 +73,8 @@ Status model_describe(karat_model *model)
                                      .graph_name = onnx->graph.name,
                                      .domain = onnx->domain,
                                      .description = onnx->description,
-                                     .parameters = onnx->parameters};
+                                     .parameters = onnx->parameters,
+                                     .compiled_by = model->info.compiled_by};
 
     /* Backwards, so that the file's own names win over those made for inlined functions. */
     for (int i = onnx->graph.value_count - 1; i >= 0; i--)

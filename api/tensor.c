@@ -23,8 +23,7 @@ static Status expect_element_type(Type type)
     return STATUS_OK;
 }
 
-/* Sets the type and the shape, and no data. */
-static Status read_layout(karat_type type, int rank, const int64_t *dims, Tensor *layout)
+Status layout_from_caller(karat_type type, int rank, const int64_t *dims, Tensor *layout)
 {
     TRY(expect_element_type((Type)type));
     if (rank < 0 || (rank > 0 && !dims))
@@ -44,7 +43,7 @@ karat_status karat_tensor_create(karat_type type, int rank, const int64_t *dims,
     *tensor = NULL;
     Tensor layout, zeros = {.type = TYPE_NONE};
     if (type != KARAT_NONE || rank != 0) {
-        API_TRY(read_layout(type, rank, dims, &layout));
+        API_TRY(layout_from_caller(type, rank, dims, &layout));
         API_TRY(tensor_create(&zeros, layout.type, &layout.shape));
         memset(zeros.data, 0, tensor_bytes(&zeros));
     }
@@ -56,7 +55,7 @@ karat_status karat_tensor_wrap(karat_type type, int rank, const int64_t *dims, v
 {
     *tensor = NULL;
     Tensor view;
-    API_TRY(read_layout(type, rank, dims, &view));
+    API_TRY(layout_from_caller(type, rank, dims, &view));
     if (tensor_count(&view) == 0) /* callers may have no address for nothing */
         return karat_tensor_create(type, rank, dims, tensor);
     view.data = data;

@@ -73,7 +73,7 @@ static bool is_cached_blob(const char *file, const char *folder)
 static Status find_on_disk(const ExternalFiles *files, const char *location, Path *file)
 {
     if (!files->model_path && !files->folder)
-        return fail(STATUS_IO, "the model came from memory, with no folder to look in");
+        return fail(STATUS_IO, "no folder was given to look for it in");
     REQUIRE(!climbs_out(location), "it is outside the model's folder");
 
     /* The two folders differ when the model is itself reached through a link. */
