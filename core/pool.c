@@ -83,3 +83,12 @@ void pool_free(Pool *pool)
         memory_free(block);
     }
 }
+
+void pool_adopt(Pool *pool, Pool *other)
+{
+    PoolBlock **end = &pool->blocks;
+    while (*end)
+        end = &(*end)->next;
+    *end = other->blocks;
+    other->blocks = NULL;
+}
