@@ -20,19 +20,7 @@
 
 #include <inttypes.h>
 
-/* The position of the scale and the zero point of element `i`. */
-static int64_t parameter_index(const Quantization *q, int64_t i)
-{
-    if (q->granularity == PER_TENSOR)
-        return 0;
-    int64_t along_axis = i / q->inner % q->length;
-    if (q->granularity == PER_AXIS)
-        return along_axis;
-
-    /* The scales have the shape (outer, blocks, inner). */
-    int64_t outer = i / q->inner / q->length, blocks = divide_up(q->length, q->block_size);
-    return (outer * blocks + along_axis / q->block_size) * q->inner + i % q->inner;
-}
+#include "ops/math/arguments.h"
 
 /* One bit of the quotient can decide which integer is nearest, so the division is done in the type
  * that the specification names, and not in float64 like other arithmetic. */
@@ -49,16 +37,12 @@ static void quantize_kernel(const Call *call, Tasks tasks)
     const double *x = input_reals(call, 0), *scales = input_reals(call, 1);
     const double *zero_points = input_reals(call, 2);
     double *y = output_reals(call, 0);
-    Type type = call->out[0].type;
+    StoredRange range = stored_range(call->out[0].type, q->saturate);
 
     for (int64_t i = tasks.begin; i < tasks.end; i++) {
         int64_t p = parameter_index(q, i);
         double steps = divide_in(q->division_type, x[i], scales[p]);
-        double zero_point = zero_points ? zero_points[p] : 0;
-        if (type_is_float(type))
-            y[i] = q->saturate ? saturate_to(type, steps + zero_point) : steps + zero_point;
-        else
-            y[i] = quantize_steps(steps, zero_point, type);
+        y[i] = quantize_steps(steps, zero_points ? zero_points[p] : 0, range);
     }
 }
 
@@ -70,16 +54,29 @@ static void dequantize_kernel(const Call *call, Tasks tasks)
 
     for (int64_t i = tasks.begin; i < tasks.end; i++) {
         int64_t p = parameter_index(call->state, i);
-        y[i] = dequantize(x[i], scales[p], zero_points ? zero_points[p] : 0);
+        y[i] = (x[i] - (zero_points ? zero_points[p] : 0)) * scales[p];
     }
 }
 
 /* ---- Checks and shapes */
 
 #define TYPES_SCALE (TYPES_FLOAT | TYPE_BIT(TYPE_FLOAT8E8M0))
-#define TYPES_STORED                       \
-    ((TYPES_INTEGER | TYPES_SMALL_FLOAT) & \
-     ~(TYPE_BIT(TYPE_INT64) | TYPE_BIT(TYPE_UINT64) | TYPE_BIT(TYPE_FLOAT8E8M0)))
+
+StoredRange stored_range(Type type, bool saturate)
+{
+    if (type_is_float(type) && !saturate)
+        return (StoredRange){-INFINITY, INFINITY, false};
+    return (StoredRange){type_lowest(type), type_highest(type), !type_is_float(type)};
+}
+
+Quantization quantization_along(const Shape *shape, int axis, int64_t block_size)
+{
+    return (Quantization){.granularity = block_size > 0 ? PER_BLOCK : PER_AXIS,
+                          .axis = axis,
+                          .length = shape->dims[axis],
+                          .inner = shape_product(shape, axis + 1, shape->rank),
+                          .block_size = block_size};
+}
 
 /* The shape of the scale tells the granularity. */
 static Status prepare_granularity(Call *call)
@@ -93,14 +90,13 @@ static Status prepare_granularity(Call *call)
     }
 
     /* Quantisers leave the default axis on a bias, which has only one. */
-    int64_t axis = x->shape.rank == 1 ? 0 : attribute_int(call, "axis", 1);
-    TRY(resolve_axis(axis, x->shape.rank, &q->axis));
-    q->length = x->shape.dims[q->axis];
-    q->inner = shape_product(&x->shape, q->axis + 1, x->shape.rank);
-    q->block_size = attribute_int(call, "block_size", 0);
-    REQUIRE(q->block_size >= 0 && q->block_size <= MAX_ELEMENTS,
-            "block_size %" PRId64 " is out of range", q->block_size);
-    q->granularity = q->block_size > 0 ? PER_BLOCK : PER_AXIS;
+    int axis;
+    TRY(resolve_axis(x->shape.rank == 1 ? 0 : attribute_int(call, "axis", 1), x->shape.rank,
+                     &axis));
+    int64_t block_size = attribute_int(call, "block_size", 0);
+    REQUIRE(block_size >= 0 && block_size <= MAX_ELEMENTS, "block_size %" PRId64 " is out of range",
+            block_size);
+    *q = quantization_along(&x->shape, axis, block_size);
 
     Shape expected = {1, {q->length}};
     if (q->granularity == PER_BLOCK) {
@@ -111,15 +107,13 @@ static Status prepare_granularity(Call *call)
     return zero_point ? expect_shape(zero_point, &expected, "the zero point") : STATUS_OK;
 }
 
-/* A type attribute, for which 0 means "not given". */
-static Status attribute_type(Call *call, const char *name, Type fallback, TypeSet allowed,
-                             Type *type)
+/* Here a type attribute of 0 also means "not given". */
+static Status optional_type(Call *call, const char *name, Type fallback, TypeSet allowed,
+                            Type *type)
 {
-    int64_t number = attribute_int(call, name, TYPE_UNDEFINED);
-    REQUIRE(number == TYPE_UNDEFINED || type_in(number, allowed), "%s cannot be type %" PRId64,
-            name, number);
-    *type = number == TYPE_UNDEFINED ? fallback : (Type)number;
-    return STATUS_OK;
+    *type = fallback;
+    return attribute_int(call, name, 0) == 0 ? STATUS_OK
+                                             : attribute_type(call, name, fallback, allowed, type);
 }
 
 static Status prepare_quantize(Call *call)
@@ -130,12 +124,12 @@ static Status prepare_quantize(Call *call)
 
     Quantization *q = call->state;
     Type natural = type_in(scale->type, TYPES_FLOAT) ? scale->type : TYPE_FLOAT64;
-    TRY(attribute_type(call, "precision", natural, TYPES_FLOAT, &q->division_type));
+    TRY(optional_type(call, "precision", natural, TYPES_FLOAT, &q->division_type));
     q->saturate = attribute_int(call, "saturate", 1) != 0;
 
     Type type;
-    TRY(attribute_type(call, "output_dtype", zero_point ? zero_point->type : TYPE_UINT8,
-                       TYPES_STORED, &type));
+    TRY(optional_type(call, "output_dtype", zero_point ? zero_point->type : TYPE_UINT8,
+                      TYPES_STORED, &type));
     if (zero_point)
         TRY(expect_type(zero_point, TYPES_STORED & TYPE_BIT(type), "the zero point"));
     set_output(call, 0, type, &call->in[0]->shape);
@@ -151,7 +145,7 @@ static Status prepare_dequantize(Call *call)
     TRY(prepare_granularity(call));
 
     Type type, natural = type_in(scale->type, TYPES_FLOAT) ? scale->type : TYPE_FLOAT32;
-    TRY(attribute_type(call, "output_dtype", natural, TYPES_FLOAT, &type));
+    TRY(optional_type(call, "output_dtype", natural, TYPES_FLOAT, &type));
     set_output(call, 0, type, &x->shape);
     return STATUS_OK;
 }

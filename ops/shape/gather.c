@@ -13,19 +13,23 @@ typedef struct {
     int axis;
 } Gather;
 
+Status gather_shape(const Shape *data, const Tensor *indices, int axis, Shape *shape)
+{
+    TRY(expect_type(indices, TYPES_INDEX, "the indices"));
+    *shape = *data;
+    shape->rank = axis;
+    TRY(shape_append_range(shape, &indices->shape, 0, indices->shape.rank));
+    TRY(shape_append_range(shape, data, axis + 1, data->rank));
+    return shape_check(shape);
+}
+
 static Status prepare_gather(Call *call)
 {
     const Tensor *data = call->in[0], *indices = call->in[1];
     Gather *gather = call->state;
-    TRY(expect_type(indices, TYPES_INDEX, "the indices"));
+    Shape shape;
     TRY(resolve_axis(attribute_int(call, "axis", 0), data->shape.rank, &gather->axis));
-
-    /* The axes of the indices take the place of `axis`. */
-    Shape shape = data->shape;
-    shape.rank = gather->axis;
-    TRY(shape_append_range(&shape, &indices->shape, 0, indices->shape.rank));
-    TRY(shape_append_range(&shape, &data->shape, gather->axis + 1, data->shape.rank));
-    TRY(shape_check(&shape));
+    TRY(gather_shape(&data->shape, indices, gather->axis, &shape));
 
     set_output(call, 0, data->type, &shape);
     call->task_count = shape_product(&shape, 0, gather->axis + indices->shape.rank);

@@ -4,6 +4,9 @@
 
 #include "ops/shape/indexing.h"
 
+/* Gather: the axes of the indices take the place of `axis`. */
+Status gather_shape(const Shape *data, const Tensor *indices, int axis, Shape *shape);
+
 /* GatherElements and ScatterElements: the indices, seen as (outer, length, inner), hold a position
  * along `axis` for each element. On the other axes an element keeps its own position. */
 typedef struct {
