@@ -153,5 +153,15 @@ static const Operator operators[] = {
      .state_size = sizeof(LayerNorm),
      .prepare = prepare_rms_norm,
      .kernel = kernel},
+    /* ONNX Runtime's name for it, which its optimiser writes without a domain. */
+    {.name = "SimplifiedLayerNormalization",
+     .since = 1,
+     .inputs = {2, 2},
+     .outputs = {1, 1},
+     .types = TYPES_FLOAT,
+     .elements = ELEMENTS_REAL,
+     .state_size = sizeof(LayerNorm),
+     .prepare = prepare_rms_norm,
+     .kernel = kernel},
 };
 OPERATOR_FILE(layer_norm, operators);
