@@ -60,7 +60,8 @@ typedef struct Runtime {
     double deadline; /* on the clock of runtime_now; 0 for none */
     atomic_bool cancelled;
 
-    int depth;               /* of subgraphs, during a run */
+    uint64_t turn; /* tells the turns of loops apart, so that each draws other random numbers */
+    int depth;     /* of subgraphs, during a run */
     struct PlanCache *plans; /* recent plans and their arena */
 } Runtime;
 

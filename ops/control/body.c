@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "ops/math/random.h"
 #include "ops/shape/indexing.h"
 
 Status with_body(Call *call, int input_count, Status (*work)(Body *body))
@@ -32,7 +33,13 @@ Status body_run(Body *body)
     TRY(runtime_poll(body->call->runtime));
     for (int i = 0; i < body->graph->output_count; i++)
         tensor_release(&body->outputs[i]);
-    return run_subgraph(body->call, body->graph, body->inputs, body->outputs);
+
+    Runtime *runtime = body->call->runtime;
+    uint64_t outer_turn = runtime->turn;
+    runtime->turn = random_branch(outer_turn, body->turns++);
+    Status status = run_subgraph(body->call, body->graph, body->inputs, body->outputs);
+    runtime->turn = outer_turn;
+    return status;
 }
 
 void move_value(Tensor *to, Tensor *from)

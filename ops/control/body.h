@@ -9,6 +9,7 @@ typedef struct {
     Call *call;
     const Graph *graph;
     Tensor *inputs, *outputs;
+    uint64_t turns; /* so far */
 
     /* For each output, its values so far along a new first axis, with room to spare. */
     Tensor *stacks;

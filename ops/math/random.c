@@ -1,5 +1,8 @@
 /* The operators that draw random numbers: RandomUniform, RandomNormal, their Like forms (which take
- * the shape of an input), Bernoulli and Multinomial. Equal seeds give equal draws, at every run. */
+ * the shape of an input), Bernoulli and Multinomial.
+ *
+ * They draw from the attribute "seed", or else from the seed of the session. Equal seeds give equal
+ * draws at every run, but each turn of a loop has its own. */
 #include "ops/math/random.h"
 
 #include <inttypes.h>
@@ -11,17 +14,16 @@
 #include "ops/nn/softmax.h"
 #include "ops/shape/indexing.h"
 
-uint64_t random_key(const Call *call)
+static uint64_t random_key(const Call *call)
 {
+    uint64_t key = random_branch(scramble(call->runtime->seed), call->node->ordinal);
     const Attribute *seed = node_attribute(call->node, "seed");
-    if (seed && seed->kind == ATTRIBUTE_INT)
-        return scramble((uint64_t)seed->ints[0]);
-    if (seed && seed->kind == ATTRIBUTE_FLOAT) {
+    if (seed) {
         uint32_t bits;
         memcpy(&bits, seed->floats, sizeof bits);
-        return scramble(bits);
+        key = scramble(bits);
     }
-    return random_branch(scramble(call->runtime->seed), call->node->ordinal);
+    return random_branch(key, call->runtime->turn);
 }
 
 /* A draw is offset + scale * (one from the standard distribution). */

@@ -3,7 +3,7 @@
 #ifndef KARAT_OPS_MATH_RANDOM_H
 #define KARAT_OPS_MATH_RANDOM_H
 
-#include "core/operator.h"
+#include <stdint.h>
 
 /* The finaliser of SplitMix64: each bit of `x` changes about half of the result's. */
 static inline uint64_t scramble(uint64_t x)
@@ -24,8 +24,5 @@ static inline double random_uniform(uint64_t key, uint64_t index)
 {
     return (double)(random_branch(key, index) >> 11) * 0x1p-53;
 }
-
-/* For `run` and `kernel`: the key that the node's attribute "seed" gives, or else the session's. */
-uint64_t random_key(const Call *call);
 
 #endif

@@ -5,6 +5,7 @@
  * tokens are integers: Karat has no strings. */
 #include <inttypes.h>
 
+#include "core/operator.h"
 #include "ops/math/random.h"
 #include "ops/nn/cost.h"
 
