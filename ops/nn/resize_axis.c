@@ -12,7 +12,7 @@ static double unscale(const ResizeMethod *method, const Stretch *stretch, double
     const double float32_holds_halves_below = 0x1p23;
     double quotient = length * stretch->from / stretch->to;
     if (method->mode == RESIZE_NEAREST && stretch->from_scales &&
-        quotient < float32_holds_halves_below)
+        fabs(quotient) < float32_holds_halves_below)
         return round_to_type(TYPE_FLOAT32, quotient);
     return quotient;
 }
@@ -35,9 +35,8 @@ static double source_coordinate(const ResizeMethod *method, const Stretch *stret
     switch (method->coordinates) {
     case COORDINATES_HALF_PIXEL:
         break;
-    case COORDINATES_HALF_PIXEL_SYMMETRIC: /* shares what rounding the size cut off between both
-                                              ends */
-        return input / 2 * (1 - output / unrounded_output) + half_pixel;
+    case COORDINATES_HALF_PIXEL_SYMMETRIC: /* measured from the middle, and not from the edge */
+        return unscale(method, stretch, o + 0.5 - output / 2) + input / 2 - 0.5;
     case COORDINATES_PYTORCH_HALF_PIXEL:
         return output > 1 ? half_pixel : 0;
     case COORDINATES_ALIGN_CORNERS:
