@@ -81,6 +81,10 @@ Status call_prepare(Call *call)
     TRY(check_results(call, call->node->op->prepare(call)));
     if (call->task_count < 0)
         call->task_count = tensor_count(&call->out[0]);
+    bool writes_any_float = call->elements != ELEMENTS_RAW || call->node->op->flags & OP_CONVERTS;
+    for (int i = 0; call->float_type && writes_any_float && i < call_output_slots(call); i++)
+        if (type_in(call->out[i].type, TYPES_FLOAT))
+            call->out[i].type = call->float_type;
     const Backend *backend = call->runtime->backend;
     if (backend && backend->choose_twin)
         TRY(backend->choose_twin(call));

@@ -1,5 +1,5 @@
 /* The `exact` executor: the file's nodes, one by one, each on its reference kernel. */
-#include "core/call.h"
+#include "core/precision.h"
 
 typedef struct {
     Runtime *runtime;
@@ -60,7 +60,7 @@ static Status fetch(Frame *frame, int value)
     return tensor_keep(&source->constant, &frame->values[value]);
 }
 
-static Status begin_call(Frame *frame, const Node *node, Call *call)
+static Status compute(Frame *frame, const Node *node, Call *call)
 {
     Tensor *inputs;
     TRY_ALLOCATE(inputs, memory_allocate_zeroed((size_t)node_reads(node), sizeof *inputs));
@@ -71,8 +71,18 @@ static Status begin_call(Frame *frame, const Node *node, Call *call)
             inputs[i] = frame->values[node->inputs[i]];
         }
     if (status == STATUS_OK)
-        status = call_begin(call, frame->runtime, node, inputs);
+        status = call_at_precision(call, frame->runtime, node, inputs, frame->runtime->precision,
+                                   &frame->workspace);
     memory_free(inputs);
+    return status;
+}
+
+static Status show(const Runtime *runtime, int node, int value, const Tensor *tensor)
+{
+    Tensor exported;
+    TRY(precision_export(runtime->precision, tensor, &exported));
+    Status status = runtime->observer.value(runtime->observer.context, node, value, &exported);
+    tensor_release(&exported);
     return status;
 }
 
@@ -80,18 +90,15 @@ static Status begin_call(Frame *frame, const Node *node, Call *call)
 static Status finish_call(Frame *frame, int index, Call *call)
 {
     const Node *node = call->node;
-    const Observer *observer = &frame->runtime->observer;
     for (int i = 0; i < node->output_count; i++) {
         int value = node->outputs[i];
         if (value == NO_VALUE)
             continue;
-        if (observer->value && frame->runtime->depth == 0)
-            TRY(observer->value(observer->context, index, value, &call->out[i]));
+        if (frame->runtime->observer.value && frame->runtime->depth == 0)
+            TRY(show(frame->runtime, index, value, &call->out[i]));
         bool given = frame->values[value].type != TYPE_UNDEFINED;
-        if (frame->readers_left[value] > 0 && !given) {
+        if (frame->readers_left[value] > 0 && !given)
             frame->values[value] = tensor_share(&call->out[i]);
-            frame->values[value].identity = 0;
-        }
     }
     for (int i = 0; i < node_reads(node); i++)
         if (node->inputs[i] != NO_VALUE && --frame->readers_left[node->inputs[i]] == 0)
@@ -107,10 +114,7 @@ static Status run_node(Frame *frame, int index)
     double start = observer->step ? runtime_now() : 0;
 
     Call call = {0};
-    Status status = begin_call(frame, node, &call);
-    if (status == STATUS_OK)
-        status = call_compute(&call, &frame->workspace);
-    status = node_error(frame->graph, node, status);
+    Status status = node_error(frame->graph, node, compute(frame, node, &call));
 
     if (status == STATUS_OK && observer->step && frame->runtime->depth == 0)
         observer->step(observer->context,
@@ -133,10 +137,12 @@ Status interpret(Runtime *runtime, const Graph *graph, const Binding *given, int
         if (frame.needed[n])
             status = run_node(&frame, n);
 
+    /* What a subgraph returns stays in the working type. */
+    Precision exported = runtime->depth == 0 ? runtime->precision : PRECISION_MODEL;
     for (int i = 0; i < wanted_count && status == STATUS_OK; i++) {
         status = fetch(&frame, wanted[i].value);
         if (status == STATUS_OK)
-            status = tensor_keep(&frame.values[wanted[i].value], &wanted[i].tensor);
+            status = precision_export(exported, &frame.values[wanted[i].value], &wanted[i].tensor);
     }
     for (int i = 0; i < wanted_count && status != STATUS_OK; i++)
         tensor_release(&wanted[i].tensor);

@@ -30,7 +30,9 @@ enum {
     OP_RESHAPES = 1,    /* the only output is input 0 under another shape; needs no kernel */
     OP_READS_SHAPE = 2, /* looks at its inputs' shapes alone; their data may be NULL */
     OP_RANDOM = 4,      /* draws from the seed, so is never folded into a constant */
-    OP_PRODUCT = 8      /* sums products of two inputs (Conv, MatMul): what tf32 rounds */
+    OP_PRODUCT = 8,     /* sums products of two inputs (Conv, MatMul): what tf32 rounds */
+    OP_SETTINGS = 16,   /* its later inputs are settings (scales), which no precision rounds */
+    OP_CONVERTS = 32    /* though raw, its kernel can write floats of any type */
 };
 
 enum { MANY = 1 << 20 }; /* as Arity.most */
@@ -100,6 +102,7 @@ struct Call {
     void *scratch; /* shared by `run` and all tasks; not zeroed */
     void **wide_in, **wide_out;
     void *task_scratch;
+    Type float_type; /* if set, what computed floats are rounded to: see precision.h */
 
     const char *mistyped_attribute;
 };

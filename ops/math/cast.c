@@ -109,16 +109,16 @@ static void bit_cast_kernel(const Call *call, Tasks tasks)
         memcpy(y, x, count * size);
 }
 
-#define CAST(op_name, first_opset, input_count, prepare_function, kernel_function)       \
-    {                                                                                    \
-        .name = (op_name), .since = (first_opset), .inputs = {input_count, input_count}, \
-        .outputs = {1, 1}, .types = TYPES_TENSOR, .state_size = sizeof(Cast),            \
-        .prepare = (prepare_function), .kernel = (kernel_function)                       \
+#define CAST(op_name, first_opset, input_count, op_flags, prepare_function, kernel_function)       \
+    {                                                                                              \
+        .name = (op_name), .since = (first_opset), .inputs = {input_count, input_count},           \
+        .outputs = {1, 1}, .types = TYPES_TENSOR, .flags = (op_flags), .state_size = sizeof(Cast), \
+        .prepare = (prepare_function), .kernel = (kernel_function)                                 \
     }
 
 static const Operator operators[] = {
-    CAST("Cast", 6, 1, prepare_cast, convert_kernel),
-    CAST("CastLike", 15, 2, prepare_cast_like, convert_kernel),
-    CAST("BitCast", 26, 1, prepare_bit_cast, bit_cast_kernel),
+    CAST("Cast", 6, 1, OP_CONVERTS, prepare_cast, convert_kernel),
+    CAST("CastLike", 15, 2, OP_CONVERTS, prepare_cast_like, convert_kernel),
+    CAST("BitCast", 26, 1, 0, prepare_bit_cast, bit_cast_kernel),
 };
 OPERATOR_FILE(cast, operators);

@@ -350,8 +350,8 @@ static Status prepare_upsample(Call *call)
 #define RESIZE_OPERATOR(op_name, opset, most_inputs, prepare_function)                        \
     {                                                                                         \
         .name = (op_name), .since = (opset), .inputs = {1, (most_inputs)}, .outputs = {1, 1}, \
-        .types = TYPES_TENSOR, .state_size = sizeof(Resize), .prepare = (prepare_function),   \
-        .kernel = nearest_kernel                                                              \
+        .types = TYPES_TENSOR, .flags = OP_SETTINGS, .state_size = sizeof(Resize),            \
+        .prepare = (prepare_function), .kernel = nearest_kernel                               \
     }
 
 static const Operator operators[] = {

@@ -150,12 +150,12 @@ static Status prepare_dequantize(Call *call)
     return STATUS_OK;
 }
 
-#define LINEAR(op_name, op_domain, first_opset, input_types, direction)                     \
-    {                                                                                       \
-        .name = (op_name), .domain = (op_domain), .since = (first_opset), .inputs = {2, 3}, \
-        .outputs = {1, 1}, .types = (input_types), .elements = ELEMENTS_REAL,               \
-        .state_size = sizeof(Quantization), .prepare = prepare_##direction,                 \
-        .kernel = direction##_kernel                                                        \
+#define LINEAR(op_name, op_domain, first_opset, input_types, direction)                           \
+    {                                                                                             \
+        .name = (op_name), .domain = (op_domain), .since = (first_opset), .inputs = {2, 3},       \
+        .outputs = {1, 1}, .types = (input_types), .elements = ELEMENTS_REAL,                     \
+        .flags = OP_SETTINGS, .state_size = sizeof(Quantization), .prepare = prepare_##direction, \
+        .kernel = direction##_kernel                                                              \
     }
 
 /* ONNX Runtime's own pair had 16-bit and 4-bit integers before the standard did. */
