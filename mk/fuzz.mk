@@ -1,0 +1,27 @@
+# make fuzz FUZZ=NAME [FUZZ_SECONDS=600]   runs tests/fuzz/fuzz_NAME.c under libFuzzer, ASan and UBSan
+#
+# It starts from what tests/fuzz/seed_NAME.py writes, and from tests/fuzz/findings/NAME. An input
+# that fails lands in $(BUILD)/fuzz. Once the fault is mended, move it to the findings, which
+# `make test` replays.
+
+FUZZ ?= model
+FUZZ_SECONDS ?= 600
+FUZZ_CC ?= clang
+FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+FUZZ_CORPUS = $(BUILD)/fuzz/corpus/$(FUZZ)
+
+.PHONY: fuzz
+
+# A target that needs other code than the library's sets FUZZ_OBJECTS_NAME.
+.SECONDEXPANSION:
+$(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o \
+                 $$(or $$(FUZZ_OBJECTS_$$*),$$(LIBRARY_OBJECTS) $$(BUILD)/objects/tests/support/exercise.o)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS_$*) $(LIBRARY_LIBS) -o $@
+
+fuzz: all
+	$(MAKE) $(VENV)/installed
+	$(MAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' BLAS=0 $(BUILD)/fuzz/fuzz_$(FUZZ)
+	mkdir -p $(FUZZ_CORPUS)
+	KARAT=$(BUILD)/karat $(VENV)/bin/python tests/fuzz/seed_$(FUZZ).py $(FUZZ_CORPUS)
+	$(BUILD)/fuzz/fuzz_$(FUZZ) -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	    -artifact_prefix=$(BUILD)/fuzz/$(FUZZ)- $(FUZZ_CORPUS) $(wildcard tests/fuzz/findings/$(FUZZ))
