@@ -23,6 +23,14 @@ static void convert_kernel(const Call *call, Tasks tasks)
                      tasks.end - tasks.begin);
 }
 
+/* The specification leaves a float that is out of an integer's range open. Its test data has those
+ * narrower than a byte keep the low bits, which is what rounding an int64 output does. */
+static void wrapping_kernel(const Call *call, Tasks tasks)
+{
+    convert_elements(TYPE_INT64, output_integers(call, 0) + tasks.begin, TYPE_FLOAT64,
+                     input_reals(call, 0) + tasks.begin, tasks.end - tasks.begin);
+}
+
 static double clamp(double x, double lowest, double highest)
 {
     return x < lowest ? lowest : x > highest ? highest : x;
@@ -65,6 +73,10 @@ static Status prepare_conversion(Call *call, Type to)
     if (to == TYPE_FLOAT8E8M0 || (cast->saturate && type_in(to, TYPES_SMALL_FLOAT))) {
         call->elements = ELEMENTS_REAL;
         call->kernel = to == TYPE_FLOAT8E8M0 ? power_of_two_kernel : saturating_kernel;
+    } else if (type_is_float(call->in[0]->type) && type_in(to, TYPES_INTEGER) &&
+               type_bits(to) < 8) {
+        call->elements = ELEMENTS_WIDE;
+        call->kernel = wrapping_kernel;
     }
     set_output(call, 0, to, &call->in[0]->shape);
     return STATUS_OK;
