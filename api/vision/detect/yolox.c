@@ -1,0 +1,36 @@
+/* The YOLOX head: no anchors. Each cell predicts one box, in units of its own stride.
+ *
+ * With t the numbers of the cell in column cx and row cy:
+ *
+ *     centre x = (t[0] + cx) * stride      width  = exp(t[2]) * stride
+ *     centre y = (t[1] + cy) * stride      height = exp(t[3]) * stride
+ *     score    = t[4] * t[5 + class]       both have been through a sigmoid in the model
+ *
+ * The model lists the cells of stride 8 row by row, then those of 16, then those of 32.
+ * t = (0.5, 0.5, 0, 0) in cell (3, 2) at stride 8 is that very cell: an 8x8 box at (28, 20). */
+#include <math.h>
+
+#include "api/vision/detect/heads.h"
+
+void decode_yolox(const Table *table, Grid grid, Candidates *found)
+{
+    float stride = (float)grid.stride;
+    for (int64_t cy = 0; cy < grid.height; cy++)
+        for (int64_t cx = 0; cx < grid.width; cx++) {
+            int64_t row = cy * grid.width + cx;
+
+            /* Most cells hold nothing, and no class can lift a score above the objectness. */
+            float objectness = at(table, row, OBJECTNESS);
+            if (objectness <= found->least_score)
+                continue;
+
+            int best = best_class(table, row, FIRST_CLASS, found->class_count);
+            float score = objectness * at(table, row, FIRST_CLASS + best);
+
+            float x = (at(table, row, CENTRE_X) + (float)cx) * stride;
+            float y = (at(table, row, CENTRE_Y) + (float)cy) * stride;
+            float width = expf(at(table, row, WIDTH)) * stride;
+            float height = expf(at(table, row, HEIGHT)) * stride;
+            propose(found, box_around(x, y, width, height), score, best);
+        }
+}

@@ -1,0 +1,20 @@
+/* What a graph's operators say about how to use it. An `op_type` also matches its QLinear twin. */
+#ifndef KARAT_API_VISION_GRAPH_HINTS_H
+#define KARAT_API_VISION_GRAPH_HINTS_H
+
+#include <stdbool.h>
+
+#include "api/karat.h"
+
+bool graph_has(const karat_model *model, const char *op_type);
+
+/* Whether such a node takes `value` as its first input. */
+bool is_read_by(const karat_model *model, const char *value, const char *op_type);
+
+/* Whether such a node lies between the last layers with weights and `value`. */
+bool tail_has(const karat_model *model, const char *value, const char *op_type);
+
+/* Whether one of those last layers is a Conv with this many output channels. */
+bool tail_starts_with_channels(const karat_model *model, const char *value, int channels);
+
+#endif

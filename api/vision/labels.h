@@ -1,0 +1,29 @@
+/* Class names. */
+#ifndef KARAT_API_VISION_LABELS_H
+#define KARAT_API_VISION_LABELS_H
+
+#include "api/vision/settings.h"
+#include "core/memory.h"
+
+typedef struct {
+    const char *const *names;
+    size_t count;       /* 0 if there are none */
+    const char *source; /* completes "names from ..." */
+} Labels;
+
+extern const Labels COCO_LABELS, IMAGENET_LABELS;
+
+/* From the model's "names", a list or a dictionary as Python or JSON writes it. */
+Status labels_from_metadata(Pool *pool, const karat_model *model, Labels *labels);
+
+/* From the setting "labels"; without it, `labels` is left alone. */
+Status labels_from_settings(Pool *pool, Settings settings, Labels *labels);
+
+/* "0", "1", "2" ... */
+Status labels_from_numbers(Pool *pool, size_t count, Labels *labels);
+
+/* Makes sure that there is a label for each class: those in `labels`, or else `usual` if there are
+ * as many of them, or else numbers. */
+Status labels_complete(Pool *pool, size_t class_count, const Labels *usual, Labels *labels);
+
+#endif

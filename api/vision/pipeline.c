@@ -1,0 +1,144 @@
+#include "api/vision/pipeline.h"
+
+#include <string.h>
+
+/* ---- Setting up */
+
+static const karat_value_info *find_image_input(const karat_model *model)
+{
+    for (size_t i = 0; i < karat_model_input_count(model); i++)
+        if (could_take_image(karat_model_input(model, i)))
+            return karat_model_input(model, i);
+    return NULL;
+}
+
+Status pipeline_connect(karat_vision *vision, Settings settings, Size open_size)
+{
+    const karat_value_info *input = find_image_input(vision->model);
+    if (!input)
+        return fail(STATUS_BAD_INPUT, "no input of the model takes an image");
+    vision->input_name = input->name;
+    TRY(choose_format(input, settings, open_size, &vision->format));
+
+    const char *chosen = setting_text(settings, "tensor");
+    vision->output_count = chosen ? 1 : karat_model_output_count(vision->model);
+    REQUIRE(vision->output_count > 0, "the model has no outputs");
+    TRY_ALLOCATE(vision->outputs,
+                 pool_allocate(&vision->pool, vision->output_count, sizeof(Output)));
+    if (chosen) {
+        TRY_ALLOCATE(vision->outputs->name, pool_string(&vision->pool, chosen, strlen(chosen)));
+        return pipeline_keep_output(vision, 0);
+    }
+    for (size_t i = 0; i < vision->output_count; i++)
+        vision->outputs[i].name = karat_model_output(vision->model, i)->name;
+    return (Status)karat_session_select_outputs(vision->session, NULL, 0);
+}
+
+Status pipeline_keep_output(karat_vision *vision, size_t index)
+{
+    vision->outputs += index;
+    vision->output_count = 1;
+    return (Status)karat_session_select_outputs(vision->session, &vision->outputs->name, 1);
+}
+
+static bool take_declared_shape(const karat_model *model, int last_axis, Output *output)
+{
+    for (size_t i = 0; i < karat_model_output_count(model); i++) {
+        const karat_value_info *declared = karat_model_output(model, i);
+        if (strcmp(declared->name, output->name) != 0)
+            continue;
+        if (declared->rank < 1 || declared->rank > MAX_RANK || declared->type == KARAT_UNDEFINED)
+            return false;
+        output->is_integer = !karat_type_is_float(declared->type);
+        output->shape.rank = declared->rank;
+        for (int axis = 0; axis < declared->rank; axis++) {
+            if (declared->dims[axis] < 1 && axis <= last_axis && (axis > 0 || declared->rank == 1))
+                return false;
+            output->shape.dims[axis] = max_int(declared->dims[axis], 1);
+        }
+        return shape_check(&output->shape) == STATUS_OK;
+    }
+    return false;
+}
+
+Status pipeline_learn_shapes(karat_vision *vision, int last_axis)
+{
+    bool known = true;
+    for (size_t i = 0; i < vision->output_count && known; i++)
+        known = take_declared_shape(vision->model, last_axis, &vision->outputs[i]);
+    if (known)
+        return STATUS_OK;
+    TRY(choose_recipe(&vision->format, (Settings){0}, PRESET_UNIT, &vision->recipe));
+    const karat_image grey = {.pixels = (const uint8_t[]){114, 114, 114}, .width = 1, .height = 1};
+    Placement placement;
+    return pipeline_run_photo(vision, &grey, &placement);
+}
+
+Status pipeline_name_classes(karat_vision *vision, size_t class_count, const Labels *usual)
+{
+    TRY(labels_complete(&vision->pool, class_count, usual, &vision->labels));
+    SUMMARISE(vision, "%zu class%s ", class_count, class_count == 1 ? "" : "es");
+    if (vision->labels.source)
+        SUMMARISE(vision, "named from %s; ", vision->labels.source);
+    else
+        SUMMARISE(vision, "(--labels names them); ");
+    return STATUS_OK;
+}
+
+/* ---- Running */
+
+Status pipeline_begin(karat_vision *vision, karat_task task, const karat_image *photo)
+{
+    if (vision->task != task)
+        return fail(STATUS_BAD_INPUT, "this karat_vision was made for another task");
+    pool_free(&vision->results);
+    vision->finding_count = vision->pose_count = 0;
+    return check_image(photo);
+}
+
+static Status read_output(karat_vision *vision, const karat_tensor *tensor, Output *output)
+{
+    karat_type type = karat_tensor_type(tensor);
+    if (karat_type_size(type) == 0)
+        return fail(STATUS_BAD_INPUT, "output \"%s\" is not a tensor", output->name);
+    output->is_integer = !karat_type_is_float(type);
+    output->shape.rank = karat_tensor_rank(tensor);
+    for (int axis = 0; axis < output->shape.rank; axis++)
+        output->shape.dims[axis] = karat_tensor_dims(tensor)[axis];
+    output->values = karat_tensor_data(tensor);
+    if (type == KARAT_FLOAT32)
+        return STATUS_OK;
+
+    float *floats;
+    int64_t count = karat_tensor_count(tensor);
+    TRY_ALLOCATE(floats, pool_allocate(&vision->results, count, sizeof(float)));
+    convert_elements(TYPE_FLOAT32, floats, (Type)type, karat_tensor_data(tensor), count);
+    output->values = floats;
+    return STATUS_OK;
+}
+
+Status pipeline_run(karat_vision *vision, const karat_image *photo, const Placement *placements,
+                    size_t count)
+{
+    karat_session *session = vision->session;
+    karat_tensor *input;
+    TRY(make_input(&vision->format, &vision->recipe, photo, placements, count, &input));
+    Status status = (Status)karat_session_set_input(session, vision->input_name, input);
+    karat_tensor_free(input);
+    TRY(status);
+    TRY((Status)karat_session_run(session));
+
+    for (size_t i = 0; i < vision->output_count; i++) {
+        const char *name = karat_session_output_name(session, i);
+        if (!name || strcmp(name, vision->outputs[i].name) != 0)
+            return fail(STATUS_BAD_INPUT, "the session's outputs were selected anew");
+        TRY(read_output(vision, karat_session_output(session, i), &vision->outputs[i]));
+    }
+    return STATUS_OK;
+}
+
+Status pipeline_run_photo(karat_vision *vision, const karat_image *photo, Placement *placement)
+{
+    *placement = place_photo(image_size(photo), vision->format.size, vision->recipe.fit);
+    return pipeline_run(vision, photo, placement, 1);
+}

@@ -1,0 +1,69 @@
+/* What the four tasks share: feeding a photo to the session, and reading its outputs as floats. */
+#ifndef KARAT_API_VISION_PIPELINE_H
+#define KARAT_API_VISION_PIPELINE_H
+
+#include "api/vision/labels.h"
+#include "api/vision/preprocess.h"
+#include "core/tensor.h"
+
+typedef struct {
+    const char *name;
+    Shape shape;
+    bool is_integer;
+    const float *values; /* after a run */
+} Output;
+
+struct karat_vision {
+    karat_task task;
+    karat_session *session;
+    const karat_model *model;
+    const char *input_name;
+    InputFormat format;
+    Recipe recipe;
+    Output *outputs;
+    size_t output_count;
+    Labels labels;
+    char summary[512];
+    const char *advice;
+    void *state; /* the task's own */
+    Pool pool;   /* holds all of the above */
+
+    karat_finding *findings;
+    karat_keypoint *keypoints;
+    size_t finding_count, pose_count;
+    Pool results; /* emptied for each photo */
+};
+
+#define SUMMARISE(vision, ...) \
+    append_to_line((vision)->summary, sizeof(vision)->summary, __VA_ARGS__)
+
+/* Each task's part of karat_vision_create. */
+Status detect_setup(karat_vision *vision, Settings settings);
+Status pose_setup(karat_vision *vision, Settings settings);
+Status depth_setup(karat_vision *vision, Settings settings);
+Status classify_setup(karat_vision *vision, Settings settings);
+
+/* Finds the image input and its format. The outputs are the model's, or the setting "tensor". */
+Status pipeline_connect(karat_vision *vision, Settings settings, Size open_size);
+
+/* Drops all outputs but one, so that runs compute nothing else. */
+Status pipeline_keep_output(karat_vision *vision, size_t index);
+
+/* Gives the outputs their shapes, which are right from axis 1 to `last_axis`. They come from the
+ * model's declarations if those say enough, and otherwise from a run on a blank picture. */
+Status pipeline_learn_shapes(karat_vision *vision, int last_axis);
+
+/* Completes the labels (see labels_complete), and says where they came from. */
+Status pipeline_name_classes(karat_vision *vision, size_t class_count, const Labels *usual);
+
+/* Checks the arguments of a task's public function, and forgets the previous photo's results. */
+Status pipeline_begin(karat_vision *vision, karat_task task, const karat_image *photo);
+
+/* Runs the model on a batch of views of the photo. */
+Status pipeline_run(karat_vision *vision, const karat_image *photo, const Placement *placements,
+                    size_t count);
+
+/* Runs it on the whole photo, placed as the recipe says. */
+Status pipeline_run_photo(karat_vision *vision, const karat_image *photo, Placement *placement);
+
+#endif

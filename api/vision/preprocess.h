@@ -1,0 +1,66 @@
+/* From a photo to a model's input: what to do, and doing it. */
+#ifndef KARAT_API_VISION_PREPROCESS_H
+#define KARAT_API_VISION_PREPROCESS_H
+
+#include "api/vision/placement.h"
+#include "api/vision/settings.h"
+
+typedef enum {
+    PRESET_YOLOV5,
+    PRESET_YOLOX,
+    PRESET_YOLOX_LEGACY,
+    PRESET_KNERON,
+    PRESET_IMAGENET,
+    PRESET_IMAGENET_CROP,
+    PRESET_UNIT,
+    PRESET_RAW
+} Preset;
+
+/* input = (pixel / divisor - mean) / std, with a mean and a std for each of the input's channels */
+typedef struct {
+    double divisor, mean[3], std[3];
+} Normalisation;
+
+/* What the model's input looks like. */
+typedef struct {
+    karat_type type;
+    int rank; /* 4, or 3 without the batch axis */
+    bool channels_last;
+    int channels;  /* 3, or 1 for grey */
+    int64_t batch; /* -1 if open */
+    Size size;
+} InputFormat;
+
+typedef struct {
+    Preset preset;
+    Fit fit;
+    int pad; /* a pixel value: the padding is normalised with the rest */
+    bool bgr;
+    Normalisation normalisation;
+} Recipe;
+
+extern const char *const PREPROCESS_SETTINGS[];
+
+bool could_take_image(const karat_value_info *input);
+
+/* `open_size` serves where neither the model nor the settings give one. */
+Status choose_format(const karat_value_info *input, Settings settings, Size open_size,
+                     InputFormat *format);
+Status choose_recipe(const InputFormat *format, Settings settings, Preset usual, Recipe *recipe);
+
+/* Append "RGB, x / 255" and the like to `line`. */
+void describe_values(const InputFormat *format, const Recipe *recipe, char *line, size_t size);
+void describe_recipe(const InputFormat *format, const Recipe *recipe, char *line, size_t size);
+
+Status check_image(const karat_image *image);
+
+static inline Size image_size(const karat_image *image)
+{
+    return (Size){image->width, image->height};
+}
+
+/* A batch with one view of the photo for each placement. A fixed batch is filled up with zeros. */
+Status make_input(const InputFormat *format, const Recipe *recipe, const karat_image *photo,
+                  const Placement *placements, size_t count, karat_tensor **tensor);
+
+#endif
