@@ -21,8 +21,9 @@ Status heads_of(const Tensor *tensor, int64_t heads, const char *role, Heads *re
     TRY(expect_rank(tensor, 3, 4, role));
     const int64_t *dims = tensor->shape.dims;
     bool packed = tensor->shape.rank == 3;
+    REQUIRE(dims[tensor->shape.rank - 1] > 0, "there are no features in %s", role);
     if (packed)
-        REQUIRE(heads >= 1 && heads <= dims[2] && dims[2] % heads == 0,
+        REQUIRE(heads >= 1 && dims[2] % heads == 0,
                 "the %" PRId64 " features of %s do not divide into %" PRId64 " heads", dims[2],
                 role, heads);
     *result = packed ? heads_create(dims[0], heads, dims[1], dims[2] / heads, true)

@@ -283,6 +283,7 @@ static Status prepare(Call *call)
     int64_t batch = layer->batch = x->shape.dims[layer->batch_first ? 0 : 1];
     int64_t size = layer->hidden_size = call->in[RECURRENCE]->shape.dims[2];
     layer->input_size = x->shape.dims[2];
+    REQUIRE(layer->input_size > 0, "the input has no features");
     REQUIRE(attribute_int(call, "hidden_size", size) == size,
             "hidden_size does not match R, which has shape %s",
             shape_text(&call->in[RECURRENCE]->shape).text);
