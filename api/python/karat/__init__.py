@@ -2,8 +2,10 @@
 
 from ctypes import c_size_t
 
+from karat import export, testing
 from karat._library import declare as _declare
 from karat._runner import Step
+from karat.bundles import golden
 from karat.errors import (
     BadInputError,
     CancelledError,
@@ -13,6 +15,15 @@ from karat.errors import (
     LimitError,
     OutOfMemoryError,
     UnsupportedError,
+)
+from karat.judging import (
+    DiffReport,
+    Fault,
+    Loss,
+    PrecisionReport,
+    TensorDiff,
+    check_precision,
+    diff,
 )
 from karat.model import Model, ModelMetadata, Node, NodeArg
 from karat.options import (
@@ -28,35 +39,52 @@ from karat.options import (
     set_default_logger_verbosity,
 )
 from karat.session import InferenceSession
+from karat.vision import Classifier, DepthEstimator, Detector, Finding, PoseEstimator, Skeleton
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BadInputError",
     "CancelledError",
+    "Classifier",
+    "DepthEstimator",
+    "Detector",
+    "DiffReport",
     "ExecutionMode",
     "ExecutionOrder",
+    "Fault",
     "FileError",
+    "Finding",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidModelError",
     "KaratError",
     "LimitError",
+    "Loss",
     "Model",
     "ModelMetadata",
     "Node",
     "NodeArg",
     "OutOfMemoryError",
+    "PoseEstimator",
+    "PrecisionReport",
     "RunOptions",
     "SessionOptions",
+    "Skeleton",
     "Step",
+    "TensorDiff",
     "UnsupportedError",
+    "check_precision",
+    "diff",
+    "export",
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "golden",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "set_memory_limit",
+    "testing",
 ]
 
 

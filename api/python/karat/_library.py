@@ -1,6 +1,7 @@
 """Finds libkarat, and turns its C functions into Python ones that raise on failure."""
 
 import ctypes
+import dataclasses
 import functools
 import os
 import weakref
@@ -91,13 +92,23 @@ def encode_path(path: str | os.PathLike[str]) -> bytes:
     return encode(os.fsdecode(path))
 
 
+def members(structure: ctypes.Structure, record: Any) -> dict[str, Any]:
+    """The members of a C structure that the dataclass `record` names, with strings decoded."""
+    values = {field.name: getattr(structure, field.name) for field in dataclasses.fields(record)}
+    return {name: decode(v) if isinstance(v, bytes) else v for name, v in values.items()}
+
+
 class Handle:
-    """Owns the object made by `create(*arguments, &object)`, and passes as a pointer to it."""
+    """Owns the object made by `create(*arguments, &object)`, and passes as a pointer to it.
+
+    The handles among `arguments` outlive it.
+    """
 
     def __init__(
         self, create: Callable[..., Any], free: Callable[..., Any], *arguments: Any
     ) -> None:
-        self._as_parameter_ = ctypes.c_void_p()
-        create(*arguments, ctypes.byref(self._as_parameter_))
-        # At exit a daemon thread may still be inside a run, so nothing is freed then.
-        weakref.finalize(self, free, self._as_parameter_).atexit = False
+        self._as_parameter_ = pointer = ctypes.c_void_p()
+        create(*arguments, ctypes.byref(pointer))
+        needed = [argument for argument in arguments if isinstance(argument, Handle)]
+        self._release = weakref.finalize(self, lambda _needed: free(pointer), needed)
+        self._release.atexit = False  # a daemon thread may still be inside a run then

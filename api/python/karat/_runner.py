@@ -76,11 +76,26 @@ class Settings:
     time_limit: float = 0
 
 
-def choice(kind: str, value: str | None, choices: Sequence[str | None]) -> int:
+def _choice(kind: str, value: str | None, choices: Sequence[str | None]) -> int:
     """The number that a C enumeration gives to `value`."""
     if value not in choices:
         raise BadInputError(f"{kind} is {value!r}; choose from {', '.join(filter(None, choices))}")
     return choices.index(value)
+
+
+def precision_number(precision: Precision | None) -> int:
+    return _choice("precision", precision, _PRECISIONS)
+
+
+def by_name(values: Any, declared: Sequence[NodeArg], kind: str) -> Mapping[str, Any]:
+    """Names `values`: a mapping already, a list or tuple in the declared order, or a single one."""
+    if isinstance(values, Mapping):
+        return values
+    names = [value.name for value in declared]
+    values = values if isinstance(values, list | tuple) else [values]
+    if len(values) != len(names):
+        raise BadInputError(f"the model's {kind}s are {names}, but {len(values)} were given")
+    return dict(zip(names, values, strict=True))
 
 
 def _as_tensor(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tensor:
@@ -92,13 +107,13 @@ def _as_tensor(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tenso
 
 
 def _as_array(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tensor:
-    if hasattr(value, "detach"):  # a PyTorch tensor, which may carry a gradient
-        value = value.detach().cpu()
-    elif declared and declared.dtype is not None and not hasattr(value, "__array__"):
+    if declared and declared.dtype is not None and not hasattr(value, "__array__"):
         # Python's numbers and lists have no element type: they take the input's, if they fit it.
-        typed = np.array(value, declared.dtype)
-        if typed.dtype.kind not in "iub" or np.array_equal(typed, value):
-            value = typed
+        value = np.asarray(value)
+        if value.dtype.kind in "biuf":
+            with np.errstate(invalid="ignore"):
+                typed = value.astype(declared.dtype)
+            value = typed if "float" in typed.dtype.name or np.array_equal(typed, value) else value
     return _tensor.from_array(value, f'input "{name}"')
 
 
@@ -109,8 +124,8 @@ class Runner(Handle):
         self._fed: dict[str, _tensor.Tensor] = {}
         self._selected: tuple[str, ...] | None = ()
 
-        _set_mode(self, choice("mode", settings.mode, _MODES))
-        _set_precision(self, choice("precision", settings.precision, _PRECISIONS))
+        _set_mode(self, _choice("mode", settings.mode, _MODES))
+        _set_precision(self, precision_number(settings.precision))
         _set_threads(self, max(-1, min(settings.threads, 2**31 - 1)))  # ctypes would wrap around
         _set_time_limit(self, settings.time_limit)
         if settings.isa is not None:

@@ -65,9 +65,17 @@ class Tensor(Handle):
         self._memory = memory
 
 
+def as_numpy(value: Any) -> Array:
+    if hasattr(value, "detach"):  # a PyTorch tensor, which may carry a gradient or be on a GPU
+        value = value.detach().cpu()
+        if str(value.dtype) == "torch.bfloat16":
+            return np.asarray(value.float()).astype(dtype_of(_ML_DTYPES["bfloat16"]) or np.float32)
+    return np.asarray(value)
+
+
 def from_array(value: Any, name: str = "the array") -> Tensor:
     """Shares the memory of an array that is contiguous, aligned and in this machine's order."""
-    array = np.asarray(value)
+    array = as_numpy(value)
     dtype = array.dtype.name
     if dtype not in _TYPE_OF_DTYPE:
         raise BadInputError(f"{name} has dtype {array.dtype}, which is no tensor type of Karat's")

@@ -14,6 +14,13 @@ from karat.errors import BadInputError
 DEFORM_CONV_OPSET = 19
 
 
+def _check_opset(opset: int) -> None:
+    if opset < DEFORM_CONV_OPSET:
+        raise BadInputError(
+            f"DeformConv needs opset_version={DEFORM_CONV_OPSET} or later, not {opset}"
+        )
+
+
 def _attributes(*settings: int) -> dict[str, Any]:
     """DeformConv's attributes, from the eight integers that follow deform_conv2d's tensors."""
     return {
@@ -28,10 +35,7 @@ def _attributes(*settings: int) -> dict[str, Any]:
 def _symbolic(
     graph: Any, x: Any, weight: Any, offset: Any, mask: Any, bias: Any, *rest: Any
 ) -> Any:
-    if graph.opset < DEFORM_CONV_OPSET:
-        raise BadInputError(
-            f"DeformConv needs opset_version={DEFORM_CONV_OPSET} or later, not {graph.opset}"
-        )
+    _check_opset(graph.opset)
     *settings, use_mask = (int(value.node().t("value")) for value in rest)
     attributes = {f"{name}_i": value for name, value in _attributes(*settings).items()}
     return graph.op("DeformConv", x, weight, offset, bias, *([mask] * use_mask), **attributes)
@@ -45,13 +49,14 @@ def register() -> None:
     torch.onnx.register_custom_op_symbolic("torchvision::deform_conv2d", _symbolic, 9)
 
 
-def translation_table() -> dict[Any, Callable[..., Any]]:
+def translation_table(opset_version: int = DEFORM_CONV_OPSET) -> dict[Any, Callable[..., Any]]:
     """The `custom_translation_table` that teaches the dynamo exporter to write DeformConv."""
     import torch
     import torchvision  # noqa: F401 - it defines the operator
     from onnxscript import opset19
 
     def deform_conv2d(x: Any, weight: Any, offset: Any, mask: Any, bias: Any, *rest: int) -> Any:
+        _check_opset(opset_version)
         *settings, use_mask = rest
         mask = mask if use_mask else None
         return opset19.DeformConv(x, weight, offset, bias, mask, **_attributes(*settings))
@@ -72,7 +77,7 @@ def to_onnx(
     import torch
 
     if dynamo:
-        table = translation_table() | (options.get("custom_translation_table") or {})
+        table = translation_table(opset_version) | (options.get("custom_translation_table") or {})
         options["custom_translation_table"] = table
     else:
         register()
