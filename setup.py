@@ -1,0 +1,88 @@
+"""Builds libkarat with make, and puts it in the wheel with the libraries that it needs."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from setuptools import Distribution, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_py import build_py
+
+SONAME = "libkarat.so.0"
+CC = os.environ.get("CC", "cc")
+COMPILE = f"{CC} -fopenmp -fsyntax-only -x c /dev/null -include"
+
+# For each Debian package that the build needs, a command that succeeds only if it is there.
+PROBES = {
+    "make": "make --version",
+    "gcc": f"{COMPILE} omp.h",
+    "pkg-config": "pkg-config --version",
+    "protobuf-c-compiler": "command -v protoc-c",
+    "libprotobuf-c-dev": f"{COMPILE} protobuf-c/protobuf-c.h",
+    "libopenblas-openmp-dev": 'test "$BLAS" = 0 || pkg-config openblas',
+}
+
+
+def check_system() -> None:
+    missing = [
+        package
+        for package, probe in PROBES.items()
+        if subprocess.run(probe, shell=True, capture_output=True, check=False).returncode
+    ]
+    if missing:
+        sys.exit(
+            "Karat cannot be built without these system packages. On Debian or Ubuntu:\n"
+            f"    sudo apt-get install {' '.join(missing)}"
+        )
+
+
+def copy_notices(folder: Path) -> None:
+    """The licences of the libraries that the wheel carries, from where Debian keeps them."""
+    folder.mkdir(exist_ok=True)
+    for package in ("libprotobuf-c1", "libopenblas0-openmp", "libgomp1", "libgfortran5"):
+        if (notice := Path("/usr/share/doc", package, "copyright")).exists():
+            shutil.copyfile(notice, folder / f"{package}.txt")
+
+
+class BuildWithLibrary(build_py):
+    def run(self) -> None:
+        check_system()
+        # An editable install loads the library from the checkout's own build.
+        folder = "build" if self.editable_mode else "build/wheel"
+        library = f"{folder}/{SONAME}"
+        jobs = f"-j{len(os.sched_getaffinity(0))}"
+        subprocess.run(["make", jobs, f"BUILD={folder}", library], check=True)
+        super().run()
+        if not self.editable_mode:
+            packaged = Path(self.build_lib, "karat", SONAME)
+            subprocess.run(["strip", "--strip-unneeded", library, "-o", packaged], check=True)
+            copy_notices(packaged.parent / "notices")
+
+
+class SelfContainedWheel(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        """ctypes needs no particular Python, so only the platform matters."""
+        return "py3", "none", super().get_tag()[2]
+
+    def run(self) -> None:
+        """auditwheel copies in the libraries, and tags the wheel with the glibc that they need."""
+        destination = self.dist_dir
+        with tempfile.TemporaryDirectory() as self.dist_dir:
+            super().run()
+            (bare,) = Path(self.dist_dir).glob("*.whl")
+            repair = ["-m", "auditwheel", "repair", "--wheel-dir", destination, bare]
+            subprocess.run([sys.executable, *repair], check=True)
+
+
+class PlatformDistribution(Distribution):
+    def has_ext_modules(self) -> bool:
+        return True
+
+
+setup(
+    distclass=PlatformDistribution,
+    cmdclass={"build_py": BuildWithLibrary, "bdist_wheel": SelfContainedWheel},
+)
