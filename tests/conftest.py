@@ -13,6 +13,12 @@ os.environ["KARAT_LIBRARY"] = str(support.BUILD / "libkarat.so.0")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use over the network
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--models", default="", help="more folders for tests/models, such as the full-size models"
+    )
+
+
 def pytest_generate_tests(metafunc):
     """A test with an argument `mode` runs in each mode; one with `isa`, on each instruction set
     that this CPU has. A test that parametrises the argument itself is left alone."""

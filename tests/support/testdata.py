@@ -1,7 +1,12 @@
 """Reads folders in ONNX test-data layout, with the onnx package and not with Karat's reader."""
 
+import json
+
 import onnx
 from onnx import numpy_helper
+
+import karat
+from support.compare import assert_close
 
 
 def _read(path, declared):
@@ -27,3 +32,16 @@ def data_sets(folder):
     ]
     assert sets, f"{folder} has no test data"
     return sets
+
+
+def assert_passes(folder, rtol, atol, **settings):
+    """Runs each data set of a folder. A data.json beside the model overrides the tolerances."""
+    stated = folder / "data.json"
+    tolerances = json.loads(stated.read_text()) if stated.exists() else {}
+    rtol, atol = tolerances.get("rtol", rtol), tolerances.get("atol", atol)
+    session = karat.InferenceSession(folder / "model.onnx", threads=1, **settings)
+    for feeds, expected in data_sets(folder):
+        results = session.run(None, feeds)
+        for output, ours, wanted in zip(session.get_outputs(), results, expected, strict=True):
+            assert getattr(ours, "dtype", None) == getattr(wanted, "dtype", None), output.name
+            assert_close(ours, wanted, rtol, atol, output.name)
