@@ -5,6 +5,9 @@
  *     weight    = softmax(score)
  *     output    = sum over j of weight[j] * value[j]
  *
+ * A dot product of `size` unrelated terms grows as sqrt(size). Without the scale, softmax would
+ * give nearly all the weight to one key.
+ *
  * The features are cut into heads, which do this independently. There may be fewer heads of keys
  * and values than of queries; neighbouring query heads then share one ("grouped-query" attention).
  *

@@ -2,6 +2,8 @@
  *
  *     y = (x - mean[c]) / sqrt(variance[c] + epsilon) * scale[c] + bias[c]
  *
+ * c is the channel, and epsilon keeps a channel that never varies from dividing by zero.
+ *
  * At inference the mean and the variance are constants, averaged during training. The whole
  * operator is then one multiplication and one addition for each channel, which is why it can be
  * folded into the weights of a Conv before it.
@@ -18,6 +20,7 @@
 
 enum { RUNNING_MEAN = 1, RUNNING_VARIANCE, MEASURED_MEAN, MEASURED_VARIANCE, OUTPUT_COUNT };
 
+/* For training mode only. */
 static void write_statistics(const Call *call, int64_t channel, Moments stored, Moments measured)
 {
     double momentum = ((const BatchNorm *)call->state)->momentum;

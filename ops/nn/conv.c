@@ -7,6 +7,10 @@
  * o, k and i have a coordinate for each spatial axis (window.h has a picture), and x is zero in the
  * padding. The filter is not flipped: a mathematician would call this a correlation.
  *
+ *     x  1 2 3     w  1  2     y  0 2       y[0, 0] = 1*1 + 2*2 + 0*4 + (-1)*5
+ *        4 5 6        0 -1        6 8
+ *        7 8 9
+ *
  * `group` cuts the input and the output channels into that many equal parts, and a filter then
  * reads only the part that matches its own. With a group for each channel, the Conv is "depthwise".
  *
@@ -23,6 +27,7 @@
 
 /* ---- The arithmetic */
 
+/* The output is a list of rows: by image, then by channel, then from top to bottom. */
 void conv_row(const ConvGeometry *conv, const double *input, const double *weights, int64_t row,
               double *sums)
 {
@@ -31,7 +36,8 @@ void conv_row(const ConvGeometry *conv, const double *input, const double *weigh
     int64_t out_channel = conv_row_channel(conv, row);
     int64_t first_in_channel = out_channel / conv->group_out_channels * conv->group_in_channels;
 
-    /* The input planes of this group, and the filter: a slice of weights for each of them. */
+    /* The input planes of this group, and the filter: a slice of `taps` weights for each of them.
+     * ConvTranspose stores w[c, m] and not w[m, c], so its slices lie further apart. */
     const double *planes =
         input + (image * conv->in_channels + first_in_channel) * window->input_size;
     const double *filter = weights + out_channel * conv->group_in_channels * window->taps;
@@ -45,7 +51,8 @@ void conv_row(const ConvGeometry *conv, const double *input, const double *weigh
     for (int64_t column = 0; column < window->row_length; column++)
         sums[column] = 0;
 
-    /* The whole row advances together: one weight at a time, times a stretch of the input. */
+    /* The whole row advances together. One tap meets a stretch of an input row, a pixel for each
+     * output; the span is that stretch, less the padding, which would only add zeros. */
     for (int64_t tap = 0; tap < window->taps; tap++) {
         TapSpan span = window_tap_span(window, row % window->row_count, tap);
         if (span.count == 0)

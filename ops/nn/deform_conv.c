@@ -37,7 +37,8 @@ int deform_corners(const Window *window, const double *point, Corner *corners)
         if (point[axis] <= -1 || point[axis] >= (double)window->input[axis])
             return 0;
 
-    /* A bit of `choice` for each axis: the pixel before the point, or the one after. */
+    /* A bit of `choice` for each axis: the pixel before the point, or the one after.
+     * In an image, 00, 01, 10 and 11 are the corners a, b, c and d of the picture. */
     int count = 0;
     for (int choice = 0; choice < 1 << window->rank; choice++) {
         Corner corner = {.index = 0, .weight = 1};
@@ -197,8 +198,7 @@ static Status prepare(Call *call)
                                (DeformInputs){.weights = 1, .offset = 2, .bias = 3, .mask = 4});
 }
 
-/* It entered the standard at opset 19, but exporters patched by hand also write it into older
- * files. */
+/* Standard from opset 19. Exporters that were patched by hand write it into older files too. */
 static const Operator operators[] = {
     {.name = "DeformConv",
      .since = 1,

@@ -183,45 +183,36 @@ static Status refuse_tutorial_export(Call *call)
     (void)call;
     return fail(STATUS_UNSUPPORTED,
                 "the export kept only the input and the offsets of this deformable convolution, so "
-                "its weights are "
-                "not in the file; export the model again with DeformConv (opset 19)");
+                "its weights are not in the file; export the model again with DeformConv");
 }
 
 static const DeformInputs version_1 = {
     .offset = 1, .weights = 2, .mask = NO_INPUT, .bias = NO_INPUT};
 static const DeformInputs version_2 = {.offset = 1, .mask = 2, .weights = 3, .bias = 4};
 
-#define SPELLING(op_domain, op_name, least, most)                                            \
-    .domain = (op_domain), .name = (op_name), .since = 1, .inputs = {(least), (most)},       \
-    .outputs = {1, 1}, .types = TYPES_FLOAT, .elements = ELEMENTS_REAL, .flags = OP_PRODUCT, \
-    .state_size = sizeof(DeformConv)
-#define VERSION_1(op_domain, op_name)                                           \
-    {                                                                           \
-        SPELLING(op_domain, op_name, 3, 3), .details = &version_1,              \
-                                            .prepare = prepare_from_attributes, \
-                                            .kernel = deform_conv_kernel        \
+#define SPELLING(op_domain, op_name, least, most, ...)                                           \
+    {                                                                                            \
+        .domain = (op_domain), .name = (op_name), .since = 1, .inputs = {(least), (most)},       \
+        .outputs = {1, 1}, .types = TYPES_FLOAT, .elements = ELEMENTS_REAL, .flags = OP_PRODUCT, \
+        .state_size = sizeof(DeformConv), __VA_ARGS__                                            \
     }
-#define VERSION_2(op_domain, op_name)                                           \
-    {                                                                           \
-        SPELLING(op_domain, op_name, 4, 5), .details = &version_2,              \
-                                            .prepare = prepare_from_attributes, \
-                                            .kernel = deform_conv_kernel        \
-    }
+#define FROM_ATTRIBUTES(order) \
+    .details = &(order), .prepare = prepare_from_attributes, .kernel = deform_conv_kernel
 
 static const Operator operators[] = {
-    VERSION_1("mmcv", "MMCVDeformConv2d"),
-    VERSION_1("mmdeploy", "MMCVDeformConv2d"),
-    VERSION_1("org.openvinotoolkit", "DeformableConv2D"),
-    VERSION_2("mmcv", "MMCVModulatedDeformConv2d"),
-    VERSION_2("mmdeploy", "MMCVModulatedDeformConv2d"),
-    VERSION_2("trt.plugins", "ModulatedDeformConv2d"),
-    VERSION_2(NULL, "ModulatedDeformConv2d"),
-    VERSION_2(NULL, "DCNv2"),
-    VERSION_2(NULL, "DCNv2Plugin"),
-    {SPELLING("torchvision", "deform_conv2d", 14, 14), .prepare = prepare_torchvision,
-     .kernel = deform_conv_kernel},
-    {SPELLING(NULL, "Plugin", 1, 4), .prepare = prepare_plugin, .run = unpack_offsets_and_mask,
-     .kernel = plugin_kernel},
-    {SPELLING("custom", "deform_conv2d", 1, MANY), .prepare = refuse_tutorial_export},
+    SPELLING("mmcv", "MMCVDeformConv2d", 3, 3, FROM_ATTRIBUTES(version_1)),
+    SPELLING("mmdeploy", "MMCVDeformConv2d", 3, 3, FROM_ATTRIBUTES(version_1)),
+    SPELLING("org.openvinotoolkit", "DeformableConv2D", 3, 3, FROM_ATTRIBUTES(version_1)),
+    SPELLING("mmcv", "MMCVModulatedDeformConv2d", 4, 5, FROM_ATTRIBUTES(version_2)),
+    SPELLING("mmdeploy", "MMCVModulatedDeformConv2d", 4, 5, FROM_ATTRIBUTES(version_2)),
+    SPELLING("trt.plugins", "ModulatedDeformConv2d", 4, 5, FROM_ATTRIBUTES(version_2)),
+    SPELLING(NULL, "ModulatedDeformConv2d", 4, 5, FROM_ATTRIBUTES(version_2)),
+    SPELLING(NULL, "DCNv2", 4, 5, FROM_ATTRIBUTES(version_2)),
+    SPELLING(NULL, "DCNv2Plugin", 4, 5, FROM_ATTRIBUTES(version_2)),
+    SPELLING("torchvision", "deform_conv2d", 14, 14, .prepare = prepare_torchvision,
+             .kernel = deform_conv_kernel),
+    SPELLING(NULL, "Plugin", 1, 4, .prepare = prepare_plugin, .run = unpack_offsets_and_mask,
+             .kernel = plugin_kernel),
+    SPELLING("custom", "deform_conv2d", 1, MANY, .prepare = refuse_tutorial_export),
 };
 OPERATOR_FILE(deform_conv_spellings, operators);
