@@ -63,6 +63,8 @@ class BuildWithLibrary(build_py):
 
 
 class SelfContainedWheel(bdist_wheel):
+    dist_dir: str
+
     def get_tag(self) -> tuple[str, str, str]:
         """ctypes needs no particular Python, so only the platform matters."""
         return "py3", "none", super().get_tag()[2]

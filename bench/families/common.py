@@ -19,9 +19,9 @@ def picture(shape: Shape) -> Tensor:
         torch.randn(batch, channels, max(height // scale, 2), max(width // scale, 2))
         for scale in (1, 4, 16, 64)
     )
-    return sum(
-        F.interpolate(octave, (height, width), mode="bilinear") for octave in octaves
-    ).sigmoid()
+    return torch.sigmoid(
+        sum(F.interpolate(octave, (height, width), mode="bilinear") for octave in octaves)
+    )
 
 
 def normalised(shape: Shape) -> Tensor:

@@ -5,7 +5,6 @@ does not have, and none of them changes what a model means.
 """
 
 import enum
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 CPU_PROVIDER = "CPUExecutionProvider"
@@ -60,23 +59,12 @@ class SessionOptions:
         """Has no effect: Karat always plans for the shapes that are fed."""
 
 
+@dataclass(slots=True)
 class RunOptions:
-    """Setting `terminate`, from any thread, cancels the runs that were given these options."""
-
-    def __init__(self) -> None:
-        self.log_severity_level, self.log_verbosity_level, self.logid = -1, 0, ""
-        self._terminate = False
-        self._cancellers: list[Callable[[], None]] = []
-
-    @property
-    def terminate(self) -> bool:
-        return self._terminate
-
-    @terminate.setter
-    def terminate(self, terminate: bool) -> None:
-        self._terminate = terminate
-        for cancel in list(self._cancellers) if terminate else ():
-            cancel()
+    terminate: bool = False  # set it, from any thread, to cancel the runs given these options
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    logid: str = ""
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         """Has no effect."""

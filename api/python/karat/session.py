@@ -1,5 +1,6 @@
 """InferenceSession: runs a model, with ONNX Runtime's interface and a few more settings."""
 
+import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,28 @@ from karat.model import Model, ModelMetadata, ModelSource, NodeArg, as_model
 from karat.options import CPU_PROVIDER, RunOptions, SessionOptions
 
 Provider = str | tuple[str, Mapping[str, Any]]
+
+_CANCEL_POLL_SECONDS = 0.01
+
+
+def _run_cancellably(runner: Runner, options: RunOptions) -> list[Any]:
+    """A run forgets a cancellation that came just before it, so a thread keeps repeating it."""
+    if options.terminate:
+        raise CancelledError("the run was cancelled")
+    finished = threading.Event()
+
+    def watch() -> None:
+        while not finished.wait(_CANCEL_POLL_SECONDS):
+            if options.terminate:
+                runner.cancel()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        return runner.run()
+    finally:
+        finished.set()
+        watcher.join()
 
 
 class InferenceSession:
@@ -80,17 +103,10 @@ class InferenceSession:
         """
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names: pass [{output_names!r}]")
-        options = run_options or RunOptions()
         with self._runner() as runner:
-            runner.select(list(output_names or ()))
+            runner.select(() if output_names is None else list(output_names))
             runner.feed(input_feed)
-            options._cancellers.append(runner.cancel)
-            try:
-                if options.terminate:
-                    raise CancelledError("the run was cancelled")
-                return runner.run()
-            finally:
-                options._cancellers.remove(runner.cancel)
+            return runner.run() if run_options is None else _run_cancellably(runner, run_options)
 
     def profile(self, input_feed: Mapping[str, Any]) -> list[Step]:
         """Runs once, and gives the kernel and the time of each step."""
