@@ -75,7 +75,7 @@ class SelfContainedWheel(bdist_wheel):
         with tempfile.TemporaryDirectory() as self.dist_dir:
             super().run()
             (bare,) = Path(self.dist_dir).glob("*.whl")
-            repair = ["-m", "auditwheel", "repair", "--wheel-dir", destination, bare]
+            repair = ["-m", "auditwheel", "repair", "--wheel-dir", destination, str(bare)]
             subprocess.run([sys.executable, *repair], check=True)
 
 

@@ -1,9 +1,9 @@
 """karat.export and docs/exporting.md. These tests run only where PyTorch is installed."""
 
+import onnx
 import pytest
 
 import karat
-import onnx
 from support.pages import python_example
 
 torch = pytest.importorskip("torch")

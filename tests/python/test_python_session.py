@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
+from onnx import helper
 
 import karat
-import onnx
-from onnx import helper
 from support import (
     CASES,
     ROOT,
