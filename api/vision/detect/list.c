@@ -4,12 +4,13 @@
  *     7 columns   batch, x1, y1, x2, y2, class, score    YOLOv7
  *     5 columns   x1, y1, x2, y2, score; and classes     MMDeploy
  *     4 columns   x1, y1, x2, y2; and scores, classes and perhaps their count */
-#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 #include "api/vision/detect/detector.h"
 #include "api/vision/graph_hints.h"
+
+enum { LARGEST_INDEX = 1 << 20 }; /* more classes or images than any detector has */
 
 typedef enum { X1, Y1, X2, Y2, SCORE, CLASS, BATCH, FIELD_COUNT } Field;
 static const char *const FIELD_NAMES[] = {"x1", "y1", "x2", "y2", "score", "class", "batch"};
@@ -146,7 +147,7 @@ static Status count_rows(const karat_vision *vision, const List *list, int64_t *
 
 static bool is_index(float value)
 {
-    return value == floorf(value) && value >= 0 && value < (float)INT_MAX;
+    return value == floorf(value) && value >= 0 && value < LARGEST_INDEX;
 }
 
 static Status read_list(karat_vision *vision, Head head, const void *layout, Candidates *found)

@@ -3,8 +3,10 @@
 
 #include "api/vision/detect/detector.h"
 
-/* exp(15) cells would be a box of 26 million pixels: such a size is in pixels already. */
-#define LARGEST_LOG_SIZE 15
+enum {
+    MOST_LIST_COLUMNS = 7,
+    FARTHEST_CENTRE = 15 /* in cells from its own: far more than YOLOX is trained to predict */
+};
 
 static const Pyramid USUAL_PYRAMIDS[] = {{8, 3}, {8, 4}, {8, 5}, {4, 4}, {16, 2}};
 
@@ -25,6 +27,8 @@ Pyramid pyramid_with_cells(Size input, int64_t cells)
 /* The predictions run along the axis that has a pyramid's cells, or else along the longer one. */
 static bool is_transposed(Size input, int64_t first, int64_t second)
 {
+    if (second <= MOST_LIST_COLUMNS)
+        return false;
     bool first_has_cells = pyramid_with_cells(input, first).count ||
                            (first % 3 == 0 && pyramid_with_cells(input, first / 3).count);
     bool second_has_cells = pyramid_with_cells(input, second).count;
@@ -87,9 +91,10 @@ static Status setup(karat_vision *vision, Settings settings, Head head, void **l
 
 static Status read_yolox(Table table, Size input, Candidates *found)
 {
-    /* The last cell lies farthest from the corner, so that pixels are most telling there. */
+    /* The last cell lies farthest from the corner, so that a centre in pixels shows most there. */
     int64_t last = table.rows - 1;
-    if (at(&table, last, CENTRE_X) > LARGEST_LOG_SIZE && at(&table, last, WIDTH) > LARGEST_LOG_SIZE)
+    if (at(&table, last, CENTRE_X) > FARTHEST_CENTRE &&
+        at(&table, last, CENTRE_Y) > FARTHEST_CENTRE)
         return fail(STATUS_BAD_INPUT, "the boxes are in pixels already: try --head %s",
                     HEAD_NAMES[HEAD_YOLOX_DECODED]);
 
