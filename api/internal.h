@@ -85,6 +85,9 @@ Status check_feed(const karat_model *model, int value, const Tensor *tensor);
 /* Feeds `value` with no check. */
 Status session_feed(karat_session *session, int value, const Tensor *tensor);
 
+/* An optional input that nobody fed is empty. */
+Status session_feed_empty_optionals(karat_session *session);
+
 /* Clears a cancellation and starts the time limit. It precedes run_graph or interpret. */
 void session_start_clock(karat_session *session);
 

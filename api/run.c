@@ -112,8 +112,7 @@ static Status deliver(const char *name, Tensor *result, const Tensor *bound)
     return STATUS_OK;
 }
 
-/* An optional input that nobody fed is empty. */
-static Status feed_empty_optionals(karat_session *session)
+Status session_feed_empty_optionals(karat_session *session)
 {
     const Graph *graph = &session->model->onnx.graph;
     for (int i = 0; i < graph->input_count; i++) {
@@ -136,7 +135,7 @@ static Status run(karat_session *session)
     const Graph *graph = &session->model->onnx.graph;
     Binding *results = session->results;
     const Tensor *bound = session->bound;
-    TRY(feed_empty_optionals(session));
+    TRY(session_feed_empty_optionals(session));
     for (int i = 0; i < session->result_count; i++)
         if (bound[i].data && !overlaps_a_feed(session, &bound[i]))
             results[i].tensor = borrow(&bound[i]);
@@ -184,7 +183,7 @@ const karat_tensor *karat_session_output(const karat_session *session, size_t in
 karat_status karat_session_count_macs(karat_session *session, double *macs)
 {
     session_start_clock(session);
-    API_TRY(feed_empty_optionals(session));
+    API_TRY(session_feed_empty_optionals(session));
     return (karat_status)plan_count_multiply_adds(&session->runtime, &session->model->onnx.graph,
                                                   session->feeds, session->feed_count, macs);
 }

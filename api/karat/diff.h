@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     const karat_diff_tensor_info *tensor;
     const char *node, *op; /* the node that a hint blames, or else the tensor's own */
-    const char *segment;   /* "Conv_151 > Sigmoid_152 > Mul_153" */
+    const char *segment;   /* "Conv_151 > Sigmoid_152 > Mul_153, from \"827\"" */
     const char *worst_at;  /* "[0,49,3,25]"; "" if the shapes differ */
     double worst_theirs, worst_expected;
     size_t hint_count;
@@ -160,6 +160,9 @@ typedef void karat_sha256(const void *bytes, size_t size, unsigned char *digest)
 KARAT_API karat_status karat_golden_create(karat_session *session, const char *folder,
                                            const char *format, karat_sha256 *sha256,
                                            karat_golden **golden);
+
+/* Fails if karat_golden_create would refuse the folder for what it holds. */
+KARAT_API karat_status karat_golden_check_folder(const char *folder);
 
 /* Has each set that is added from now on hold the intermediate `name`, or all of them for NULL. */
 KARAT_API karat_status karat_golden_include(karat_golden *golden, const char *name);

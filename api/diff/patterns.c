@@ -1,0 +1,244 @@
+/* Hints from the errors of the faulty tensor alone: where they lie, and what would undo them. */
+#include <math.h>
+
+#include "api/diff/diff.h"
+#include "api/diff/layout.h"
+#include "core/strided.h"
+
+#define HINT(diff, ...) lines_add(&(diff)->hints, &(diff)->pool, __VA_ARGS__)
+
+static Status describe_shape(karat_diff *diff)
+{
+    const Shape *theirs = &diff->fault.theirs.shape, *ours = &diff->fault.standard.expected.shape;
+    return HINT(diff, "their shape is %s, and the model's is %s%s", shape_text(theirs).text,
+                shape_text(ours).text,
+                is_channels_last_of(theirs, ours) ? ": theirs is channels-last (NHWC)" : "");
+}
+
+static Status describe_overflow(karat_diff *diff)
+{
+    Distance distance = distance_between(&diff->fault.theirs, &diff->fault.standard.expected);
+    if (!distance.spoiled)
+        return STATUS_OK;
+    double most = type_highest(TYPE_FLOAT16);
+    if (distance.largest > most)
+        return HINT(diff,
+                    "overflow: %lld values are Inf or NaN. This tensor reaches %.4g, and f16 "
+                    "ends at %.0f: keep it in float32",
+                    (long long)distance.spoiled, distance.largest, most);
+    return HINT(diff,
+                "%lld values are Inf or NaN on one side only: an overflow inside the segment? "
+                "A run at precision f16 finds the first",
+                (long long)distance.spoiled);
+}
+
+/* ---- Where the errors lie */
+
+typedef struct {
+    int64_t *hits[MAX_RANK]; /* the elements over the limit, at each position along each axis */
+    bool inside;             /* some lie away from the border of the last two axes */
+} Spread;
+
+enum { BORDER_WIDTH = 3 }; /* what the padding of a 7x7 window reaches */
+
+static bool is_inside(const Shape *shape, const int64_t *position)
+{
+    for (int axis = shape->rank - 2; axis < shape->rank; axis++) {
+        int64_t width = min_int(BORDER_WIDTH, shape->dims[axis] / 4);
+        if (position[axis] < width || position[axis] >= shape->dims[axis] - width)
+            return false;
+    }
+    return true;
+}
+
+static Status find_spread(karat_diff *diff, Spread *spread)
+{
+    const Fault *fault = &diff->fault;
+    const Shape *shape = &fault->theirs.shape;
+    *spread = (Spread){.inside = shape->rank != 4};
+    for (int axis = 0; axis < shape->rank; axis++)
+        TRY_ALLOCATE(spread->hits[axis],
+                     pool_allocate(&diff->pool, (size_t)shape->dims[axis], sizeof(int64_t)));
+    int64_t position[MAX_RANK] = {0}, index = 0;
+    do {
+        if (element_score(&fault->standard, &fault->theirs, index++) <= diff->report.limit)
+            continue;
+        for (int axis = 0; axis < shape->rank; axis++)
+            spread->hits[axis][position[axis]]++;
+        spread->inside = spread->inside || is_inside(shape, position);
+    } while (position_next(position, shape->dims, shape->rank));
+    return STATUS_OK;
+}
+
+static void describe_axis(Text *text, const Shape *shape, int axis, const int64_t *hits)
+{
+    static const char *const image_words[] = {"image", "channel", "row", "column"};
+    const char *word = shape->rank == 4 ? image_words[axis] : "position";
+    int64_t length = shape->dims[axis], touched = 0, last = 0;
+    for (int64_t i = 0; i < length; i++) {
+        touched += hits[i] > 0;
+        last = hits[i] ? i : last;
+    }
+    if (touched == length)
+        text_add(text, "all %ss", word);
+    else if (touched == 1)
+        text_add(text, "only %s %lld%s", word, (long long)last,
+                 last == length - 1 ? " (the last)" : "");
+    else
+        text_add(text, "%lld of %lld %ss", (long long)touched, (long long)length, word);
+    if (shape->rank != 4)
+        text_add(text, " of axis %d", axis);
+}
+
+static Status describe_spread(karat_diff *diff)
+{
+    const karat_diff_tensor_info *info = &diff->fault.dumped->info;
+    const Shape *shape = &diff->fault.theirs.shape;
+    Spread spread;
+    TRY(find_spread(diff, &spread));
+
+    Text text = {.pool = &diff->pool};
+    text_add(&text, "%lld of %lld elements are over the limit", (long long)info->over_limit,
+             (long long)info->count);
+    for (int axis = 0, told = 0; axis < shape->rank; axis++) {
+        if (shape->dims[axis] == 1)
+            continue;
+        text_add(&text, told++ ? ", " : ": ");
+        describe_axis(&text, shape, axis, spread.hits[axis]);
+    }
+    const char *line;
+    TRY(text_finish(&text, &line));
+    TRY(HINT(diff, "%s", line));
+    if (spread.inside || info->over_limit < 2)
+        return STATUS_OK;
+    return HINT(diff, "only the border is wrong: look at the padding, or at the edge of a tile");
+}
+
+/* ---- What would undo them. Each repair works on `trial`, a copy of their tensor. */
+
+static bool passes(const karat_diff *diff, const Tensor *trial)
+{
+    return score_against(&diff->fault.standard, trial, diff->report.limit).over_limit == 0;
+}
+
+static Status try_zeros(karat_diff *diff, Tensor *trial, bool *found)
+{
+    *found = root_mean_square(trial) == 0 && !diff->fault.dumped->overflows;
+    return *found ? HINT(diff, "their tensor is all zeros: was it ever written?") : STATUS_OK;
+}
+
+static Status try_channels_last(karat_diff *diff, Tensor *trial, bool *found)
+{
+    if (trial->shape.rank < 3)
+        return STATUS_OK;
+    Tensor moved;
+    TRY(move_channels(trial, &trial->shape, CHANNELS_TO_FRONT, &moved));
+    *found = passes(diff, &moved);
+    tensor_release(&moved);
+    return *found ? HINT(diff, "the right values, in channels-last (NHWC) order") : STATUS_OK;
+}
+
+static Status try_factor(karat_diff *diff, Tensor *trial, bool *found)
+{
+    const Tensor *expected = &diff->fault.standard.expected;
+    double factor = distance_between(trial, expected).cosine *
+                    ratio(root_mean_square(trial), root_mean_square(expected));
+    for (int64_t i = 0, count = tensor_count(trial); i < count; i++)
+        reals(trial)[i] /= factor;
+    *found = passes(diff, trial);
+    return *found ? HINT(diff, "the right values, times %.6g: look at a scale", factor) : STATUS_OK;
+}
+
+/* Takes off the mean error at each of `length` positions, which lie `inner` elements apart. */
+static double remove_offsets(Tensor *trial, const Tensor *expected, int64_t length, int64_t inner)
+{
+    int64_t count = tensor_count(trial);
+    double offset = 0;
+    for (int64_t position = 0; position < length; position++) {
+        double sum = 0;
+        for (int64_t start = position * inner; start < count; start += length * inner)
+            for (int64_t i = start; i < start + inner; i++)
+                sum += reals(trial)[i] - reals(expected)[i];
+        offset = sum * (double)length / (double)count;
+        for (int64_t start = position * inner; start < count; start += length * inner)
+            for (int64_t i = start; i < start + inner; i++)
+                reals(trial)[i] -= offset;
+    }
+    return offset;
+}
+
+static Status try_offset(karat_diff *diff, Tensor *trial, bool *found)
+{
+    double offset = remove_offsets(trial, &diff->fault.standard.expected, 1, tensor_count(trial));
+    *found = passes(diff, trial);
+    return *found
+               ? HINT(diff, "the right values, plus %.4g: look at a zero point or a bias", offset)
+               : STATUS_OK;
+}
+
+static Status try_channel_offsets(karat_diff *diff, Tensor *trial, bool *found)
+{
+    const Shape *shape = &trial->shape;
+    int axis = shape->rank >= 4 ? 1 : shape->rank - 1;
+    if (axis < 0 || tensor_count(trial) < 4 * shape->dims[axis])
+        return STATUS_OK;
+    remove_offsets(trial, &diff->fault.standard.expected, shape->dims[axis],
+                   shape_product(shape, axis + 1, shape->rank));
+    *found = passes(diff, trial);
+    return *found ? HINT(diff, "each wrong channel is off by a constant: look at the bias")
+                  : STATUS_OK;
+}
+
+static Status try_clamp(karat_diff *diff, Tensor *trial, bool *found)
+{
+    const double *expected = reals(&diff->fault.standard.expected);
+    double *x = reals(trial), low = INFINITY, high = -INFINITY;
+    int64_t count = tensor_count(trial), at_ends = 0;
+    for (int64_t i = 0; i < count; i++) {
+        low = fmin(low, x[i]);
+        high = fmax(high, x[i]);
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if ((x[i] == high && expected[i] > high) || (x[i] == low && expected[i] < low)) {
+            x[i] = expected[i];
+            at_ends++;
+        }
+    }
+    *found = at_ends > 2 && isfinite(high - low) && passes(diff, trial);
+    return *found ? HINT(diff, "the right values, clamped to [%.6g, %.6g]: saturation or overflow",
+                         low, high)
+                  : STATUS_OK;
+}
+
+static Status try_truncation(karat_diff *diff, Tensor *trial, bool *found)
+{
+    const Standard *standard = &diff->fault.standard;
+    *found = standard->slack > 0;
+    for (int64_t i = 0, count = tensor_count(trial); *found && i < count; i++)
+        *found = fabs(reals(trial)[i] - reals(&standard->expected)[i]) < 1.01;
+    return *found
+               ? HINT(diff, "no value is more than one step off: do they truncate, and not round?")
+               : STATUS_OK;
+}
+
+Status describe_pattern(karat_diff *diff)
+{
+    static Status (*const repairs[])(karat_diff *, Tensor *, bool *) = {
+        try_zeros,  try_channels_last,   try_truncation, try_offset,
+        try_factor, try_channel_offsets, try_clamp};
+    if (diff->fault.dumped->misshapen)
+        return describe_shape(diff);
+    TRY(describe_spread(diff));
+    TRY(describe_overflow(diff));
+
+    enum { FEWEST_ELEMENTS = 8 }; /* fewer fit some repair by chance */
+    bool found = tensor_count(&diff->fault.theirs) < FEWEST_ELEMENTS;
+    for (size_t i = 0; !found && i < sizeof repairs / sizeof *repairs; i++) {
+        Tensor trial;
+        TRY(tensor_convert(&diff->fault.theirs, TYPE_FLOAT64, &trial));
+        Status status = repairs[i](diff, &trial, &found);
+        tensor_release(&trial);
+        TRY(status);
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,33 @@
+/* A folder that appears whole or not at all: it is filled under a hidden name, then renamed. */
+#ifndef KARAT_API_DIFF_STAGING_H
+#define KARAT_API_DIFF_STAGING_H
+
+#include "core/graph.h"
+#include "onnx/value_file.h"
+
+/* Zero it first, and release it whatever happens. */
+typedef struct {
+    char *destination;
+    char *hidden; /* beside the destination; holds the new folder, and at the end the old one */
+    char *folder;
+    Pool pool;
+} Staging;
+
+/* Whether `folder` is missing or empty. */
+bool folder_is_vacant(const char *folder);
+
+Status staging_begin(Staging *staging, const char *destination);
+
+/* Writes a new file, `head` and then `body`, and the folders that lead to it. `name` may be any
+ * text: one that would lead out of the folder is refused. */
+Status staging_write(Staging *staging, const char *name, Span head, Span body);
+
+/* Writes a value as a .pb file of ONNX test data. `declared` may be NULL. */
+Status staging_write_value(Staging *staging, const char *file, const Tensor *value,
+                           const char *name, const Declaration *declared);
+
+/* Puts the folder in place, and deletes whatever was there. */
+Status staging_commit(Staging *staging);
+void staging_release(Staging *staging);
+
+#endif

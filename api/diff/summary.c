@@ -1,0 +1,168 @@
+/* The report as text. */
+#include <math.h>
+
+#include "api/diff/diff.h"
+
+enum { SHOWN_NAMES = 8 };
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void write_heading(const karat_diff *diff, Text *text)
+{
+    const karat_diff_report *report = &diff->report;
+    text_add(text, "%zu tensor%s compared, %zu unmatched; ", report->tensor_count,
+             plural(report->tensor_count), report->unmatched_count);
+    if (diff->has_tolerance)
+        text_line(text, "rtol %g, atol %g", diff->rtol, diff->atol);
+    else
+        text_line(text, "precision %s (%s)", *report->precision ? report->precision : "unknown",
+                  report->precision_reason);
+
+    size_t shown = 0;
+    for (size_t i = 0; i < diff->dump.count && shown < SHOWN_NAMES; i++) {
+        const Dumped *dumped = &diff->dump.tensors[i];
+        if (dumped->value != NO_VALUE)
+            continue;
+        text_line(text, "unmatched: \"%s\" (%s)", dumped->name,
+                  dumped->left_out ? dumped->left_out : "the model has no such name");
+        shown++;
+    }
+    if (shown < report->unmatched_count)
+        text_line(text, "unmatched: %zu more", report->unmatched_count - shown);
+
+    if (!report->candidate_count)
+        return;
+    if (report->verdict == KARAT_VERDICT_UNDECIDED)
+        text_line(text, "UNDECIDED  the verdict depends on their precision: give it");
+    for (size_t i = 0; i < report->candidate_count; i++)
+        text_add(text, "%s%s: %s", i ? ";  " : "     if they ran in ",
+                 report->candidate_precisions[i],
+                 karat_verdict_name(report->candidate_verdicts[i]));
+    text_line(text, "%s", "");
+    text_line(text, "As f32:");
+}
+
+static void write_fault(const karat_diff *diff, Text *text)
+{
+    const karat_diff_fault *fault = &diff->first_fault;
+    const karat_diff_tensor_info *info = fault->tensor;
+    double limit = diff->report.limit;
+    if (*fault->op)
+        text_line(text, "BUG  first at tensor \"%s\", in node \"%s\" (%s)", info->name, fault->node,
+                  fault->op);
+    else
+        text_line(text, "BUG  first at \"%s\": theirs is not the tensor that we start from",
+                  info->name);
+    if (*fault->segment)
+        text_line(text, "     segment: %s", fault->segment);
+
+    if (fault->scores && diff->has_tolerance)
+        text_line(text, "     %.3g times the tolerance; error %.2g%% RMS", info->score,
+                  100 * info->local_error);
+    else if (fault->scores)
+        text_line(
+            text,
+            "     score %.4g (limit %g%s); local error %.3g%% RMS, where rounding noise is %.2g%%",
+            info->score, limit, info->score < 2 * limit ? ": marginal" : "",
+            100 * info->local_error, 100 * info->noise);
+    if (fault->scores)
+        text_line(text, "     worst %s: theirs %.7g, expected %.7g", fault->worst_at,
+                  fault->worst_theirs, fault->worst_expected);
+    for (size_t i = 0; i < fault->hint_count; i++)
+        text_line(text, "     %s", fault->hints[i]);
+}
+
+/* The tensors with one verdict, the first fault aside. */
+typedef struct {
+    size_t count;
+    const karat_diff_tensor_info *first;
+    double worst_score, coarsest;
+} Group;
+
+static Group group_of(const karat_diff *diff, karat_verdict verdict)
+{
+    Group group = {0};
+    for (size_t i = 0; i < diff->report.tensor_count; i++) {
+        const karat_diff_tensor_info *info = &diff->matched[i]->info;
+        if (info->verdict != verdict || diff->matched[i] == diff->fault.dumped)
+            continue;
+        if (group.count++ == 0)
+            group.first = info;
+        group.worst_score = fmax(group.worst_score, info->score);
+        group.coarsest = fmax(group.coarsest, info->resolution);
+    }
+    return group;
+}
+
+static void write_groups(const karat_diff *diff, Text *text)
+{
+    Group group = group_of(diff, KARAT_VERDICT_BUG);
+    if (group.count)
+        text_line(text, "BUG  in %zu later tensor%s too, starting with \"%s\"", group.count,
+                  plural(group.count), group.first->name);
+
+    group = group_of(diff, KARAT_VERDICT_UNDECIDED);
+    if (group.count) {
+        text_line(text,
+                  "UNDECIDED  %zu tensor%s, starting with \"%s\" (%lld nodes from the last dumped)",
+                  group.count, plural(group.count), group.first->name,
+                  (long long)group.first->segment_nodes);
+        if (group.first->score <= diff->report.limit &&
+            group.first->resolution > COARSEST_RESOLUTION)
+            text_line(text, "     within rounding, but that could hide a fault of %.3g%%",
+                      100 * group.first->resolution);
+        else
+            text_line(text, "     it depends on a comparison or a ranking that rounding could tip");
+    }
+
+    group = group_of(diff, KARAT_VERDICT_SKIPPED);
+    if (group.count)
+        text_line(text, "SKIPPED  %zu tensor%s made from one that overflowed or has a wrong shape",
+                  group.count, plural(group.count));
+
+    group = group_of(diff, KARAT_VERDICT_ROUNDING);
+    if (group.count && diff->has_tolerance)
+        text_line(text, "ROUNDING  %zu tensor%s within the tolerance; the worst uses %.2g of it",
+                  group.count, plural(group.count), group.worst_score);
+    else if (group.count)
+        text_line(text,
+                  "ROUNDING  %zu tensor%s; worst score %.2g (limit %g); a fault of %.2g%% would "
+                  "show in any",
+                  group.count, plural(group.count), group.worst_score, diff->report.limit,
+                  100 * group.coarsest);
+}
+
+static void write_outputs(const karat_diff *diff, Text *text)
+{
+    for (size_t i = 0, shown = 0; i < diff->report.tensor_count && shown < SHOWN_NAMES; i++) {
+        const karat_diff_tensor_info *info = &diff->matched[i]->info;
+        if (!is_graph_output(diff->subject.graph, diff->matched[i]->value) ||
+            isnan(info->max_error))
+            continue;
+        text_line(
+            text, "output \"%s\" against float64: max error %.3g, RMS %.3g (%.2g%%), cosine %.8g",
+            info->name, info->max_error, info->rms_error, 100 * info->relative_error, info->cosine);
+        shown++;
+    }
+}
+
+Status write_summary(karat_diff *diff)
+{
+    const karat_diff_report *report = &diff->report;
+    Text text = {.pool = &diff->pool};
+    write_heading(diff, &text);
+    if (diff->fault.dumped)
+        write_fault(diff, &text);
+    write_groups(diff, &text);
+    for (size_t i = 0; i < report->dump_next_count; i++)
+        text_add(&text, "%s\"%s\"", i ? ", " : "dump next: ", report->dump_next[i]);
+    if (report->dump_next_count)
+        text_line(&text, "%s", "");
+    write_outputs(diff, &text);
+    for (size_t i = 0; i < report->note_count; i++)
+        text_line(&text, "note: %s", report->notes[i]);
+    return text_finish(&text, &diff->report.text);
+}

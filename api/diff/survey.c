@@ -1,0 +1,176 @@
+/* One run of the whole model in float64. It tells the type and the shape that each dumped tensor
+ * should have, and how far that tensor has drifted. */
+#include <math.h>
+
+#include "api/diff/diff.h"
+#include "api/diff/layout.h"
+
+static bool is_tensor(const Tensor *tensor)
+{
+    return type_in(tensor->type, TYPES_TENSOR);
+}
+
+static Status distance_as(const Tensor *theirs, Type type, const Tensor *expected, double *rms)
+{
+    Tensor view = {.type = type, .shape = expected->shape, .data = theirs->data}, widened;
+    TRY(tensor_convert(&view, TYPE_FLOAT64, &widened));
+    Distance distance = distance_between(&widened, expected);
+    *rms = distance.rms;
+    tensor_release(&widened);
+    return STATUS_OK;
+}
+
+/* Plain bytes have our type if its size fits, and else the usual one of their size. */
+static Status find_type(Dumped *dumped, Type ours, const Tensor *expected)
+{
+    Tensor *theirs = &dumped->tensor;
+    int64_t count = tensor_count(expected), bytes = tensor_count(theirs);
+    int64_t size = count && bytes % count == 0 ? bytes / count : 0;
+    Type type = size == (int64_t)type_size(ours) || bytes + count == 0 ? ours : TYPE_UNDEFINED;
+    if (type_in(ours, TYPES_FLOAT) && size == 2) {
+        double as_half, as_brain;
+        TRY(distance_as(theirs, TYPE_FLOAT16, expected, &as_half));
+        TRY(distance_as(theirs, TYPE_BFLOAT16, expected, &as_brain));
+        type = as_brain < as_half ? TYPE_BFLOAT16 : TYPE_FLOAT16;
+    } else if (size == 4 && !type) {
+        type = type_is_float(ours) ? TYPE_FLOAT32 : TYPE_INT32;
+    } else if (size == 8 && !type) {
+        type = type_is_float(ours) ? TYPE_FLOAT64 : TYPE_INT64;
+    }
+    if (!type)
+        return fail(STATUS_BAD_INPUT, "\"%s\" has %lld bytes, which fits no type of shape %s",
+                    dumped->name, (long long)bytes, shape_text(&expected->shape).text);
+    theirs->type = type;
+    theirs->shape = expected->shape;
+    dumped->untyped = false;
+    return STATUS_OK;
+}
+
+static Shape without_ones(const Shape *shape)
+{
+    Shape squeezed = {0};
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->dims[axis] != 1)
+            squeezed.dims[squeezed.rank++] = shape->dims[axis];
+    return squeezed;
+}
+
+/* Gives their tensor our shape where that is no guess. Inside a model, a runtime may keep its
+ * channels last; an output in that order is a bug. */
+static Status fit_shape(karat_diff *diff, Dumped *dumped, const Shape *ours)
+{
+    Tensor *theirs = &dumped->tensor;
+    if (shape_equal(&theirs->shape, ours) || tensor_count(theirs) != shape_count(ours))
+        return STATUS_OK;
+    Shape their_axes = without_ones(&theirs->shape), our_axes = without_ones(ours);
+    if (theirs->shape.rank == 1 || shape_equal(&their_axes, &our_axes)) {
+        theirs->shape = *ours;
+    } else if (is_channels_last_of(&theirs->shape, ours) &&
+               !is_graph_output(diff->subject.graph, dumped->value)) {
+        Tensor reordered;
+        TRY(move_channels(theirs, ours, CHANNELS_TO_FRONT, &reordered));
+        tensor_release(theirs);
+        *theirs = reordered;
+        dumped->reordered = true;
+    }
+    return STATUS_OK;
+}
+
+static Status apply_tolerance(karat_diff *diff, Dumped *dumped, const Tensor *theirs,
+                              const Tensor *expected)
+{
+    Standard standard = {.expected = *expected};
+    TRY(tensor_create(&standard.band, TYPE_FLOAT64, &expected->shape));
+    for (int64_t i = 0, count = tensor_count(expected); i < count; i++)
+        reals(&standard.band)[i] = diff->atol + diff->rtol * fabs(reals(expected)[i]);
+    int64_t worst;
+    if (fails_standard(diff, dumped, theirs, &standard, &worst))
+        record_bug(diff, dumped, theirs, &standard, worst);
+    tensor_release(&standard.band);
+    return STATUS_OK;
+}
+
+static Status measure(karat_diff *diff, Dumped *dumped, const Tensor *expected)
+{
+    Tensor theirs;
+    TRY(tensor_convert(&dumped->tensor, TYPE_FLOAT64, &theirs));
+    Distance distance = {NAN, NAN, NAN, NAN, NAN, 0};
+    if (shape_equal(&theirs.shape, &expected->shape))
+        distance = distance_between(&theirs, expected);
+    dumped->info.noise = dumped->info.resolution = dumped->info.local_error = NAN;
+    dumped->overflows = distance.spoiled > 0;
+    dumped->info.max_error = dumped->overflows ? INFINITY : distance.max;
+    dumped->info.rms_error = distance.rms;
+    dumped->info.relative_error = distance.relative;
+    dumped->info.cosine = distance.cosine;
+    Status status =
+        diff->has_tolerance ? apply_tolerance(diff, dumped, &theirs, expected) : STATUS_OK;
+    tensor_release(&theirs);
+    return status;
+}
+
+static Status fit(karat_diff *diff, Dumped *dumped, Type ours, const Tensor *expected)
+{
+    if (dumped->untyped)
+        TRY(find_type(dumped, ours, expected));
+    TRY(fit_shape(diff, dumped, &expected->shape));
+    if (dumped->by_likeness && tensor_count(&dumped->tensor) != tensor_count(expected) &&
+        dumped->tensor.shape.rank != expected->shape.rank) {
+        leave_out(&diff->dump, dumped, "the tensor with a similar name has another shape");
+        return STATUS_OK;
+    }
+    diff->matched[diff->report.tensor_count++] = dumped;
+    return measure(diff, dumped, expected);
+}
+
+static Status visit(karat_diff *diff, int value, const Tensor *ours)
+{
+    diff->forms[value] =
+        (Tensor){.type = ours->type, .shape = ours->shape, .identity = ours->identity};
+    Dumped *dumped = diff->dump.of_value[value];
+    if (!dumped)
+        return STATUS_OK;
+    if (!is_tensor(ours) || !is_tensor(&dumped->tensor)) {
+        leave_out(&diff->dump, dumped, "only tensors can be compared");
+        return STATUS_OK;
+    }
+    Tensor expected;
+    TRY(tensor_convert(ours, TYPE_FLOAT64, &expected));
+    Status status = fit(diff, dumped, ours->type, &expected);
+    tensor_release(&expected);
+    return status;
+}
+
+static Status walk(karat_diff *diff, Lanes *lanes)
+{
+    const Graph *graph = lanes->graph;
+    for (int value = 0; value < graph->value_count; value++)
+        if (lanes->fed[value] || graph->values[value].producer == NO_NODE)
+            TRY(visit(diff, value, lane_value(lanes, 0, value)));
+
+    for (int n = 0; n < graph->node_count; n++) {
+        const Node *node = &graph->nodes[n];
+        if (!lanes->needed[n])
+            continue;
+        lanes_load(lanes, 0, node);
+        TRY(lanes_run(lanes, 0, node, PRECISION_F64));
+        for (int i = 0; i < node->output_count; i++)
+            if (lanes_make(lanes, node->outputs[i]))
+                TRY(visit(diff, node->outputs[i], lane_value(lanes, 0, node->outputs[i])));
+        lanes_retire(lanes, n);
+    }
+    return STATUS_OK;
+}
+
+Status survey(karat_diff *diff)
+{
+    size_t values = (size_t)diff->subject.graph->value_count;
+    TRY_ALLOCATE(diff->forms, pool_allocate(&diff->pool, values, sizeof(Tensor)));
+    TRY_ALLOCATE(diff->matched, pool_allocate(&diff->pool, diff->dump.count, sizeof(Dumped *)));
+    Lanes lanes;
+    Status status = lanes_create(&lanes, 1, &diff->subject, diff->dump.has_value);
+    if (status == STATUS_OK)
+        status = walk(diff, &lanes);
+    lanes_release(&lanes);
+    return status;
+}
