@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import karat
-from onnx import TensorProto, helper
 from support import assert_close, assert_same_bits, make_model, node, random, run, run_node
 
 TRUE = np.array(True)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import karat
-from onnx import helper
 from support import (
     assert_close,
     assert_near_peak,
