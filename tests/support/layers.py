@@ -45,6 +45,9 @@ def _make_weights_unsigned(graph):
     for node in graph.node:
         positions = WEIGHT_INPUTS.get(node.op_type, ())
         pair = [tensors.get(name) for index, name in enumerate(node.input) if index in positions]
+        zero_point = tensors.get(node.input[2]) if len(pair) == 2 else None
+        if zero_point and zero_point.data_type == onnx.TensorProto.INT8:
+            continue  # it has no kernel for a signed input with unsigned weights
         if len(pair) == 2 and all(t and t.data_type == onnx.TensorProto.INT8 for t in pair):
             for position, tensor in zip(positions, pair, strict=True):
                 unsigned = numpy_helper.to_array(tensor).view(np.uint8) ^ np.uint8(128)
