@@ -23,13 +23,14 @@ static Status describe_overflow(karat_diff *diff)
     double most = type_highest(TYPE_FLOAT16);
     if (distance.largest > most)
         return HINT(diff,
-                    "overflow: %lld values are Inf or NaN. This tensor reaches %.4g, and f16 "
+                    "overflow: Inf or NaN in %lld of the values. This tensor reaches %.4g, and f16 "
                     "ends at %.0f: keep it in float32",
                     (long long)distance.spoiled, distance.largest, most);
-    return HINT(diff,
-                "%lld values are Inf or NaN on one side only: an overflow inside the segment? "
-                "A run at precision f16 finds the first",
-                (long long)distance.spoiled);
+    return HINT(
+        diff,
+        "Inf or NaN on one side only, in %lld of the values: an overflow inside the segment? "
+        "A run at precision f16 finds the first",
+        (long long)distance.spoiled);
 }
 
 /* ---- Where the errors lie */

@@ -142,9 +142,14 @@ static void write_outputs(const karat_diff *diff, Text *text)
         if (!is_graph_output(diff->subject.graph, diff->matched[i]->value) ||
             isnan(info->max_error))
             continue;
-        text_line(
-            text, "output \"%s\" against float64: max error %.3g, RMS %.3g (%.2g%%), cosine %.8g",
-            info->name, info->max_error, info->rms_error, 100 * info->relative_error, info->cosine);
+        if (diff->matched[i]->overflows)
+            text_line(text, "output \"%s\" has Inf or NaN where float64 has none", info->name);
+        else
+            text_line(
+                text,
+                "output \"%s\" against float64: max error %.3g, RMS %.3g (%.2g%%), cosine %.8g",
+                info->name, info->max_error, info->rms_error, 100 * info->relative_error,
+                info->cosine);
         shown++;
     }
 }

@@ -99,7 +99,10 @@ static Status measure(karat_diff *diff, Dumped *dumped, const Tensor *expected)
         distance = distance_between(&theirs, expected);
     dumped->info.noise = dumped->info.resolution = dumped->info.local_error = NAN;
     dumped->overflows = distance.spoiled > 0;
-    dumped->info.max_error = dumped->overflows ? INFINITY : distance.max;
+    if (dumped->overflows)
+        distance =
+            (Distance){.max = INFINITY, .rms = INFINITY, .relative = INFINITY, .cosine = NAN};
+    dumped->info.max_error = distance.max;
     dumped->info.rms_error = distance.rms;
     dumped->info.relative_error = distance.relative;
     dumped->info.cosine = distance.cosine;

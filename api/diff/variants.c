@@ -111,12 +111,25 @@ static Status vary_input(Search *search, Binding *feed)
     return STATUS_OK;
 }
 
-static Status vary_inputs(Search *search)
+static const Node *first_reader(const Search *search, int value)
 {
-    for (int i = 0; i < search->segment.input_count; i++) {
+    for (int i = 0; i < search->segment.count; i++) {
+        const Node *node = &search->diff->subject.graph->nodes[search->segment.nodes[i]];
+        for (int slot = 0; slot < node_reads(node); slot++)
+            if (node->inputs[slot] == value)
+                return node;
+    }
+    return NULL;
+}
+
+static Status vary_inputs(Search *search, const Node **blamed)
+{
+    for (int i = 0; i < search->segment.input_count && !search->found; i++) {
         Binding *feed = subject_find_feed(&search->subject, search->segment.inputs[i]);
         if (feed && type_in(feed->tensor.type, TYPES_TENSOR))
             TRY(vary_input(search, feed));
+        if (search->found)
+            *blamed = first_reader(search, search->segment.inputs[i]);
     }
     return STATUS_OK;
 }
@@ -340,7 +353,7 @@ static Status search_all(Search *search, const Node **blamed)
     if (search->found)
         return lines_add(&diff->hints, &diff->pool,
                          "the segment itself is right: this error has built up in earlier layers");
-    TRY(vary_inputs(search));
+    TRY(vary_inputs(search, blamed));
     return search->found ? STATUS_OK : search_nodes(search, blamed);
 }
 

@@ -30,25 +30,30 @@ static Status judge_as(karat_diff *diff, int arithmetic, const char *reason)
 
 /* ---- What the values themselves tell */
 
-static bool survives_cast(const Dumped *dumped, Type type)
+/* A test gives the number of elements that speak for `type`, or minus those against it. */
+static int64_t survives_cast(const Dumped *dumped, Type type)
 {
     double printing = dumped->digits ? storage_noise(TYPE_FLOAT64, dumped->digits).unit : 0;
-    for (int64_t i = 0, count = tensor_count(&dumped->tensor); i < count; i++) {
+    int64_t count = tensor_count(&dumped->tensor), witnesses = 0;
+    for (int64_t i = 0; i < count; i++) {
         double x = tensor_real(&dumped->tensor, i);
-        if (isfinite(x) && !(fabs(round_to_type(type, x) - x) <= printing * fabs(x)))
-            return false;
+        if (!isfinite(x) || x == 0)
+            continue;
+        if (!(fabs(round_to_type(type, x) - x) <= printing * fabs(x)))
+            return -count;
+        witnesses++;
     }
-    return true;
+    return witnesses;
 }
 
-static bool is_stored_as(const Dumped *dumped, Type type)
+static int64_t is_stored_as(const Dumped *dumped, Type type)
 {
-    return dumped->tensor.type == type;
+    return tensor_count(&dumped->tensor) * (dumped->tensor.type == type ? 1 : -1);
 }
 
 /* Whether the test holds for most of the floats that they computed. An engine in f16 often keeps a
  * few layers in float32, and in any engine a mask fits every type. */
-static bool mostly(const karat_diff *diff, bool (*test)(const Dumped *, Type), Type type)
+static bool mostly(const karat_diff *diff, int64_t (*test)(const Dumped *, Type), Type type)
 {
     int64_t balance = 0;
     for (size_t i = 0; i < diff->report.tensor_count; i++) {
@@ -56,7 +61,7 @@ static bool mostly(const karat_diff *diff, bool (*test)(const Dumped *, Type), T
         bool computed = varies(diff, dumped->value) &&
                         diff->subject.graph->values[dumped->value].producer != NO_NODE;
         if (computed && type_in(diff->forms[dumped->value].type, TYPES_FLOAT))
-            balance += tensor_count(&dumped->tensor) * (test(dumped, type) ? 1 : -1);
+            balance += test(dumped, type);
     }
     return balance > 0;
 }
