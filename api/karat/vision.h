@@ -23,7 +23,8 @@ typedef struct {
 /* Overrides a choice that Karat would make from the model. Names and values are those of the
  * command's flags, and messages spell them so: {"conf", "0.5"} is --conf 0.5.
  *
- *   any task   preprocess   yolov5, yolox, yolox-legacy, kneron, imagenet, imagenet-crop, unit, raw
+ *   any input  preprocess   yolov5, yolox, yolox-legacy, kneron, imagenet, imagenet-crop, unit,
+ *                           unit-crop or raw
  *              size         "640", or height by width: "384x640"
  *              letterbox    center, top-left or none
  *              crop         the share of the photo's shorter side to keep: "0.875"
@@ -32,14 +33,19 @@ typedef struct {
  *              divisor      the input is (pixel / divisor - mean) / std
  *              channels     rgb or bgr
  *              layout       nchw or nhwc
- *              tensor       the output to read, where the model has several
- *   detect     head         yolov5, yolov5-sigmoid, yolov5-decoded, yolox, yolox-decoded, yolov8,
- * nms anchors      width,height pairs in pixels, from the finest level to the coarsest columns of a
- * model with NMS inside: "batch,x1,y1,x2,y2,class,score" conf, iou    the least score (0.25); the
- * most overlap (0.45) classes      the numbers or names to keep: "person,2" agnostic     "1": boxes
- * of different classes suppress each other too detect and classify top-k        the most results
- * (300; 5 classes) labels       the class names themselves, one to a line pose       skeleton coco,
- * coco_25, wholebody, mpii, aic, ap10k or apt36k */
+ *   any task   tensor       the output to read, where the model has several
+ *   detect     head         yolov5, yolov5-sigmoid, yolov5-decoded, yolox, yolox-decoded, yolov8
+ *                           or nms
+ *              anchors      width,height pairs in pixels, from the finest grid to the coarsest
+ *              columns      of a model with NMS inside: "batch,x1,y1,x2,y2,class,score"
+ *              box-units    pixels, or fractions of the input's size
+ *              conf, iou    the least score (0.25); the most overlap (0.45)
+ *              classes      the numbers or names to keep: "person,2"
+ *              agnostic     "1": boxes of different classes suppress each other too
+ *   detect and classify
+ *              top-k        the most results (300; 5 classes)
+ *              labels       the class names themselves, one to a line
+ *   pose       skeleton     coco, coco_25, wholebody, mpii, aic, ap10k or apt36k */
 typedef struct {
     const char *name, *value;
 } karat_setting;
@@ -119,8 +125,7 @@ KARAT_API const karat_keypoint *karat_vision_keypoints(const karat_vision *visio
 
 /* ---- Depth */
 
-/* A float32 map with the photo's height and width, in the model's own units. The caller frees it.
- */
+/* A float32 map with the photo's height and width, in the model's units. The caller frees it. */
 KARAT_API karat_status karat_depth(karat_vision *vision, const karat_image *image,
                                    karat_tensor **map);
 

@@ -1,6 +1,7 @@
 /* Classification: the model gives a score for each class, and the best few are the answer. */
 #include <limits.h>
 #include <math.h>
+#include <string.h>
 
 #include "api/vision/graph_hints.h"
 #include "api/vision/pipeline.h"
@@ -25,6 +26,14 @@ static Status count_classes(const Output *output, int64_t *count)
                 output->name, shape_text(shape).text);
 }
 
+static Preset usual_classifier_preset(const karat_vision *vision)
+{
+    const char *task = karat_model_metadata(vision->model, "task"); /* as Ultralytics writes it */
+    if (task && strcmp(task, "classify") == 0)
+        return PRESET_UNIT_CROP;
+    return vision->format.channels == 3 ? PRESET_IMAGENET_CROP : PRESET_UNIT;
+}
+
 Status classify_setup(karat_vision *vision, Settings settings)
 {
     Classifier *classifier;
@@ -47,8 +56,7 @@ Status classify_setup(karat_vision *vision, Settings settings)
     TRY(labels_from_settings(&vision->pool, settings, &vision->labels));
     TRY(pipeline_name_classes(vision, class_count, &IMAGENET_LABELS));
 
-    Preset usual = vision->format.channels == 3 ? PRESET_IMAGENET_CROP : PRESET_UNIT;
-    TRY(choose_recipe(&vision->format, settings, usual, &vision->recipe));
+    TRY(choose_recipe(&vision->format, settings, usual_classifier_preset(vision), &vision->recipe));
     describe_recipe(&vision->format, &vision->recipe, vision->summary, sizeof vision->summary);
     return STATUS_OK;
 }

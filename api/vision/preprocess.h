@@ -13,6 +13,7 @@ typedef enum {
     PRESET_IMAGENET,
     PRESET_IMAGENET_CROP,
     PRESET_UNIT,
+    PRESET_UNIT_CROP,
     PRESET_RAW
 } Preset;
 

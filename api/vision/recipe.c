@@ -11,7 +11,8 @@ const char *const PREPROCESS_SETTINGS[] = {"preprocess", "size",   "letterbox", 
                                            "channels",   "layout", NULL};
 
 static const char *const PRESET_NAMES[] = {
-    "yolov5", "yolox", "yolox-legacy", "kneron", "imagenet", "imagenet-crop", "unit", "raw", NULL};
+    "yolov5",        "yolox", "yolox-legacy", "kneron", "imagenet",
+    "imagenet-crop", "unit",  "unit-crop",    "raw",    NULL};
 
 /* clang-format off */
 #define DIVIDED_BY(divisor) {divisor, {0, 0, 0}, {1, 1, 1}}
@@ -26,6 +27,7 @@ static const Recipe PRESETS[] = {
     {PRESET_IMAGENET,      {FIT_STRETCH,  false, 1},     0,   false, IMAGENET},
     {PRESET_IMAGENET_CROP, {FIT_CROP,     false, 0.875}, 0,   false, IMAGENET},
     {PRESET_UNIT,          {FIT_STRETCH,  false, 1},     114, false, DIVIDED_BY(255)},
+    {PRESET_UNIT_CROP,     {FIT_CROP,     false, 1},     114, false, DIVIDED_BY(255)},
     {PRESET_RAW,           {FIT_STRETCH,  false, 1},     114, false, DIVIDED_BY(1)},
 };
 /* clang-format on */

@@ -110,8 +110,7 @@ Preset usual_preset(const karat_vision *vision, Head head)
     const karat_model *model = vision->model;
     if (head == HEAD_YOLOX || head == HEAD_YOLOX_DECODED)
         return PRESET_YOLOX;
-    if (head == HEAD_NMS && is_read_by(model, vision->input_name, "Slice") &&
-        graph_has(model, "Exp"))
+    if (is_read_by(model, vision->input_name, "Slice") && graph_has(model, "Exp"))
         return PRESET_YOLOX;
     if (head == HEAD_YOLOV5_SIGMOID && is_read_by(model, vision->input_name, "Pad"))
         return PRESET_KNERON;
