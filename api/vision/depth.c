@@ -4,8 +4,7 @@
 
 #include "api/vision/pipeline.h"
 
-/* For a model with open sizes: a multiple of 32, for convolutions, and of 14, for DINOv2 patches.
- */
+/* Where sizes are open: a multiple of 32, for convolutions, and of 14, for DINOv2's patches. */
 enum { USUAL_SIDE = 448 };
 
 Status depth_setup(karat_vision *vision, Settings settings)

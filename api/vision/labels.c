@@ -26,8 +26,7 @@ static char *write_escape(const char *digits, char *out)
     return out;
 }
 
-/* Unquotes in place the string that starts at `*cursor`, and moves past it. NULL if it has no end.
- */
+/* Unquotes in place the string at `*cursor`, and moves past it. NULL if it has no end. */
 static const char *take_string(char **cursor)
 {
     char quote = **cursor, *start = *cursor, *out = start, *in = start + 1;

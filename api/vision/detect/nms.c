@@ -27,8 +27,7 @@ typedef struct {
     float left[BLOCK], top[BLOCK], right[BLOCK], bottom[BLOCK];
 } Block;
 
-/* The boxes kept so far of one class. The rest of the last block is zeros, which overlap nothing.
- */
+/* The boxes kept of one class. The rest of the last block is zeros, which overlap nothing. */
 typedef struct {
     Block *blocks;
     size_t count;

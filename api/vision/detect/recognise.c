@@ -2,7 +2,7 @@
 #include "api/vision/detect/detector.h"
 #include "api/vision/graph_hints.h"
 
-enum { YOLOV5_ANCHORS = 3, COCO_CLASSES = 80, YOLOV8_DISTANCE_BINS = 64 };
+enum { YOLOV5_ANCHORS = 3, YOLOV8_DISTANCE_BINS = 64 };
 
 const char *const HEAD_NAMES[] = {
     "yolov5", "yolov5-sigmoid", "yolov5-decoded", "yolox", "yolox-decoded", "yolov8", "nms", NULL};
@@ -23,7 +23,7 @@ static Status ambiguous(const karat_vision *vision, Head one, Head other)
                 outputs_text(vision).text, HEAD_NAMES[one], HEAD_NAMES[other]);
 }
 
-/* A list of final boxes has 4 to 7 columns, or else scores and classes of its own. */
+/* A list of final boxes has 6 or 7 columns, or fewer and other outputs beside it. */
 static bool has_list(const karat_vision *vision)
 {
     for (size_t i = 0; i < vision->output_count; i++) {
@@ -36,6 +36,7 @@ static bool has_list(const karat_vision *vision)
     return false;
 }
 
+/* `classes` is the number of names at hand, or else COCO's: only a hint. */
 static Status recognise_table(const karat_vision *vision, const Output *output, const Table *table,
                               int64_t classes, Head *head)
 {
@@ -82,7 +83,7 @@ static bool has_yolov5_maps(const karat_vision *vision, int64_t classes)
 
 Status recognise_head(const karat_vision *vision, size_t named_classes, Head *head)
 {
-    int64_t classes = named_classes ? (int64_t)named_classes : COCO_CLASSES;
+    int64_t classes = (int64_t)(named_classes ? named_classes : COCO_LABELS.count);
     bool selects_boxes = tail_has(vision->model, vision->outputs->name, "NonMaxSuppression") ||
                          tail_has(vision->model, vision->outputs->name, "TopK");
     Table table;
