@@ -47,12 +47,17 @@ typedef struct {
 
 /* ---- One step */
 
+/* In four running sums, so that an addition need not wait for the one before it. */
 static double dot(const double *a, const double *b, int64_t length)
 {
-    double sum = 0;
-    for (int64_t i = 0; i < length; i++)
-        sum += a[i] * b[i];
-    return sum;
+    double sums[4] = {0};
+    int64_t i = 0;
+    for (; i + 4 <= length; i += 4)
+        for (int lane = 0; lane < 4; lane++)
+            sums[lane] += a[i + lane] * b[i + lane];
+    for (; i < length; i++)
+        sums[0] += a[i] * b[i];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 /* W x + Wb, for one unit of a gate. */
