@@ -7,7 +7,8 @@
 #include "core/weight_cache.h"
 
 typedef struct Call Call;
-typedef struct Planner Planner;
+typedef struct Plan Plan;
+typedef struct View View;
 
 typedef enum { MODE_FAST, MODE_EXACT } Mode;
 
@@ -23,8 +24,12 @@ typedef enum {
 
 /* The tuned code. The core knows it only through this. */
 typedef struct {
-    /* Plans node `node` with tuned steps and sets `*done`, or leaves it to the reference. */
-    Status (*lower)(Planner *planner, int node, bool *done);
+    /* Plans a node with tuned steps, and with it any later nodes that it can fuse (see planner.h).
+     * A node whose outputs it neither defines nor postpones goes to the reference. */
+    Status (*lower)(Plan *plan, Call *call);
+
+    /* Adds a step that copies between two views of one shape, converting the elements. */
+    Status (*copy)(Plan *plan, const View *to, const View *from);
 
     /* Called after a reference operator's prepare. May put a kernel that gives the same bits
      * faster in the place of the call's own. */

@@ -1,0 +1,95 @@
+/* Places the regions in one arena. It plays the steps through: a region takes the tightest hole at
+ * its first step, and leaves one after its last. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/plan/internal.h"
+
+/* A bound keeps the cost linear; a hole that finds no slot is just not reused. */
+enum { MOST_HOLES = 128 };
+
+typedef struct {
+    size_t begin, end;
+} Span;
+
+typedef struct {
+    Span holes[MOST_HOLES];
+    int count;
+    size_t size;
+} Arena;
+
+static size_t take(Arena *arena, size_t bytes)
+{
+    Span *best = NULL, *at_top = NULL;
+    for (Span *hole = arena->holes; hole < arena->holes + arena->count; hole++) {
+        size_t room = hole->end - hole->begin;
+        if (room >= bytes && (!best || room < best->end - best->begin))
+            best = hole;
+        if (hole->end == arena->size)
+            at_top = hole;
+    }
+    if (!best && !at_top) {
+        arena->size += bytes;
+        return arena->size - bytes;
+    }
+    if (!best) {
+        best = at_top;
+        best->end = arena->size = best->begin + bytes;
+    }
+    size_t offset = best->begin;
+    best->begin += bytes;
+    if (best->begin == best->end)
+        *best = arena->holes[--arena->count];
+    return offset;
+}
+
+static void give_back(Arena *arena, Span span)
+{
+    for (int i = arena->count - 1; i >= 0; i--) {
+        Span hole = arena->holes[i];
+        if (hole.end != span.begin && hole.begin != span.end)
+            continue;
+        span = hole.end == span.begin ? (Span){hole.begin, span.end} : (Span){span.begin, hole.end};
+        arena->holes[i] = arena->holes[--arena->count];
+    }
+    if (arena->count < MOST_HOLES)
+        arena->holes[arena->count++] = span;
+}
+
+typedef struct {
+    int64_t time; /* twice the step for a start, and one more for an end */
+    int region;
+} Event;
+
+static int by_time(const void *a, const void *b)
+{
+    const Event *x = a, *y = b;
+    return x->time != y->time ? (x->time > y->time ? 1 : -1) : x->region - y->region;
+}
+
+Status plan_place_regions(Plan *plan)
+{
+    Event *events;
+    size_t count = 0;
+    TRY_ALLOCATE(events, plan_allocate_briefly(plan, 2 * (size_t)plan->region_count, sizeof *events));
+    for (int i = 0; i < plan->region_count; i++) {
+        const Region *region = &plan->regions[i];
+        if (region->kind != REGION_ARENA || region->first_step == NO_STEP || region->bytes == 0)
+            continue;
+        events[count++] = (Event){2 * (int64_t)region->first_step, i};
+        events[count++] = (Event){2 * (int64_t)region->last_step + 1, i};
+    }
+    qsort(events, count, sizeof *events, by_time);
+
+    Arena arena = {.count = 0};
+    for (size_t i = 0; i < count && arena.size <= PTRDIFF_MAX / 2; i++) {
+        Region *region = &plan->regions[events[i].region];
+        size_t bytes = align_to_line(region->bytes);
+        if (events[i].time % 2 == 0)
+            region->arena_offset = take(&arena, bytes);
+        else
+            give_back(&arena, (Span){region->arena_offset, region->arena_offset + bytes});
+    }
+    plan->arena_bytes = arena.size;
+    return STATUS_OK;
+}

@@ -1,0 +1,147 @@
+/* A plan: a flat list of steps for one graph and one set of input shapes.
+ *
+ *     infer.c       prepares each node: folded, planned, or deferred until data is known
+ *     constants.c   folds constants, and keeps packed weights
+ *     query.c       answers the backend's questions about the graph
+ *     lower.c       turns the planned nodes into steps
+ *     memory.c      views and the regions behind them
+ *     arena.c       places the regions in one arena
+ *     cache.c       a session's recent plans
+ *     run.c         runs a plan, then the deferred nodes, then a plan for what follows them */
+#ifndef KARAT_CORE_PLAN_INTERNAL_H
+#define KARAT_CORE_PLAN_INTERNAL_H
+
+#include "core/call.h"
+#include "core/plan.h"
+#include "core/planner.h"
+
+enum { NOT_GIVEN = -1, NO_STEP = -1 };
+
+typedef enum {
+    NODE_UNUSED,
+    NODE_FOLDED,
+    NODE_PLANNED, /* and not lowered yet */
+    NODE_POSTPONED,
+    NODE_LOWERED,
+    NODE_FRONTIER, /* its shapes depend on data: the interpreter runs it after the plan */
+    NODE_DEFERRED  /* it follows a frontier node, so it belongs to a later plan */
+} NodeState;
+
+typedef struct {
+    NodeState state;
+    bool forced; /* it was postponed, and its output is now asked for */
+    int waiting; /* the longest chain of postponed or lazily folded nodes that ends here */
+    Call call;
+} PlanNode;
+
+typedef struct Form {
+    View view;
+    struct Form *next;
+} Form;
+
+typedef struct {
+    Tensor tensor; /* zeroed until its shape is known; a constant's holds a reference */
+    int given;     /* index among the given bindings, or NOT_GIVEN */
+    bool exposed, returned;
+    bool transient; /* its data goes when the current node is planned */
+    Form *forms;    /* the views of it; the first is the producer's */
+    View *reservation;
+    int *readers, reader_count;
+    int region; /* of a returned value that is computed at run time */
+} PlanValue;
+
+typedef struct {
+    enum { REGION_ARENA, REGION_FIXED, REGION_GIVEN, REGION_RESULT } kind;
+    size_t bytes;
+    int first_step, last_step;
+    size_t arena_offset;
+    int given;
+    Buffer *result; /* reused by the next run if the caller has let go of it */
+    char *address;  /* during a run */
+} Region;
+
+typedef struct {
+    void *pointer; /* the address of a pointer */
+    int region;
+    int64_t offset; /* in bytes */
+} Relocation;
+
+typedef struct {
+    StepFunction *run;
+    void *parameters;
+    const Node *node;
+    const char *kernel;
+    bool reference;
+    double flops;
+} Step;
+
+typedef struct {
+    int *items;
+    int count;
+} IndexList;
+
+struct Plan {
+    /* What it was made for. */
+    Runtime *runtime;
+    const Graph *graph;
+    Binding *given; /* without data, but for constants */
+    int given_count;
+    IndexList wanted;
+    Isa isa;
+    int threads;
+    bool observed;
+
+    Pool pool;
+    PlanNode *nodes;
+    PlanValue *values;
+    Region *regions;
+    Relocation *relocations;
+    Step *steps;
+    Buffer **kept; /* packed data that is not the model's */
+    int region_count, relocation_count, step_count, kept_count;
+    size_t arena_bytes;
+
+    IndexList carried;  /* values that the frontier and the deferred nodes read */
+    IndexList frontier; /* the outputs of the frontier nodes */
+
+    /* While it is being made. */
+    const Node *current;
+    Status deferred_failure;
+    IndexList transients;
+    Pool brief_pool;
+    Buffer *workspace;
+
+    /* In the cache. */
+    struct Plan *older;
+    uint64_t last_run;
+    int users;
+};
+
+typedef struct PlanCache {
+    Plan *newest;
+    uint64_t run; /* counts the runs of main graphs */
+    Buffer *arena; /* one for all plans, since no two have steps in progress at once */
+} PlanCache;
+
+Status list_append(Plan *plan, IndexList *list, int item);
+
+/* Makes a plan as far as its shapes: plan_lower does the rest. Free it even after a failure. */
+Status plan_infer(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
+                  const Binding *wanted, int wanted_count, Plan **plan);
+Status plan_lower(Plan *plan);
+void plan_free(Plan *plan);
+
+Status plan_fold(Plan *plan, int node, bool transient);
+Status plan_pin_constant(Plan *plan, int value); /* aligned data, for as long as the plan lasts */
+Status plan_constant_view(Plan *plan, int value, Type type, View *view);
+void plan_release_transients(Plan *plan);
+
+Status plan_force(Plan *plan, int node);
+Status plan_add_region(Plan *plan, Region region, int *index);
+Status plan_place_regions(Plan *plan);
+
+/* Finds or makes the plan. The caller lowers plan->users when it is done with it. */
+Status plan_cache_get(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
+                      const Binding *wanted, int wanted_count, Plan **plan);
+
+#endif

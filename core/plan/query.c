@@ -1,0 +1,60 @@
+/* What a backend may ask about the graph of a plan: see planner.h. */
+#include "core/plan/internal.h"
+
+const Runtime *plan_runtime(const Plan *plan)
+{
+    return plan->runtime;
+}
+
+const Tensor *plan_tensor(const Plan *plan, int value)
+{
+    return &plan->values[value].tensor;
+}
+
+static PlanNode *producer_of(const Plan *plan, int value)
+{
+    if (value == NO_VALUE || plan->values[value].given != NOT_GIVEN)
+        return NULL;
+    int producer = plan->graph->values[value].producer;
+    return producer == NO_NODE ? NULL : &plan->nodes[producer];
+}
+
+Call *plan_producer(const Plan *plan, int value)
+{
+    PlanNode *producer = producer_of(plan, value);
+    return producer && producer->call.node ? &producer->call : NULL;
+}
+
+Call *plan_postponed(const Plan *plan, int value)
+{
+    PlanNode *producer = producer_of(plan, value);
+    return producer && producer->state == NODE_POSTPONED ? &producer->call : NULL;
+}
+
+int plan_reader_count(const Plan *plan, int value)
+{
+    return plan->values[value].reader_count;
+}
+
+Call *plan_reader(const Plan *plan, int value, int index)
+{
+    const PlanValue *read = &plan->values[value]; /* its readers were noted last to first */
+    return &plan->nodes[read->readers[read->reader_count - 1 - index]].call;
+}
+
+bool plan_is_exposed(const Plan *plan, int value)
+{
+    return plan->values[value].exposed;
+}
+
+Call *plan_sole_reader(const Plan *plan, int value)
+{
+    const PlanValue *read = &plan->values[value];
+    return read->reader_count == 1 && !read->exposed ? plan_reader(plan, value, 0) : NULL;
+}
+
+bool plan_is_ready(const Plan *plan, int value)
+{
+    const PlanValue *read = &plan->values[value];
+    return read->forms || read->given != NOT_GIVEN || read->tensor.identity || plan_postponed(plan, value);
+}

@@ -1,0 +1,116 @@
+/* What a backend sees of a plan that is being made.
+ *
+ * By then every shape is known and constants are folded. The planner offers the remaining nodes to
+ * Backend.lower in order. To take one, the backend gets views of its inputs, adds steps, and defines
+ * a view of its output. To fuse, it defines the output of a later node instead, and absorbs the
+ * nodes between. Values are indices into the graph's; a node is its Call. */
+#ifndef KARAT_CORE_PLANNER_H
+#define KARAT_CORE_PLANNER_H
+
+#include "core/identity.h"
+#include "core/operator.h"
+#include "core/view.h"
+
+/* ---- The graph */
+
+const Runtime *plan_runtime(const Plan *plan);
+
+/* The type, shape and identity of a value. Its data may not be there: see plan_constant. */
+const Tensor *plan_tensor(const Plan *plan, int value);
+
+static inline int input_value(const Call *call, int index)
+{
+    return index < call->input_count ? call->node->inputs[index] : NO_VALUE;
+}
+
+static inline int output_value(const Call *call)
+{
+    return call->node->outputs[0];
+}
+
+/* The node that makes a value, folded or not; NULL for an initializer or a given value. */
+Call *plan_producer(const Plan *plan, int value);
+
+/* The nodes that read a value at run time, each once and in order. */
+int plan_reader_count(const Plan *plan, int value);
+Call *plan_reader(const Plan *plan, int value, int index);
+
+/* Whether the caller wants the value itself, so that it cannot be fused away. */
+bool plan_is_exposed(const Plan *plan, int value);
+
+/* The only reader of a value that is not exposed, or NULL. */
+Call *plan_sole_reader(const Plan *plan, int value);
+
+/* Whether a step added now could read the value. */
+bool plan_is_ready(const Plan *plan, int value);
+
+/* The node needs no steps of its own: those of the current node do its work. */
+void plan_absorb(Plan *plan, const Call *call);
+
+/* Puts the current node off until something asks for a view of its output, when it is offered
+ * again. Until then its readers may look through it, and if all do, it costs nothing.
+ * Returns false if it cannot wait: lower it now. */
+bool plan_postpone(Plan *plan, const Call *call);
+
+/* The producer of a value if it is still postponed, or NULL. */
+Call *plan_postponed(const Plan *plan, int value);
+
+/* ---- Constants. Large ones are folded only when their data is asked for. */
+
+static inline bool plan_is_constant(const Plan *plan, int value)
+{
+    return value != NO_VALUE && plan_tensor(plan, value)->identity != 0;
+}
+
+/* The tensor with its data, which may be unaligned, and lasts until the current node is planned. */
+Status plan_constant(Plan *plan, int value, const Tensor **tensor);
+
+/* As plan_constant, converted to `type`; unaligned only if it had that type already. */
+Status plan_constant_as(Plan *plan, int value, Type type, const void **data);
+
+/* Whether the value is a constant of one element. */
+bool plan_scalar(const Plan *plan, int value, double *scalar);
+
+/* Data derived from constants, such as packed weights: finds it by `identity`, or has `pack` write
+ * it. The identity must cover all that the bytes depend on. */
+typedef Status Packer(Plan *plan, const void *context, void *destination);
+Status plan_packed(Plan *plan, uint64_t identity, size_t bytes, Packer *pack, const void *context,
+                   const void **data);
+
+/* Zeroed memory that lasts as long as the plan; and until the current node is planned. */
+void *plan_allocate(Plan *plan, size_t count, size_t size);
+void *plan_allocate_briefly(Plan *plan, size_t count, size_t size);
+
+/* ---- Views. Getting one may add steps, so get them all before plan_step. */
+
+/* The value as its producer left it. */
+Status plan_view(Plan *plan, int value, View *view);
+
+/* The value in this type and layout, copied if it is not so already. */
+Status plan_view_as(Plan *plan, int value, Type type, Layout layout, View *view);
+
+/* New gapless memory in the arena. It lives from the first step that binds it to the last. */
+Status plan_new_view(Plan *plan, Type type, const Shape *shape, Layout layout, View *view);
+
+/* A plain view of data that outlives the plan's runs. */
+Status plan_fixed_view(Plan *plan, Type type, const Shape *shape, const void *data, View *view);
+
+/* Says that the value is in `view` once the steps so far, and the current node's, have run. */
+Status plan_define(Plan *plan, int value, const View *view);
+
+/* A place to note where a value will be, before its node is reached. It starts as NULL. */
+View **plan_reservation(Plan *plan, int value);
+
+/* ---- Steps */
+
+typedef Status StepFunction(void *parameters, int threads);
+
+/* Adds a step and returns its zeroed parameters, or NULL. `kernel` is a literal, for the profile. */
+void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, double flops);
+
+/* Before each run, `*pointer`, which lies in the last step's parameters, is set to the start of
+ * `view`; or to scratch memory of that step's own. A failure is reported when the plan is done. */
+void plan_bind(Plan *plan, void *pointer, const View *view);
+void plan_scratch(Plan *plan, void *pointer, size_t bytes);
+
+#endif
