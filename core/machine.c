@@ -30,6 +30,9 @@ static unsigned detect(void)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return found;
     found |= ISA_BIT(ISA_AVX2);
+#ifdef KARAT_EMULATE_AVX512
+    found |= ISA_BIT(ISA_AVX512) | ISA_BIT(ISA_AVX512_VNNI);
+#endif
     const unsigned avx_vnni = 1 << 4; /* older compilers have no name for it */
     if (__get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & avx_vnni))
         found |= ISA_BIT(ISA_AVX2_VNNI);

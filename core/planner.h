@@ -1,9 +1,9 @@
 /* What a backend sees of a plan that is being made.
  *
  * By then every shape is known and constants are folded. The planner offers the remaining nodes to
- * Backend.lower in order. To take one, the backend gets views of its inputs, adds steps, and defines
- * a view of its output. To fuse, it defines the output of a later node instead, and absorbs the
- * nodes between. Values are indices into the graph's; a node is its Call. */
+ * Backend.lower in order. To take one, the backend gets views of its inputs, adds steps, and
+ * defines a view of its output. To fuse, it defines the output of a later node instead, and absorbs
+ * the nodes between. Values are indices into the graph's; a node is its Call. */
 #ifndef KARAT_CORE_PLANNER_H
 #define KARAT_CORE_PLANNER_H
 
@@ -105,7 +105,8 @@ View **plan_reservation(Plan *plan, int value);
 
 typedef Status StepFunction(void *parameters, int threads);
 
-/* Adds a step and returns its zeroed parameters, or NULL. `kernel` is a literal, for the profile. */
+/* Adds a step and returns its zeroed parameters, or NULL. `kernel` is a literal, for the profile.
+ */
 void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, double flops);
 
 /* Before each run, `*pointer`, which lies in the last step's parameters, is set to the start of

@@ -71,7 +71,8 @@ Status plan_place_regions(Plan *plan)
 {
     Event *events;
     size_t count = 0;
-    TRY_ALLOCATE(events, plan_allocate_briefly(plan, 2 * (size_t)plan->region_count, sizeof *events));
+    TRY_ALLOCATE(events,
+                 plan_allocate_briefly(plan, 2 * (size_t)plan->region_count, sizeof *events));
     for (int i = 0; i < plan->region_count; i++) {
         const Region *region = &plan->regions[i];
         if (region->kind != REGION_ARENA || region->first_step == NO_STEP || region->bytes == 0)

@@ -15,12 +15,14 @@ static bool same_key(const Tensor *a, const Tensor *b)
 static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, const Binding *given,
                  int given_count, const Binding *wanted, int wanted_count)
 {
-    if (plan->graph != graph || plan->given_count != given_count || plan->wanted.count != wanted_count ||
-        plan->isa != runtime->isa || plan->threads != runtime->threads ||
+    if (plan->graph != graph || plan->given_count != given_count ||
+        plan->wanted.count != wanted_count || plan->isa != runtime->isa ||
+        plan->threads != runtime->threads ||
         plan->observed != (runtime->observer.value && runtime->depth == 0))
         return false;
     for (int i = 0; i < given_count; i++)
-        if (plan->given[i].value != given[i].value || !same_key(&plan->given[i].tensor, &given[i].tensor))
+        if (plan->given[i].value != given[i].value ||
+            !same_key(&plan->given[i].tensor, &given[i].tensor))
             return false;
     for (int i = 0; i < wanted_count; i++)
         if (plan->wanted.items[i] != wanted[i].value)

@@ -87,7 +87,8 @@ Status plan_constant_as(Plan *plan, int value, Type type, const void **data)
     if (tensor->type == type)
         return STATUS_OK;
     void *converted;
-    TRY_ALLOCATE(converted, plan_allocate_briefly(plan, (size_t)tensor_count(tensor), type_size(type)));
+    TRY_ALLOCATE(converted,
+                 plan_allocate_briefly(plan, (size_t)tensor_count(tensor), type_size(type)));
     convert_elements(type, converted, tensor->type, tensor->data, tensor_count(tensor));
     *data = converted;
     return STATUS_OK;
@@ -135,7 +136,8 @@ void plan_release_transients(Plan *plan)
 static Status keep(Plan *plan, Buffer *buffer)
 {
     Buffer **kept;
-    TRY_ALLOCATE(kept, pool_grow(&plan->pool, plan->kept, (size_t)plan->kept_count, sizeof(Buffer *)));
+    TRY_ALLOCATE(kept,
+                 pool_grow(&plan->pool, plan->kept, (size_t)plan->kept_count, sizeof(Buffer *)));
     kept[plan->kept_count++] = buffer_retain(buffer);
     plan->kept = kept;
     return STATUS_OK;
@@ -174,7 +176,8 @@ static Status pack_converted(Plan *plan, const void *context, void *destination)
     const Conversion *conversion = context;
     const Tensor *tensor;
     TRY(plan_constant(plan, conversion->value, &tensor));
-    convert_elements(conversion->type, destination, tensor->type, tensor->data, tensor_count(tensor));
+    convert_elements(conversion->type, destination, tensor->type, tensor->data,
+                     tensor_count(tensor));
     return STATUS_OK;
 }
 

@@ -58,7 +58,8 @@ static Status survey_inputs(Plan *plan, const Node *node, Tensor *tensors, Input
 
         uint64_t identity = tensor->identity;
         if (!identity) /* then only its shape can go into a constant */
-            identity = identity_of_bytes(tensor->shape.dims, (size_t)tensor->shape.rank * sizeof(int64_t));
+            identity =
+                identity_of_bytes(tensor->shape.dims, (size_t)tensor->shape.rank * sizeof(int64_t));
         inputs->identity = identity_combine(inputs->identity, identity);
         if (tensor->identity && !tensor->data) {
             int producer = plan->graph->values[node->inputs[i]].producer;
@@ -107,7 +108,8 @@ static Status settle_outputs(Plan *plan, int index, const Inputs *inputs, bool c
             continue;
         Tensor *tensor = &plan->values[node->outputs[i]].tensor;
         if (!node->op->evaluate)
-            *tensor = (Tensor){.type = planned->call.out[i].type, .shape = planned->call.out[i].shape};
+            *tensor =
+                (Tensor){.type = planned->call.out[i].type, .shape = planned->call.out[i].shape};
         tensor->identity = constant ? identity_derive(inputs->identity, &i, sizeof i) : 0;
         fold_now |= tensor_count(tensor) <= SMALL_CONSTANT;
     }
@@ -119,7 +121,8 @@ static Status infer_node(Plan *plan, int index)
     const Node *node = &plan->graph->nodes[index];
     PlanNode *planned = &plan->nodes[index];
     if (!node->op)
-        return node_error(plan->graph, node, fail(STATUS_UNSUPPORTED, "the operator is not supported"));
+        return node_error(plan->graph, node,
+                          fail(STATUS_UNSUPPORTED, "the operator is not supported"));
     Tensor *tensors;
     Inputs inputs;
     TRY_ALLOCATE(tensors, plan_allocate_briefly(plan, (size_t)node_reads(node), sizeof *tensors));
@@ -165,7 +168,8 @@ static Status note_reader(Plan *plan, int index, int node)
 static bool has_use(const Plan *plan, const Node *node)
 {
     for (int i = 0; i < node->output_count; i++) {
-        const PlanValue *value = node->outputs[i] == NO_VALUE ? NULL : &plan->values[node->outputs[i]];
+        const PlanValue *value =
+            node->outputs[i] == NO_VALUE ? NULL : &plan->values[node->outputs[i]];
         if (value && (value->exposed || value->reader_count > 0))
             return true;
     }
@@ -252,7 +256,10 @@ Status plan_infer(Runtime *runtime, const Graph *graph, const Binding *given, in
                   const Binding *wanted, int wanted_count, Plan **plan)
 {
     TRY_ALLOCATE(*plan, memory_allocate(1, sizeof **plan));
-    **plan = (Plan){.runtime = runtime, .graph = graph, .isa = runtime->isa, .threads = runtime->threads,
+    **plan = (Plan){.runtime = runtime,
+                    .graph = graph,
+                    .isa = runtime->isa,
+                    .threads = runtime->threads,
                     .observed = runtime->observer.value && runtime->depth == 0};
     return infer_graph(*plan, given, given_count, wanted, wanted_count);
 }
@@ -283,7 +290,8 @@ Status plan_count_multiply_adds(Runtime *runtime, const Graph *graph, const Bind
     for (int i = 0; i < graph->output_count; i++)
         wanted[i].value = graph->outputs[i];
     Plan *plan;
-    Status status = plan_infer(runtime, graph, given, given_count, wanted, graph->output_count, &plan);
+    Status status =
+        plan_infer(runtime, graph, given, given_count, wanted, graph->output_count, &plan);
     *total = 0;
     for (int n = 0; status == STATUS_OK && n < graph->node_count; n++)
         if (plan->nodes[n].state == NODE_PLANNED)

@@ -119,7 +119,7 @@ struct Plan {
 
 typedef struct PlanCache {
     Plan *newest;
-    uint64_t run; /* counts the runs of main graphs */
+    uint64_t run;  /* counts the runs of main graphs */
     Buffer *arena; /* one for all plans, since no two have steps in progress at once */
 } PlanCache;
 

@@ -35,7 +35,8 @@ bool plan_postpone(Plan *plan, const Call *call)
         if (before)
             waiting = (int)max_int(waiting, node_of(plan, before)->waiting + 1);
     }
-    if (node->forced || waiting > LONGEST_POSTPONED_CHAIN || plan_is_exposed(plan, output_value(call)))
+    if (node->forced || waiting > LONGEST_POSTPONED_CHAIN ||
+        plan_is_exposed(plan, output_value(call)))
         return false;
     node->state = NODE_POSTPONED;
     node->waiting = waiting;
@@ -98,10 +99,12 @@ static Status lower_reference(Plan *plan, Call *call)
     TRY_ALLOCATE(inputs, plan_allocate_briefly(plan, (size_t)call->input_count, sizeof *inputs));
     for (int i = 0; i < call->input_count; i++)
         if (call->in[i])
-            TRY(plan_view_as(plan, input_value(call, i), call->in[i]->type, layout_plain(), &inputs[i]));
+            TRY(plan_view_as(plan, input_value(call, i), call->in[i]->type, layout_plain(),
+                             &inputs[i]));
 
     ReferenceStep *step;
-    TRY_ALLOCATE(step, plan_step(plan, "reference", run_reference, sizeof *step, 2 * call->multiply_adds));
+    TRY_ALLOCATE(
+        step, plan_step(plan, "reference", run_reference, sizeof *step, 2 * call->multiply_adds));
     plan->steps[plan->step_count - 1].reference = true;
     step->call = call;
     plan_scratch(plan, &step->workspace, call_workspace_bytes(call));
@@ -130,7 +133,8 @@ static Status lower_node(Plan *plan, int index)
     if (has_output(call, 0) && !is_given(plan, output_value(call)))
         TRY(plan->runtime->backend->lower(plan, call));
     bool taken = node->state != NODE_PLANNED ||
-                 (has_output(call, 0) && !is_given(plan, output_value(call)) && plan->values[output_value(call)].forms);
+                 (has_output(call, 0) && !is_given(plan, output_value(call)) &&
+                  plan->values[output_value(call)].forms);
     return taken ? STATUS_OK : lower_reference(plan, call);
 }
 

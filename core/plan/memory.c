@@ -4,7 +4,8 @@
 Status plan_add_region(Plan *plan, Region region, int *index)
 {
     Region *regions;
-    TRY_ALLOCATE(regions, pool_grow(&plan->pool, plan->regions, (size_t)plan->region_count, sizeof region));
+    TRY_ALLOCATE(regions,
+                 pool_grow(&plan->pool, plan->regions, (size_t)plan->region_count, sizeof region));
     region.first_step = region.last_step = NO_STEP;
     *index = plan->region_count++;
     regions[*index] = region;
@@ -12,7 +13,8 @@ Status plan_add_region(Plan *plan, Region region, int *index)
     return STATUS_OK;
 }
 
-static Status whole_view(Plan *plan, Region region, Type type, const Shape *shape, Layout layout, View *view)
+static Status whole_view(Plan *plan, Region region, Type type, const Shape *shape, Layout layout,
+                         View *view)
 {
     TRY(shape_check(shape));
     *view = (View){.type = type, .shape = *shape, .strides = layout_strides(&layout, shape)};
@@ -90,8 +92,8 @@ Status plan_view_as(Plan *plan, int index, Type type, Layout layout, View *view)
 
 void plan_bind(Plan *plan, void *pointer, const View *view)
 {
-    Relocation *relocations = pool_grow(&plan->pool, plan->relocations, (size_t)plan->relocation_count,
-                                        sizeof *relocations);
+    Relocation *relocations = pool_grow(&plan->pool, plan->relocations,
+                                        (size_t)plan->relocation_count, sizeof *relocations);
     if (!relocations) {
         plan->deferred_failure = STATUS_NO_MEMORY;
         return;
@@ -109,7 +111,8 @@ void plan_bind(Plan *plan, void *pointer, const View *view)
 void plan_scratch(Plan *plan, void *pointer, size_t bytes)
 {
     View view = {.type = TYPE_UINT8};
-    Status status = plan_add_region(plan, (Region){.kind = REGION_ARENA, .bytes = bytes}, &view.region);
+    Status status =
+        plan_add_region(plan, (Region){.kind = REGION_ARENA, .bytes = bytes}, &view.region);
     if (status == STATUS_OK)
         plan_bind(plan, pointer, &view);
     else

@@ -49,7 +49,8 @@ static Status locate_regions(Plan *plan, const Binding *given, Bindings wanted)
     /* With a later stage to come, a result must be the plan's own, to be carried there. */
     for (int i = 0; i < wanted.count && plan->frontier.count == 0; i++)
         if (is_offered(plan, &wanted.items[i]))
-            plan->regions[plan->values[wanted.items[i].value].region].address = wanted.items[i].tensor.data;
+            plan->regions[plan->values[wanted.items[i].value].region].address =
+                wanted.items[i].tensor.data;
 
     for (Region *region = plan->regions; region < plan->regions + plan->region_count; region++) {
         if (region->kind != REGION_RESULT || region->address)
@@ -80,7 +81,8 @@ static Status run_steps(const Plan *plan)
         double start = timed ? runtime_now() : 0;
         Status status = step->run(step->parameters, plan->threads);
         if (status != STATUS_OK)
-            return status == STATUS_CANCELLED ? status : node_error(plan->graph, step->node, status);
+            return status == STATUS_CANCELLED ? status
+                                              : node_error(plan->graph, step->node, status);
         if (timed)
             observer->step(observer->context,
                            &(StepReport){step->node->name, step->node->op_type, step->kernel,
@@ -94,10 +96,13 @@ static Tensor result_of(const Plan *plan, const Binding *given, int index)
 {
     const PlanValue *value = &plan->values[index];
     if (!is_computed(value))
-        return tensor_share(value->given != NOT_GIVEN ? &given[value->given].tensor : &value->tensor);
+        return tensor_share(value->given != NOT_GIVEN ? &given[value->given].tensor
+                                                      : &value->tensor);
     const Region *region = &plan->regions[value->region];
     bool own = region->result && region->address == region->result->data;
-    return (Tensor){.type = value->tensor.type, .shape = value->tensor.shape, .data = region->address,
+    return (Tensor){.type = value->tensor.type,
+                    .shape = value->tensor.shape,
+                    .data = region->address,
                     .storage = own ? buffer_retain(region->result) : NULL};
 }
 
@@ -123,7 +128,8 @@ static Status collect_results(const Plan *plan, const Binding *given, Bindings w
     return STATUS_OK;
 }
 
-static Status run_stage(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted, int stage);
+static Status run_stage(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted,
+                        int stage);
 
 /* `next` has room for the carried values, the given constants and the frontier; `rest` for all that
  * is wanted. Both are filled in here, and released by the caller. */
@@ -136,12 +142,14 @@ static Status run_later_stages(const Plan *plan, Bindings given, Bindings wanted
     }
     for (int i = 0; i < given.count; i++)
         if (given.items[i].tensor.identity)
-            next->items[next->count++] = (Binding){given.items[i].value, tensor_share(&given.items[i].tensor)};
+            next->items[next->count++] =
+                (Binding){given.items[i].value, tensor_share(&given.items[i].tensor)};
 
     Binding *frontier = next->items + next->count;
     for (int i = 0; i < plan->frontier.count; i++)
         frontier[i].value = plan->frontier.items[i];
-    TRY(interpret(plan->runtime, plan->graph, next->items, next->count, frontier, plan->frontier.count));
+    TRY(interpret(plan->runtime, plan->graph, next->items, next->count, frontier,
+                  plan->frontier.count));
     next->count += plan->frontier.count;
 
     for (int i = 0; i < wanted.count; i++)
@@ -165,19 +173,23 @@ static Status run_plan(Plan *plan, Bindings given, Bindings wanted, int stage)
     size_t room = (size_t)plan->carried.count + (size_t)given.count + (size_t)plan->frontier.count;
     Bindings next = {0};
     TRY_ALLOCATE(next.items, memory_allocate_zeroed(room + (size_t)wanted.count, sizeof(Binding)));
-    Status status = run_later_stages(plan, given, wanted, stage, &next, (Bindings){next.items + room, 0});
+    Status status =
+        run_later_stages(plan, given, wanted, stage, &next, (Bindings){next.items + room, 0});
     release_bindings(next);
     memory_free(next.items);
     return status;
 }
 
-static Status run_stage(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted, int stage)
+static Status run_stage(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted,
+                        int stage)
 {
-    if (stage >= MOST_STAGES || (stage > 1 && (int64_t)stage * graph->node_count > MOST_STAGED_NODES))
+    if (stage >= MOST_STAGES ||
+        (stage > 1 && (int64_t)stage * graph->node_count > MOST_STAGED_NODES))
         return interpret(runtime, graph, given.items, given.count, wanted.items, wanted.count);
 
     Plan *plan;
-    Status status = plan_cache_get(runtime, graph, given.items, given.count, wanted.items, wanted.count, &plan);
+    Status status =
+        plan_cache_get(runtime, graph, given.items, given.count, wanted.items, wanted.count, &plan);
     if (status == STATUS_OK) {
         status = run_plan(plan, given, wanted, stage);
         plan->users--;
@@ -190,7 +202,7 @@ static Status run_stage(Runtime *runtime, const Graph *graph, Bindings given, Bi
 Status run_planned(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
                    Binding *wanted, int wanted_count)
 {
-    if (!runtime->backend)
+    if (!runtime->backend || !runtime->backend->lower)
         return interpret(runtime, graph, given, given_count, wanted, wanted_count);
     if (!runtime->plans)
         runtime->plans = memory_allocate_zeroed(1, sizeof(PlanCache));
@@ -202,5 +214,6 @@ Status run_planned(Runtime *runtime, const Graph *graph, const Binding *given, i
     if (!runtime->plans)
         return STATUS_NO_MEMORY;
     runtime->plans->run += runtime->depth == 0;
-    return run_stage(runtime, graph, (Bindings){(Binding *)given, given_count}, (Bindings){wanted, wanted_count}, 0);
+    return run_stage(runtime, graph, (Bindings){(Binding *)given, given_count},
+                     (Bindings){wanted, wanted_count}, 0);
 }

@@ -1,0 +1,38 @@
+/* Chooses among the kernels that the build compiled for each instruction set. */
+#include "ops/fast/kernels.h"
+
+#include <pthread.h>
+
+#include "ops/fast/blas.h"
+
+extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
+void add_quad_kernels_avx2(Kernels *kernels);
+void add_quad_kernels_avx512(Kernels *kernels);
+void add_quad_kernels_neon(Kernels *kernels);
+
+static Kernels tables[ISA_COUNT];
+
+static void fill_tables(void)
+{
+    tables[ISA_PORTABLE] = kernels_portable;
+    blas_add_kernels(&tables[ISA_PORTABLE]);
+#if defined(__x86_64__)
+    tables[ISA_AVX2] = tables[ISA_AVX2_VNNI] = kernels_avx2;
+    tables[ISA_AVX512] = tables[ISA_AVX512_VNNI] = kernels_avx512;
+    if (isa_available(ISA_AVX2_VNNI))
+        add_quad_kernels_avx2(&tables[ISA_AVX2_VNNI]);
+    if (isa_available(ISA_AVX512_VNNI))
+        add_quad_kernels_avx512(&tables[ISA_AVX512_VNNI]);
+#elif defined(__aarch64__)
+    tables[ISA_NEON] = tables[ISA_NEON_DOT] = kernels_neon;
+    if (isa_available(ISA_NEON_DOT))
+        add_quad_kernels_neon(&tables[ISA_NEON_DOT]);
+#endif
+}
+
+const Kernels *kernels_for(Isa isa)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_tables);
+    return &tables[isa];
+}

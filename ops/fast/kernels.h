@@ -1,0 +1,238 @@
+/* The vector kernels. Each is written once in kernels/, over kernels/vector.h, and compiled for
+ * each instruction set. They know nothing of graphs or threads: drivers hand them blocks of work.
+ * No kernel reads or writes past the end of a tensor. */
+#ifndef KARAT_OPS_FAST_KERNELS_H
+#define KARAT_OPS_FAST_KERNELS_H
+
+#include "core/machine.h"
+#include "core/tensor.h"
+
+/* ---- Activations */
+
+typedef enum {
+    CURVE_NONE,
+    CURVE_CLIP,         /* x, kept between a and b */
+    CURVE_LEAKY,        /* x < 0 ? a x : x */
+    CURVE_SILU,         /* x sigmoid(a x) */
+    CURVE_GELU,         /* x (1 + erf(a x)) / 2, for a > 0 */
+    CURVE_GELU_TANH,    /* x sigmoid(a x + b x^3) */
+    CURVE_HARD_SWISH,   /* x clip(a x + b, 0, 1) */
+    CURVE_HARD_SIGMOID, /* clip(a x + b, 0, 1) */
+    CURVE_SIGMOID,
+    CURVE_TANH,
+    CURVE_SOFTPLUS
+} CurveKind;
+
+typedef struct {
+    CurveKind kind;
+    float a, b;
+} Curve;
+
+/* q = clip(round(x / scale) + zero_point, lowest, highest) */
+typedef struct {
+    float scale, zero_point, lowest, highest;
+    float nan; /* what DO_QUANTIZE makes of a NaN */
+} Quantizer;
+
+/* What becomes of each sum before it is stored, in this order. The output is a matrix with a row
+ * for each pixel and a column for each channel. */
+typedef struct {
+    const float *scale, *bias; /* by column, readable for a whole vector past the last; or NULL */
+    const float *residual;     /* or NULL */
+    int64_t residual_pitch;
+    bool residual_last; /* it is added after the curve, not before */
+    Curve curve;
+    Type
+        type; /* float32; or int8, uint8 or int16, through the quantizer; or int32, the bare sums */
+    Quantizer quantizer;
+    void *output;
+    int64_t pitch;
+} Epilogue;
+
+/* ---- Products */
+
+/* A product multiplies 4-byte words, of one of these kinds. */
+typedef enum {
+    WORD_FLOAT,
+    WORD_PAIR, /* two int16, summed into an int32 */
+    WORD_QUAD, /* four bytes, summed into an int32: Kernels.quad_type times int8 */
+    WORD_KINDS
+} WordKind;
+
+enum { WORD_BYTES = 4, TILE_ROWS = 6, NARROW_COLUMNS = 3, MOST_LANES = 16 };
+
+/* out[row][column] = sum over taps and words of a[tap][row][word] * weights[tap][word][column]
+ *
+ * The weights are packed in panels of Kernels.panel_columns, each [tap][word][column]; the last is
+ * narrower, padded to whole vectors. For the narrow kernels they are [column][tap][word], with the
+ * words padded to whole vectors. If `row_bytes` is no multiple of a word, the last word is the last
+ * four bytes of the row, and the weights are zero where it overlaps the one before. */
+typedef struct {
+    int64_t rows, columns, taps, row_bytes;
+
+    /* Row r of tap t starts at pointers[t * rows + r]; or, without them, at a + r * a_pitch. */
+    const void *const *pointers;
+    const char *a;
+    int64_t a_pitch; /* in bytes */
+
+    const void *weights;
+    const void *next_weights; /* those of the next call, to prefetch; or NULL */
+    const int32_t *initial;   /* what each column's integer sum starts from; or NULL */
+    void *partial_sums;       /* scratch for all the sums, in whole tiles and panels */
+
+    /* Row r goes to row pixels[r] of the output; or, without them, to row first_pixel + r. */
+    const Epilogue *epilogue;
+    const int64_t *pixels;
+    int64_t first_pixel, first_column;
+} Product;
+
+/* A long sum is taken in chunks, so that what each reads stays in the cache. */
+enum { CHUNK_WORDS = 512 };
+
+typedef void ProductKernel(const Product *product);
+
+/* ---- Winograd: see winograd.c. The transformed arrays are [position][tile][channel]. */
+
+typedef struct {
+    int outputs; /* along each side of a tile: 2 or 4; it reads outputs + 2 inputs */
+    int64_t tiles, channels;
+    int64_t position_pitch, tile_pitch; /* in floats; the tile pitch covers whole vectors */
+    float *data;
+} TileBlock;
+
+/* Where the `rows` by `columns` outputs of a tile go. */
+typedef struct {
+    int64_t pixels[4 * 4];
+    int rows, columns;
+} TilePlace;
+
+typedef struct {
+    const TilePlace *places;
+    int64_t first_column;
+    const Epilogue *epilogue;
+} TileOutput;
+
+/* ---- Windows over channels-last pixels */
+
+enum { DEPTHWISE_PIXELS = 7 }; /* outputs in a block; it divides the usual widths from 7 to 224 */
+
+/* One row of outputs: x reads pointers[r * span + x * stride + k] for each of `kernel_rows` r and
+ * `kernel_width` k. The span covers at least DEPTHWISE_PIXELS outputs. The weights are
+ * [channel / lanes][r][k][lane]. depthwise_has_form says which widths and strides exist. */
+typedef struct {
+    const void *const *pointers;
+    int64_t span, kernel_rows, kernel_width, stride;
+    int64_t pixels, channels;
+    const float *weights;
+    const Epilogue *epilogue;
+    int64_t first_pixel;
+} DepthwiseRow;
+
+static inline bool depthwise_has_form(int64_t width, int64_t stride)
+{
+    return ((width == 3 || width == 5) && stride <= 2) ||
+           ((width == 1 || width == 7) && stride == 1);
+}
+
+/* Pixel p reads pointers[t * pixels + p] for each tap t. */
+typedef struct {
+    const void *const *pointers;
+    int64_t taps, pixels, channels;
+    void *output;
+    int64_t pitch;
+} PoolBlock;
+
+/* ---- Elementwise */
+
+typedef enum {
+    DO_ADD,
+    DO_SUBTRACT,
+    DO_MULTIPLY,
+    DO_DIVIDE,
+    DO_MAXIMUM,
+    DO_MINIMUM,
+    DO_PRELU,
+    DO_MULTIPLY_ADD, /* x y + z */
+    DO_SELECT,       /* x != 0 ? y : z */
+    DO_CURVE,
+    DO_QUANTIZE,
+    DO_DEQUANTIZE, /* (x - zero_point) scale */
+    DO_NEGATE,
+    DO_ABS,
+    DO_SQRT,
+    DO_RECIPROCAL,
+    DO_EXP,
+    DO_ERF
+} Operation;
+
+typedef struct {
+    Operation operation;
+    int operands[3]; /* slots, which only the driver understands */
+    Curve curve;
+    Quantizer quantizer;
+} Instruction;
+
+/* `rows` by `length` elements of float32, float16, bool, int8, uint8 or int16. */
+typedef struct {
+    void *data;
+    Type type;
+    int64_t rows, length, row_step, step;
+} Patch;
+
+typedef struct {
+    int64_t length;
+    const float *scale, *bias; /* either may be NULL */
+    float epsilon;
+    bool centred;
+} RowNorm;
+
+/* ---- The kernels of one instruction set */
+
+typedef struct {
+    int lanes;
+    int panel_columns[WORD_KINDS];
+    bool uses_blas; /* for floats; then the bits depend on how a product is cut into blocks */
+    ProductKernel *product[WORD_KINDS], *narrow_product[WORD_KINDS];
+    Type quad_type;
+
+    /* Input (i, j) of a tile is at pointers[(i * (outputs + 2) + j) * tiles + tile]. */
+    void (*winograd_input)(const TileBlock *block, const void *const *pointers);
+    void (*winograd_output)(const TileBlock *block, const TileOutput *output);
+
+    /* The epilogue, for `count` neighbouring sums of one pixel. It uses `sums` as scratch, in whole
+     * vectors. */
+    void (*finish_row)(const Epilogue *epilogue, float *sums, int64_t pixel, int64_t column,
+                       int64_t count);
+
+    void (*depthwise)(const DepthwiseRow *row);
+    void (*max_pool)(const PoolBlock *block, Type type);
+    void (*average_pool)(const PoolBlock *block, const float *factors); /* one for each pixel */
+
+    /* y = the sum over t of weights[t] * rows[t], each of `length` floats. */
+    void (*blend)(float *y, const float *const *rows, const float *weights, int64_t taps,
+                  int64_t length);
+
+    /* To and from gapless floats. Integers are stored from floats that are whole and in range. */
+    void (*load)(float *to, const Patch *from);
+    void (*store)(const Patch *to, const float *from);
+    void (*execute)(const Instruction *instruction, float *y, const float *const *x, int64_t count);
+
+    /* to[j * to_pitch + i] = from[i * from_pitch + j], for any 4-byte elements. */
+    void (*transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                      int64_t rows, int64_t columns);
+
+    /* y = exp(factor x + mask - the largest such), with mask NULL for none. Returns the sum. */
+    float (*exponentials)(float *y, const float *x, float factor, const float *mask,
+                          int64_t length);
+    void (*scale_row)(float *y, const float *x, float factor, int64_t length);
+    void (*normalize_row)(float *y, const float *x, const RowNorm *norm);
+    float (*sum_row)(const float *x, int64_t length);
+
+    /* y[j] = factor * the sum over i of x[i * pitch + j] */
+    void (*sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
+                        float factor);
+} Kernels;
+
+const Kernels *kernels_for(Isa isa);
+
+#endif

@@ -1,0 +1,40 @@
+/* The kernels of the instruction set being compiled. kernels.h says what each does. */
+#ifndef KARAT_OPS_FAST_KERNELS_DECLARATIONS_H
+#define KARAT_OPS_FAST_KERNELS_DECLARATIONS_H
+
+#include "ops/fast/kernels/vector.h"
+
+ProductKernel KERNEL(float_product), KERNEL(narrow_float_product);
+ProductKernel KERNEL(pair_product), KERNEL(narrow_pair_product);
+
+void KERNEL(winograd_input)(const TileBlock *block, const void *const *pointers);
+void KERNEL(winograd_output)(const TileBlock *block, const TileOutput *output);
+
+void KERNEL(depthwise)(const DepthwiseRow *row);
+void KERNEL(max_pool)(const PoolBlock *block, Type type);
+void KERNEL(average_pool)(const PoolBlock *block, const float *factors);
+void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int64_t taps,
+                   int64_t length);
+
+void KERNEL(load_patch)(float *to, const Patch *from);
+void KERNEL(store_patch)(const Patch *to, const float *from);
+void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                       int64_t rows, int64_t columns);
+void KERNEL(execute)(const Instruction *instruction, float *y, const float *const *x,
+                     int64_t count);
+
+float KERNEL(exponentials)(float *y, const float *x, float factor, const float *mask,
+                           int64_t length);
+void KERNEL(scale_row)(float *y, const float *x, float factor, int64_t length);
+void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm);
+float KERNEL(sum_row)(const float *x, int64_t length);
+void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
+                         float factor);
+
+/* y = curve(x), for `count` floats. */
+void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t count);
+
+void KERNEL(finish_row)(const Epilogue *epilogue, float *sums, int64_t pixel, int64_t column,
+                        int64_t count);
+
+#endif

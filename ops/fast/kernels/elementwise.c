@@ -1,0 +1,91 @@
+/* One instruction of an elementwise program, over a block that lies in the first-level cache. */
+#include "ops/fast/kernels/declarations.h"
+#include "ops/fast/kernels/functions.h"
+
+INLINE Vector result_of(Operation operation, const Quantizer *quantizer, Vector x, Vector y,
+                        Vector z)
+{
+    switch (operation) {
+    case DO_ADD:
+        return x + y;
+    case DO_SUBTRACT:
+        return x - y;
+    case DO_MULTIPLY:
+        return x * y;
+    case DO_DIVIDE:
+        return x / y;
+    case DO_MAXIMUM:
+        return maximum_or_nan(x, y);
+    case DO_MINIMUM:
+        return -maximum_or_nan(-x, -y);
+    case DO_PRELU:
+        return choose(x < 0, x * y, x);
+    case DO_MULTIPLY_ADD:
+        return multiply_add(x, y, z);
+    case DO_SELECT:
+        return choose(x != 0, y, z);
+    case DO_QUANTIZE:
+        return choose(x == x, quantize_steps(quantizer, x / quantizer->scale),
+                      splat(quantizer->nan));
+    case DO_DEQUANTIZE:
+        return (x - quantizer->zero_point) * quantizer->scale;
+    case DO_NEGATE:
+        return -x;
+    case DO_ABS:
+        return absolute(x);
+    case DO_SQRT:
+        return square_root(x);
+    case DO_RECIPROCAL:
+        return 1 / x;
+    case DO_EXP:
+        return exponential(x);
+    default:
+        return error_function(x);
+    }
+}
+
+/* Operands that the operation does not have repeat the first; their loads are optimised away. */
+INLINE void map(Operation operation, Quantizer quantizer, float *result,
+                const float *const *operands, int64_t count)
+{
+    const float *x = operands[0], *y = operands[1], *z = operands[2];
+    int64_t i = 0;
+#pragma GCC unroll 2
+    for (; i + LANES <= count; i += LANES)
+        store(result + i, result_of(operation, &quantizer, load(x + i), load(y + i), load(z + i)));
+    int rest = (int)(count - i);
+    if (rest > 0)
+        store_some(result + i,
+                   result_of(operation, &quantizer, load_some(x + i, rest), load_some(y + i, rest),
+                             load_some(z + i, rest)),
+                   rest);
+}
+
+void KERNEL(execute)(const Instruction *instruction, float *y, const float *const *x, int64_t count)
+{
+#define OPERATION_CASE(operation)                            \
+    case operation:                                          \
+        map(operation, instruction->quantizer, y, x, count); \
+        break
+    switch (instruction->operation) {
+        OPERATION_CASE(DO_ADD);
+        OPERATION_CASE(DO_SUBTRACT);
+        OPERATION_CASE(DO_MULTIPLY);
+        OPERATION_CASE(DO_DIVIDE);
+        OPERATION_CASE(DO_MAXIMUM);
+        OPERATION_CASE(DO_MINIMUM);
+        OPERATION_CASE(DO_PRELU);
+        OPERATION_CASE(DO_MULTIPLY_ADD);
+        OPERATION_CASE(DO_SELECT);
+        OPERATION_CASE(DO_QUANTIZE);
+        OPERATION_CASE(DO_DEQUANTIZE);
+        OPERATION_CASE(DO_NEGATE);
+        OPERATION_CASE(DO_ABS);
+        OPERATION_CASE(DO_SQRT);
+        OPERATION_CASE(DO_RECIPROCAL);
+        OPERATION_CASE(DO_EXP);
+        OPERATION_CASE(DO_ERF);
+    case DO_CURVE:
+        KERNEL(apply_curve)(&instruction->curve, y, x[0], count);
+    }
+}

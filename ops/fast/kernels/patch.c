@@ -1,0 +1,142 @@
+/* Moving elements: patches of a tensor to and from gapless floats, and transposition. */
+#include "ops/fast/kernels/declarations.h"
+
+INLINE int64_t size_of(Type type)
+{
+    return type == TYPE_FLOAT32 ? 4 : type == TYPE_FLOAT16 || type == TYPE_INT16 ? 2 : 1;
+}
+
+INLINE Vector load_as(Type type, const void *from)
+{
+    if (type == TYPE_FLOAT32)
+        return load(from);
+    if (type == TYPE_FLOAT16)
+        return load_float16(from);
+    return to_floats(type == TYPE_INT16  ? load_int16(from)
+                     : type == TYPE_INT8 ? load_int8(from)
+                                         : load_uint8(from));
+}
+
+INLINE void store_as(Type type, void *to, Vector v)
+{
+    if (type == TYPE_FLOAT32)
+        store(to, v);
+    else if (type == TYPE_FLOAT16)
+        store_float16(to, v);
+    else if (type == TYPE_INT16)
+        store_int16(to, to_ints(v));
+    else
+        store_bytes(to, to_ints(v));
+}
+
+INLINE void load_rows(Type type, float *to, Patch patch)
+{
+    const int64_t size = size_of(type);
+    for (int64_t r = 0; r < patch.rows; r++, to += patch.length) {
+        const char *row = (const char *)patch.data + r * patch.row_step * size;
+        int64_t i = 0;
+        for (; patch.step == 1 && i + LANES <= patch.length; i += LANES)
+            store(to + i, load_as(type, row + i * size));
+        for (; type == TYPE_FLOAT32 && patch.step == 0 && i + LANES <= patch.length; i += LANES)
+            store(to + i, splat(*(const float *)row));
+        for (; type == TYPE_FLOAT32 && i < patch.length; i++)
+            to[i] = ((const float *)row)[i * patch.step];
+        for (; i < patch.length; i += LANES) {
+            char gathered[sizeof(Vector)] = {0};
+            for (int64_t j = 0; j < min_int(patch.length - i, LANES); j++)
+                memcpy(gathered + j * size, row + (i + j) * patch.step * size, (size_t)size);
+            store_up_to(to + i, load_as(type, gathered), patch.length - i);
+        }
+    }
+}
+
+INLINE void store_rows(Type type, Patch patch, const float *from)
+{
+    const int64_t size = size_of(type);
+    for (int64_t r = 0; r < patch.rows; r++, from += patch.length) {
+        char *row = (char *)patch.data + r * patch.row_step * size;
+        int64_t i = 0;
+        for (; patch.step == 1 && i + LANES <= patch.length; i += LANES)
+            store_as(type, row + i * size, load(from + i));
+        for (; type == TYPE_FLOAT32 && i < patch.length; i++)
+            ((float *)row)[i * patch.step] = from[i];
+        for (; i < patch.length; i += LANES) {
+            char narrowed[sizeof(Vector)];
+            store_as(type, narrowed, load_up_to(from + i, patch.length - i));
+            for (int64_t j = 0; j < min_int(patch.length - i, LANES); j++)
+                memcpy(row + (i + j) * patch.step * size, narrowed + j * size, (size_t)size);
+        }
+    }
+}
+
+/* Rows that follow one another are one long row. */
+static Patch joined(const Patch *patch)
+{
+    if (patch->row_step != patch->length * patch->step)
+        return *patch;
+    return (Patch){patch->data, patch->type, 1, patch->rows * patch->length, 0, patch->step};
+}
+
+void KERNEL(load_patch)(float *to, const Patch *from)
+{
+    if (from->type == TYPE_FLOAT32)
+        load_rows(TYPE_FLOAT32, to, joined(from));
+    else if (from->type == TYPE_FLOAT16)
+        load_rows(TYPE_FLOAT16, to, joined(from));
+    else if (from->type == TYPE_INT16)
+        load_rows(TYPE_INT16, to, joined(from));
+    else if (from->type == TYPE_INT8)
+        load_rows(TYPE_INT8, to, joined(from));
+    else
+        load_rows(TYPE_UINT8, to, joined(from));
+}
+
+void KERNEL(store_patch)(const Patch *to, const float *from)
+{
+    if (to->type == TYPE_FLOAT32)
+        store_rows(TYPE_FLOAT32, joined(to), from);
+    else if (to->type == TYPE_FLOAT16)
+        store_rows(TYPE_FLOAT16, joined(to), from);
+    else if (to->type == TYPE_INT16)
+        store_rows(TYPE_INT16, joined(to), from);
+    else
+        store_rows(TYPE_UINT8, joined(to), from);
+}
+
+typedef uint32_t Word __attribute__((aligned(1), may_alias));
+typedef uint32_t FourWords __attribute__((vector_size(16), aligned(1), may_alias));
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (FourWords){__VA_ARGS__})
+#endif
+
+INLINE void transpose_square(Word *to, int64_t to_pitch, const Word *from, int64_t from_pitch)
+{
+    FourWords row[4];
+    UNROLLED for (int i = 0; i < 4; i++) row[i] = *(const FourWords *)(from + i * from_pitch);
+    FourWords a = SHUFFLE(row[0], row[1], 0, 4, 1, 5), b = SHUFFLE(row[0], row[1], 2, 6, 3, 7);
+    FourWords c = SHUFFLE(row[2], row[3], 0, 4, 1, 5), d = SHUFFLE(row[2], row[3], 2, 6, 3, 7);
+    *(FourWords *)to = SHUFFLE(a, c, 0, 1, 4, 5);
+    *(FourWords *)(to + to_pitch) = SHUFFLE(a, c, 2, 3, 6, 7);
+    *(FourWords *)(to + 2 * to_pitch) = SHUFFLE(b, d, 0, 1, 4, 5);
+    *(FourWords *)(to + 3 * to_pitch) = SHUFFLE(b, d, 2, 3, 6, 7);
+}
+
+void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                       int64_t rows, int64_t columns)
+{
+    Word *y = to;
+    const Word *x = from;
+    int64_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+    for (int64_t j = 0; j < whole_columns; j += 4)
+        for (int64_t i = 0; i < whole_rows; i += 4)
+            transpose_square(y + j * to_pitch + i, to_pitch, x + i * from_pitch + j, from_pitch);
+    for (int64_t j = whole_columns; j < columns; j++)
+        for (int64_t i = 0; i < whole_rows; i++)
+            y[j * to_pitch + i] = x[i * from_pitch + j];
+    for (int64_t i = whole_rows; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            y[j * to_pitch + i] = x[i * from_pitch + j];
+}

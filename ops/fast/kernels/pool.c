@@ -1,0 +1,115 @@
+/* Kernels that combine whole pixels, a vector of channels at a time: the pools and interpolation.
+ */
+#include "ops/fast/kernels/declarations.h"
+
+/* Several vectors at once share the loading of each tap's pointer, and hide each other's latency.
+ */
+enum { TOGETHER = 4 };
+
+INLINE void max_of_floats(int width, const PoolBlock *block, int64_t pixel, int64_t channel,
+                          int64_t count)
+{
+    Vector best[TOGETHER];
+    Ints nan[TOGETHER] = {0}; /* all ones, itself a NaN, where one was seen */
+    UNROLLED for (int v = 0; v < width; v++) best[v] = splat(-__builtin_inff());
+    for (int64_t tap = 0; tap < block->taps; tap++) {
+        const float *x = (const float *)block->pointers[tap * block->pixels + pixel] + channel;
+        UNROLLED for (int v = 0; v < width; v++)
+        {
+            Vector value = load_up_to(x + v * LANES, count);
+            best[v] = maximum(value, best[v]);
+            nan[v] |= value != value;
+        }
+    }
+    float *y = (float *)block->output + pixel * block->pitch + channel;
+    UNROLLED for (int v = 0; v < width; v++)
+        store_up_to(y + v * LANES, (Vector)((Ints)best[v] | nan[v]), count);
+}
+
+#define MAX_OF_INTEGERS(name, Element)                                                            \
+    static void name(const PoolBlock *block, int64_t pixel)                                       \
+    {                                                                                             \
+        typedef Element Lanes __attribute__((vector_size(32), aligned(1), may_alias));            \
+        const int64_t lanes = sizeof(Lanes) / sizeof(Element);                                    \
+        Element *y = (Element *)block->output + pixel * block->pitch;                             \
+        for (int64_t c = 0; c < block->channels; c += c + lanes <= block->channels ? lanes : 1) { \
+            bool whole = c + lanes <= block->channels;                                            \
+            Lanes best = {0};                                                                     \
+            for (int64_t tap = 0; tap < block->taps; tap++) {                                     \
+                const Element *x =                                                                \
+                    (const Element *)block->pointers[tap * block->pixels + pixel] + c;            \
+                Lanes value = whole ? *(const Lanes *)x : (Lanes){*x},                            \
+                      larger = (Lanes)(value > best);                                             \
+                best = tap == 0 ? value : (Lanes)((value & larger) | (best & ~larger));           \
+            }                                                                                     \
+            if (whole)                                                                            \
+                *(Lanes *)(y + c) = best;                                                         \
+            else                                                                                  \
+                y[c] = best[0];                                                                   \
+        }                                                                                         \
+    }
+MAX_OF_INTEGERS(max_of_int8, int8_t)
+MAX_OF_INTEGERS(max_of_uint8, uint8_t)
+MAX_OF_INTEGERS(max_of_int16, int16_t)
+
+void KERNEL(max_pool)(const PoolBlock *block, Type type)
+{
+    for (int64_t pixel = 0; pixel < block->pixels; pixel++) {
+        if (type != TYPE_FLOAT32) {
+            (type == TYPE_INT8    ? max_of_int8
+             : type == TYPE_UINT8 ? max_of_uint8
+                                  : max_of_int16)(block, pixel);
+            continue;
+        }
+        int64_t c = 0;
+        for (; c + TOGETHER * LANES <= block->channels; c += TOGETHER * LANES)
+            max_of_floats(TOGETHER, block, pixel, c, LANES);
+        for (; c < block->channels; c += LANES)
+            max_of_floats(1, block, pixel, c, block->channels - c);
+    }
+}
+
+void KERNEL(average_pool)(const PoolBlock *block, const float *factors)
+{
+    for (int64_t pixel = 0; pixel < block->pixels; pixel++)
+        for (int64_t c = 0; c < block->channels; c += LANES) {
+            Vector sum = splat(0);
+            for (int64_t tap = 0; tap < block->taps; tap++)
+                sum += load_up_to((const float *)block->pointers[tap * block->pixels + pixel] + c,
+                                  block->channels - c);
+            store_up_to((float *)block->output + pixel * block->pitch + c, sum * factors[pixel],
+                        block->channels - c);
+        }
+}
+
+INLINE void blend_rows(int64_t taps, float *y, const float *const *rows, const float *weights,
+                       int64_t length)
+{
+    enum { HELD = 4 }; /* taps whose pointers and weights are kept in registers */
+    const float *held_rows[HELD];
+    Vector held_weights[HELD];
+    UNROLLED for (int t = 0; t < HELD; t++)
+    {
+        held_rows[t] = rows[t < taps ? t : 0];
+        held_weights[t] = splat(weights[t < taps ? t : 0]);
+    }
+    for (int64_t i = 0; i < length; i += LANES) {
+        Vector sum = held_weights[0] * load_up_to(held_rows[0] + i, length - i);
+        UNROLLED for (int t = 1; t < HELD; t++) if (t < taps) sum =
+            multiply_add(held_weights[t], load_up_to(held_rows[t] + i, length - i), sum);
+        for (int64_t t = HELD; t < taps; t++)
+            sum = multiply_add(splat(weights[t]), load_up_to(rows[t] + i, length - i), sum);
+        store_up_to(y + i, sum, length - i);
+    }
+}
+
+void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int64_t taps,
+                   int64_t length)
+{
+    if (taps == 4)
+        blend_rows(4, y, rows, weights, length);
+    else if (taps == 2)
+        blend_rows(2, y, rows, weights, length);
+    else
+        blend_rows(taps, y, rows, weights, length);
+}

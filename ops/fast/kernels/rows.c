@@ -1,0 +1,119 @@
+/* Kernels that need a whole row: softmax, normalisation and sums. */
+#include <math.h>
+
+#include "ops/fast/kernels/declarations.h"
+#include "ops/fast/kernels/functions.h"
+
+/* A long sum is taken in stretches, so that its rounding error grows more slowly. */
+enum { STRETCH = 64, TOGETHER = 4 };
+
+float KERNEL(exponentials)(float *y, const float *x, float factor, const float *mask,
+                           int64_t length)
+{
+    Vector best = splat(-INFINITY);
+    int64_t whole = length / LANES * LANES;
+    for (int64_t i = 0; i < length; i += LANES) {
+        Vector v = load_up_to(x + i, length - i) * factor;
+        if (mask)
+            v += load_up_to(mask + i, length - i);
+        store_up_to(y + i, v, length - i);
+        best = maximum(i < whole ? v : choose(first_lanes(length - i), v, best), best);
+    }
+    float largest = best[0];
+    UNROLLED for (int i = 1; i < LANES; i++) largest = best[i] > largest ? best[i] : largest;
+
+    Vector total = splat(0);
+    for (int64_t start = 0; start < whole; start += STRETCH * LANES) {
+        Vector part = splat(0);
+#pragma GCC unroll 2
+        for (int64_t i = start; i < min_int(start + STRETCH * LANES, whole); i += LANES) {
+            Vector v = exp2_of_negative((load(y + i) - largest) * LOG2_E);
+            store(y + i, v);
+            part += v;
+        }
+        total += part;
+    }
+    if (whole < length) {
+        Vector v = exp2_of_negative((load_up_to(y + whole, length - whole) - largest) * LOG2_E);
+        store_up_to(y + whole, v, length - whole);
+        total += choose(first_lanes(length - whole), v, splat(0));
+    }
+    return sum_of_lanes(total);
+}
+
+void KERNEL(scale_row)(float *y, const float *x, float factor, int64_t length)
+{
+    for (int64_t i = 0; i < length; i += LANES)
+        store_up_to(y + i, load_up_to(x + i, length - i) * factor, length - i);
+}
+
+typedef struct {
+    float sum, squares;
+} Moments;
+
+/* Of x - centre. */
+INLINE Moments moments_about(const float *x, int64_t length, float centre)
+{
+    Vector sum = splat(0), squares = splat(0);
+    int64_t i = 0;
+    while (i + TOGETHER * LANES <= length) {
+        Vector sums[TOGETHER] = {0}, square_sums[TOGETHER] = {0};
+        for (int turn = 0; turn < STRETCH && i + TOGETHER * LANES <= length; turn++)
+            UNROLLED for (int j = 0; j < TOGETHER; j++, i += LANES)
+            {
+                Vector v = load(x + i) - centre;
+                sums[j] += v;
+                square_sums[j] = multiply_add(v, v, square_sums[j]);
+            }
+        sum += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        squares += (square_sums[0] + square_sums[1]) + (square_sums[2] + square_sums[3]);
+    }
+    for (; i < length; i += LANES) {
+        Vector v =
+            choose(first_lanes(length - i), load_up_to(x + i, length - i) - centre, splat(0));
+        sum += v;
+        squares = multiply_add(v, v, squares);
+    }
+    return (Moments){sum_of_lanes(sum), sum_of_lanes(squares)};
+}
+
+float KERNEL(sum_row)(const float *x, int64_t length)
+{
+    return moments_about(x, length, 0).sum;
+}
+
+void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm)
+{
+    /* The squares are taken about a first estimate of the mean, so a large mean cannot cancel them.
+     * The same pass measures what that estimate missed. */
+    int64_t length = norm->length;
+    float count = (float)length, estimate = norm->centred ? KERNEL(sum_row)(x, length) / count : 0;
+    Moments moments = moments_about(x, length, estimate);
+    float missed = norm->centred ? moments.sum / count : 0;
+    float variance = moments.squares / count - missed * missed;
+    float inverse_deviation = 1 / sqrtf((variance < 0 ? 0 : variance) + norm->epsilon);
+
+    const float *scale = norm->scale, *bias = norm->bias;
+    for (int64_t i = 0; i < length; i += LANES) {
+        Vector v = (load_up_to(x + i, length - i) - estimate - missed) * inverse_deviation;
+        if (scale)
+            v *= load_up_to(scale + i, length - i);
+        if (bias)
+            v += load_up_to(bias + i, length - i);
+        store_up_to(y + i, v, length - i);
+    }
+}
+
+void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
+                         float factor)
+{
+    for (int64_t start = 0; start < rows; start += STRETCH)
+        for (int64_t j = 0; j < columns; j += LANES) {
+            Vector sum = splat(0);
+            for (int64_t i = start; i < min_int(start + STRETCH, rows); i++)
+                sum += load_up_to(x + i * pitch + j, columns - j);
+            if (start > 0)
+                sum += load_up_to(y + j, columns - j);
+            store_up_to(y + j, start + STRETCH >= rows ? sum * factor : sum, columns - j);
+        }
+}

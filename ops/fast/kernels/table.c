@@ -1,0 +1,25 @@
+/* The table of this instruction set's kernels. */
+#include "ops/fast/kernels/declarations.h"
+
+const Kernels KERNEL(kernels) = {
+    .lanes = LANES,
+    .panel_columns = {TILE_VECTORS * LANES, TILE_VECTORS *LANES, TILE_VECTORS *LANES},
+    .product = {KERNEL(float_product), KERNEL(pair_product)},
+    .narrow_product = {KERNEL(narrow_float_product), KERNEL(narrow_pair_product)},
+    .winograd_input = KERNEL(winograd_input),
+    .winograd_output = KERNEL(winograd_output),
+    .finish_row = KERNEL(finish_row),
+    .depthwise = KERNEL(depthwise),
+    .max_pool = KERNEL(max_pool),
+    .average_pool = KERNEL(average_pool),
+    .blend = KERNEL(blend),
+    .load = KERNEL(load_patch),
+    .store = KERNEL(store_patch),
+    .execute = KERNEL(execute),
+    .transpose = KERNEL(transpose),
+    .exponentials = KERNEL(exponentials),
+    .scale_row = KERNEL(scale_row),
+    .normalize_row = KERNEL(normalize_row),
+    .sum_row = KERNEL(sum_row),
+    .sum_columns = KERNEL(sum_columns),
+};

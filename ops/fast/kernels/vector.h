@@ -1,0 +1,132 @@
+/* The vectors of the instruction set that this file is being compiled for. Arithmetic, comparisons
+ * and shifts are C's operators, by the vector extension of GCC and Clang. Each header in vector/
+ * gives the few things that those cannot say:
+ *
+ *     LANES, TILE_VECTORS      floats in a vector; vectors across a product's tile
+ *     multiply_add(a, b, c)    a * b + c
+ *     minimum, maximum         give their second argument if either is NaN
+ *     square_root
+ *     load_some, store_some    the first `count` lanes; the others load as 0
+ *     load_uint8 ...           LANES narrow elements, widened; store_bytes ... the reverse
+ *     add_pairs, add_quads     sums += the dot products of the int16 or bytes in each lane
+ */
+#ifndef KARAT_OPS_FAST_KERNELS_VECTOR_H
+#define KARAT_OPS_FAST_KERNELS_VECTOR_H
+
+#include <string.h>
+
+#include "ops/fast/kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+/* Before a loop with a constant count, so that the arrays that it indexes can live in registers. */
+#define UNROLLED _Pragma("GCC unroll 32")
+
+/* The build defines KERNEL_SUFFIX, so that each instruction set has functions of its own. */
+#ifndef KERNEL_SUFFIX
+#define KERNEL_SUFFIX portable
+#endif
+#define JOIN_NAMES(a, b) a##_##b
+#define JOIN_EXPANDED(a, b) JOIN_NAMES(a, b)
+#define KERNEL(name) JOIN_EXPANDED(name, KERNEL_SUFFIX)
+
+#define DECLARE_VECTORS(lanes)                                      \
+    typedef float Vector __attribute__((vector_size(4 * (lanes)))); \
+    typedef int32_t Ints __attribute__((vector_size(4 * (lanes)))); \
+    typedef uint32_t Bits __attribute__((vector_size(4 * (lanes))))
+
+#if defined(KERNEL_AVX512)
+#include "ops/fast/kernels/vector/avx512.h"
+#elif defined(KERNEL_AVX2)
+#include "ops/fast/kernels/vector/avx2.h"
+#elif defined(KERNEL_NEON)
+#include "ops/fast/kernels/vector/neon.h"
+#else
+#include "ops/fast/kernels/vector/portable.h"
+#endif
+
+INLINE Vector splat(float x)
+{
+    return x - (Vector){0}; /* subtracting +0 changes nothing, not even -0 */
+}
+
+INLINE Vector load(const void *from)
+{
+    Vector v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void store(void *to, Vector v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+/* `count` may be anything above 0. */
+INLINE Vector load_up_to(const float *from, int64_t count)
+{
+    return count >= LANES ? load(from) : load_some(from, (int)count);
+}
+
+INLINE void store_up_to(float *to, Vector v, int64_t count)
+{
+    if (count >= LANES)
+        store(to, v);
+    else
+        store_some(to, v, (int)count);
+}
+
+/* `mask` is the result of a comparison. */
+INLINE Vector choose(Ints mask, Vector yes, Vector no)
+{
+    return (Vector)((mask & (Ints)yes) | (~mask & (Ints)no));
+}
+
+INLINE Ints first_lanes(int64_t count)
+{
+    static const int32_t order[MOST_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return (Ints)load(order) < (int32_t)min_int(count, LANES);
+}
+
+INLINE Vector absolute(Vector x)
+{
+    return (Vector)((Ints)x & INT32_MAX);
+}
+
+INLINE Vector clamp(Vector x, float lowest, float highest) /* lets a NaN through */
+{
+    return minimum(splat(highest), maximum(splat(lowest), x));
+}
+
+/* Unlike `maximum`, a NaN on either side wins. */
+INLINE Vector maximum_or_nan(Vector a, Vector b)
+{
+    return choose(a != a, a, maximum(a, b));
+}
+
+INLINE Vector to_floats(Ints x)
+{
+    return __builtin_convertvector(x, Vector);
+}
+
+INLINE Ints to_ints(Vector whole)
+{
+    return __builtin_convertvector(whole, Ints);
+}
+
+/* A float this large has no fraction, so adding it rounds to the nearest integer, ties to even,
+ * and leaves that integer in the low bits. For |x| < 2^22. */
+#define ROUNDING_SHIFT 0x1.8p23F
+
+typedef float Quarter __attribute__((vector_size(16)));
+
+INLINE float sum_of_lanes(Vector v)
+{
+    Quarter parts[LANES / 4], total;
+    memcpy(parts, &v, sizeof v);
+    total = parts[0];
+    UNROLLED for (int i = 1; i < LANES / 4; i++) total += parts[i];
+    return (total[0] + total[2]) + (total[1] + total[3]);
+}
+
+#endif

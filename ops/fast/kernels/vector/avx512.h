@@ -1,0 +1,81 @@
+/* AVX-512: 32 registers of 16 floats. See vector.h, and avx2.h for why some is assembly. */
+#include <immintrin.h>
+
+enum { LANES = 16, TILE_VECTORS = 4 };
+DECLARE_VECTORS(LANES);
+
+INLINE Vector multiply_add(Vector a, Vector b, Vector c)
+{
+    return _mm512_fmadd_ps(a, b, c);
+}
+INLINE Vector minimum(Vector a, Vector b)
+{
+    return _mm512_min_ps(a, b);
+}
+INLINE Vector maximum(Vector a, Vector b)
+{
+    return _mm512_max_ps(a, b);
+}
+INLINE Vector square_root(Vector x)
+{
+    return _mm512_sqrt_ps(x);
+}
+
+INLINE __mmask16 lane_mask(int count)
+{
+    return (__mmask16)((1U << count) - 1);
+}
+INLINE Vector load_some(const float *from, int count)
+{
+    return _mm512_maskz_loadu_ps(lane_mask(count), from);
+}
+INLINE void store_some(float *to, Vector v, int count)
+{
+    _mm512_mask_storeu_ps(to, lane_mask(count), v);
+}
+
+INLINE Ints load_uint8(const void *from)
+{
+    return (Ints)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+}
+INLINE Ints load_int8(const void *from)
+{
+    return (Ints)_mm512_cvtepi8_epi32(_mm_loadu_si128(from));
+}
+INLINE Ints load_int16(const void *from)
+{
+    return (Ints)_mm512_cvtepi16_epi32(_mm256_loadu_si256(from));
+}
+INLINE Vector load_float16(const void *from)
+{
+    return _mm512_cvtph_ps(_mm256_loadu_si256(from));
+}
+
+INLINE void store_int16(void *to, Ints v)
+{
+    _mm256_storeu_si256(to, _mm512_cvtepi32_epi16((__m512i)v));
+}
+INLINE void store_bytes(void *to, Ints v)
+{
+    _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)v));
+}
+INLINE void store_float16(void *to, Vector v)
+{
+    _mm256_storeu_si256(to, _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
+{
+    __m512i products = _mm512_madd_epi16((__m512i)a, (__m512i)b);
+    __asm__("vpaddd %1, %0, %0" : "+v"(sums) : "v"(products));
+    return sums;
+}
+
+#ifdef KERNEL_DOT
+#define QUAD_TYPE TYPE_UINT8
+INLINE Ints add_quads(Ints sums, Ints a, Ints b)
+{
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+}
+#endif

@@ -1,0 +1,103 @@
+/* Plain C, for any CPU. See vector.h.
+ *
+ * With KERNEL_AS_AVX512 it has the width, the tiles and the byte products of AVX-512, so that a CPU
+ * without those can test all the kernel code that is built on them. */
+#include <math.h>
+
+#ifdef KERNEL_AS_AVX512
+enum { LANES = 16, TILE_VECTORS = 4 };
+#else
+enum { LANES = 4, TILE_VECTORS = 2 };
+#endif
+DECLARE_VECTORS(LANES);
+
+typedef uint8_t NarrowUint8 __attribute__((vector_size(LANES), aligned(1), may_alias));
+typedef int8_t NarrowInt8 __attribute__((vector_size(LANES), aligned(1), may_alias));
+typedef int16_t NarrowInt16 __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
+
+INLINE Vector multiply_add(Vector a, Vector b, Vector c)
+{
+    return a * b + c;
+}
+INLINE Vector minimum(Vector a, Vector b)
+{
+    return (Vector)(((a < b) & (Ints)a) | (~(a < b) & (Ints)b));
+}
+INLINE Vector maximum(Vector a, Vector b)
+{
+    return (Vector)(((a > b) & (Ints)a) | (~(a > b) & (Ints)b));
+}
+
+INLINE Vector square_root(Vector x)
+{
+    for (int i = 0; i < LANES; i++)
+        x[i] = sqrtf(x[i]);
+    return x;
+}
+
+INLINE Vector load_some(const float *from, int count)
+{
+    Vector v = {0};
+    memcpy(&v, from, (size_t)count * sizeof(float));
+    return v;
+}
+
+INLINE void store_some(float *to, Vector v, int count)
+{
+    memcpy(to, &v, (size_t)count * sizeof(float));
+}
+
+INLINE Ints load_uint8(const void *from)
+{
+    return __builtin_convertvector(*(const NarrowUint8 *)from, Ints);
+}
+INLINE Ints load_int8(const void *from)
+{
+    return __builtin_convertvector(*(const NarrowInt8 *)from, Ints);
+}
+INLINE Ints load_int16(const void *from)
+{
+    return __builtin_convertvector(*(const NarrowInt16 *)from, Ints);
+}
+
+INLINE Vector load_float16(const void *from)
+{
+    Vector v;
+    convert_elements(TYPE_FLOAT32, &v, TYPE_FLOAT16, from, LANES);
+    return v;
+}
+
+INLINE void store_int16(void *to, Ints v)
+{
+    *(NarrowInt16 *)to = __builtin_convertvector(v, NarrowInt16);
+}
+INLINE void store_bytes(void *to, Ints v)
+{
+    *(NarrowUint8 *)to = __builtin_convertvector(v, NarrowUint8);
+}
+INLINE void store_float16(void *to, Vector v)
+{
+    convert_elements(TYPE_FLOAT16, to, TYPE_FLOAT32, &v, LANES);
+}
+
+/* The `width` bits of each lane from bit `start` up, as a signed number. */
+INLINE Bits signed_field(Ints v, int start, int width)
+{
+    return (Bits)((Ints)((Bits)v << (32 - start - width)) >> (32 - width));
+}
+
+INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
+{
+    return (Ints)((Bits)sums + signed_field(a, 0, 16) * signed_field(b, 0, 16) +
+                  signed_field(a, 16, 16) * signed_field(b, 16, 16));
+}
+
+#ifdef KERNEL_DOT
+#define QUAD_TYPE TYPE_UINT8
+INLINE Ints add_quads(Ints sums, Ints a, Ints b)
+{
+    for (int start = 0; start < 32; start += 8)
+        sums = (Ints)((Bits)sums + ((Bits)a >> start & 0xff) * signed_field(b, start, 8));
+    return sums;
+}
+#endif
