@@ -31,6 +31,12 @@ static double real_remainder_like_divisor(double a, double b)
     return rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+/* The cube is worth a short cut: it is in every Gelu that an exporter spells out with tanh. */
+static double real_power(double base, double exponent)
+{
+    return exponent == 3 ? base * base * base : exact_pow(base, exponent);
+}
+
 /* By repeated squaring. */
 static uint64_t whole_power(uint64_t base, uint64_t exponent)
 {
@@ -64,7 +70,7 @@ BINARY_RUN(fmod_signed, int64_t, int64_t, remainder_like_dividend(a, b))
 BINARY_RUN(mod_reals, double, double, real_remainder_like_divisor(a, b))
 BINARY_RUN(mod_signed, int64_t, int64_t, remainder_like_divisor(a, b))
 BINARY_RUN(mod_unsigned, uint64_t, uint64_t, b ? a % b : 0)
-BINARY_RUN(power_reals, double, double, exact_pow(a, b))
+BINARY_RUN(power_reals, double, double, real_power(a, b))
 BINARY_RUN(power_signed, int64_t, int64_t, signed_power(a, b))
 BINARY_RUN(power_unsigned, uint64_t, uint64_t, whole_power(a, b))
 BINARY_RUN(prelu_reals, double, double, a < 0 ? a * b : a)

@@ -1,6 +1,9 @@
 /* Elementary functions in plain double arithmetic. The last bit of libm varies between machines,
  * so reference kernels use these. Of libm they call only what IEEE 754 defines exactly: sqrt, fabs,
- * floor, ceil, trunc, rint, fmod, copysign, ldexp, frexp and fma. */
+ * floor, ceil, trunc, rint, fmod, copysign, ldexp, frexp and fma.
+ *
+ * tests/unit/test_elementary.c holds each to 1 ulp, but for erf and tanh (1.5), sigmoid (2.5) and
+ * erfc (3). Infinities, NaN and the signs of zeros are as in C. */
 #ifndef KARAT_OPS_MATH_ELEMENTARY_H
 #define KARAT_OPS_MATH_ELEMENTARY_H
 

@@ -55,7 +55,8 @@ static double log_sum(const double *x, int64_t length)
     return exact_log(sum(x, length));
 }
 
-double log_sum_exp(const double *x, int64_t length)
+/* Shifting by the maximum keeps exp from overflowing. */
+static double log_sum_exp(const double *x, int64_t length)
 {
     double largest = maximum(x, length), total = 0;
     if (!isfinite(largest))

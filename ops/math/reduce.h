@@ -14,7 +14,4 @@ typedef struct {
     Loop outputs, elements;
 } Reduction;
 
-/* log(sum of exp(x[i])), without overflow. */
-double log_sum_exp(const double *x, int64_t length);
-
 #endif
