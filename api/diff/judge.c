@@ -56,10 +56,13 @@ static Status disturb(Tensor *tensor, Noise noise, uint64_t seed)
 static Status disturb_inputs(Trial *trial, const Node *node, int lane)
 {
     Tensor *inputs = trial->lanes.inputs;
-    if (role_of(node) == ROLE_QUANTIZE && is_real(&inputs[0]))
-        return nudge_towards_tie(&inputs[0],
-                                 lane % 2 ? trial->arithmetic->unit : -trial->arithmetic->unit,
+    if (role_of(node) == ROLE_QUANTIZE && is_real(&inputs[0])) {
+        const Arithmetic *arithmetic = trial->arithmetic;
+        double shift =
+            varies(trial->diff, node->inputs[0]) ? 4 * arithmetic->unit : arithmetic->weight_shift;
+        return nudge_towards_tie(&inputs[0], lane % 2 ? shift : -shift,
                                  trial->history[node->inputs[0]] & NOISY);
+    }
     for (int i = 0; i < node_reads(node); i++)
         TRY(disturb(&inputs[i], input_noise(trial->arithmetic, node, i, &inputs[i]),
                     seed_of(node->inputs[i], (int)node->ordinal * 8 + i + 1, lane)));
@@ -88,7 +91,7 @@ static Status run_noisy(Trial *trial, const Node *node, int lane, unsigned *hist
         if (!lanes_make(lanes, value))
             continue;
         Tensor *noisy = lane_value(lanes, lane, value), *clean = lane_value(lanes, CLEAN, value);
-        if (status != STATUS_OK || noisy->type != clean->type ||
+        if (status != STATUS_OK || is_real(noisy) != is_real(clean) ||
             !shape_equal(&noisy->shape, &clean->shape)) {
             replace_tensor(noisy, clean);
             *history |= UNSTEADY;
@@ -121,12 +124,17 @@ static unsigned history_after(const Trial *trial, const Node *node)
     return role == ROLE_PRODUCT ? history | MULTIPLIED : history;
 }
 
-static bool makes_constants(const Trial *trial, const Node *node)
+/* Constants are folded without noise, but for quantised weights: a last bit moves those a step. */
+static bool stays_clean(const Trial *trial, const Node *node)
 {
+    for (int i = 0; i < node_reads(node); i++)
+        if (node->inputs[i] != NO_VALUE && trial->history[node->inputs[i]] & NOISY &&
+            !(node->op->flags & OP_READS_SHAPE))
+            return false;
     for (int i = 0; i < node->output_count; i++)
         if (varies(trial->diff, node->outputs[i]))
             return false;
-    return true;
+    return role_of(node) != ROLE_QUANTIZE;
 }
 
 /* The outputs of a node that cannot run on their tensors stay zeroed. */
@@ -141,7 +149,7 @@ static Status run_node(Trial *trial, const Node *node)
         TRY(status);
     if (status != STATUS_OK)
         history = SPOILED;
-    else if (makes_constants(trial, node))
+    else if (stays_clean(trial, node))
         history = 0;
 
     for (int lane = 1; history & NOISY && lane < LANE_COUNT; lane++)

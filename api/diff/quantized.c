@@ -4,10 +4,8 @@
 #include "core/call.h"
 #include "ops/quant/quantize.h"
 
-enum {
-    NUDGE_UNITS = 4,
-    FEW_FLIPS = 20 /* at most one value in this many lies so near a tie that rounding flips it */
-};
+/* At most one value in this many lies so near a tie that rounding flips it. */
+enum { FEW_FLIPS = 20 };
 
 static Status unround(Call *call, Tensor *result)
 {
@@ -39,14 +37,14 @@ Status quantize_unrounded(Runtime *runtime, const Node *node, const Tensor *inpu
     return status;
 }
 
-Status nudge_towards_tie(Tensor *input, double unit, bool computed)
+Status nudge_towards_tie(Tensor *input, double shift, bool computed)
 {
     Tensor nudged;
     TRY(tensor_convert(input, TYPE_FLOAT64, &nudged));
     double typical = computed ? root_mean_square(&nudged) : 0, *x = nudged.data;
     for (int64_t i = 0, count = tensor_count(&nudged); i < count; i++)
         if (isfinite(x[i]))
-            x[i] += NUDGE_UNITS * unit * (fabs(x[i]) + typical);
+            x[i] += shift * (fabs(x[i]) + typical);
     tensor_release(input);
     *input = nudged;
     return STATUS_OK;

@@ -8,13 +8,13 @@
 /* float32 products get 2^-18 for the sake of Winograd and of long serial sums; int8 gets 2^-16 for
  * requantisation by a 15-bit multiplier. The noise of f64 has to show in float64 itself. */
 const Arithmetic arithmetics[ARITHMETIC_COUNT] = {
-    [AS_F64] = {"f64", 0x1p-44, 0x1p-48, 0x1p-1022},
-    [AS_F32] = {"f32", 0x1p-18, 0x1p-24, 0x1p-126},
-    [AS_TF32] = {"tf32", 0x1p-11, 0x1p-24, 0x1p-126},
-    [AS_F16] = {"f16", 0x1p-11, 0x1p-11, 0x1p-14},
-    [AS_F16ACC] = {"f16acc", 0x1p-9, 0x1p-11, 0x1p-14},
-    [AS_BF16] = {"bf16", 0x1p-8, 0x1p-8, 0x1p-126},
-    [AS_INT8] = {"int8", 0x1p-16, 0x1p-16, 0x1p-126},
+    [AS_F64] = {"f64", 0x1p-44, 0x1p-48, 0x1p-1022, 0x1p-22},
+    [AS_F32] = {"f32", 0x1p-18, 0x1p-24, 0x1p-126, 0x1p-22},
+    [AS_TF32] = {"tf32", 0x1p-11, 0x1p-24, 0x1p-126, 0x1p-22},
+    [AS_F16] = {"f16", 0x1p-11, 0x1p-11, 0x1p-14, 0x1p-10},
+    [AS_F16ACC] = {"f16acc", 0x1p-9, 0x1p-11, 0x1p-14, 0x1p-10},
+    [AS_BF16] = {"bf16", 0x1p-8, 0x1p-8, 0x1p-126, 0x1p-7},
+    [AS_INT8] = {"int8", 0x1p-16, 0x1p-16, 0x1p-126, 0x1p-22},
 };
 
 /* What vector code reaches for exp, erf and their relatives in float32. */

@@ -12,6 +12,7 @@ typedef struct {
         product_unit; /* for the operands of Conv and MatMul; it stands for the sum's error too */
     double unit;      /* everywhere else */
     double smallest_normal; /* a smaller value is rounded as coarsely as this one */
+    double weight_shift;    /* by how much a weight may be off when it is quantised */
 } Arithmetic;
 
 enum { AS_F64, AS_F32, AS_TF32, AS_F16, AS_F16ACC, AS_BF16, AS_INT8, ARITHMETIC_COUNT };
