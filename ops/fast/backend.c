@@ -1,6 +1,8 @@
 #include "ops/fast/backend.h"
 
-const Backend fast_backend = {0};
+#include "ops/fast/twins/twins.h"
+
+const Backend fast_backend = {.choose_twin = choose_twin};
 
 const char *fast_path_description(const Operator *op)
 {
