@@ -8,6 +8,8 @@ COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES))
 COMMAND_SOURCES := $(sort $(shell find tools -name '*.c'))
 COMMAND_OBJECTS = $(COMMAND_SOURCES:%.c=$(BUILD)/objects/%.o)
 
+all: $(BUILD)/karat
+
 $(COMMAND_OBJECTS): FILE_CFLAGS += $(COMMAND_CFLAGS)
 
 $(BUILD)/karat: $(COMMAND_OBJECTS) $(BUILD)/libkarat.a
