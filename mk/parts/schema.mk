@@ -13,4 +13,5 @@ $(SCHEMA_OBJECTS): $(SCHEMA).h
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $(SCHEMA).c -o $@
 
-$(patsubst %.c,$(BUILD)/objects/%.o,$(filter onnx/% api/%,$(LIBRARY_SOURCES))): | $(SCHEMA).h
+SCHEMA_READERS := $(filter onnx/% api/%,$(LIBRARY_SOURCES)) $(wildcard tests/*/*.c)
+$(SCHEMA_READERS:%.c=$(BUILD)/objects/%.o): | $(SCHEMA).h

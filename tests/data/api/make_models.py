@@ -8,8 +8,8 @@ from onnx import numpy_helper, parser
 HEADER = '<ir_version: 10, opset_import: ["": 18, "acme": 1]>'
 MODELS = {
     "custom": """g (float[n] x) => (float[m] y) {
-        repeated = acme.Repeat <times = 2, scales = [1.0, 10.0], label = "hi", shift = float {5}> (x)
-        y = Neg (repeated)
+        twice = acme.Repeat <times = 2, scales = [1.0, 10.0], label = "hi", shift = float {5}> (x)
+        y = Neg (twice)
     }""",
     "state": """g (float[2,2] x, float[2,2] state) => (float[2,2] y, float[2,2] next, float same)
     <float gain = {2}> {
