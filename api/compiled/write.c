@@ -23,19 +23,26 @@ static Status add_part(Parts *parts, Part part)
     return STATUS_OK;
 }
 
-/* Lists the initializers that the importer left where `file` has them. */
+static Status add_if_inside(const Tensor *tensor, Span file, Parts *weights)
+{
+    if ((uintptr_t)tensor->data - (uintptr_t)file.data >= file.size)
+        return STATUS_OK;
+    return add_part(weights, (Part){SECTION_WEIGHTS, {tensor->data, tensor_bytes(tensor)}, 0});
+}
+
+/* Lists the constants that the importer left where `file` has them. */
 static Status find_weights(const Graph *graph, Span file, Parts *weights)
 {
-    for (int v = 0; v < graph->value_count; v++) {
-        const Tensor *tensor = &graph->values[v].constant;
-        if ((uintptr_t)tensor->data - (uintptr_t)file.data < file.size)
-            TRY(add_part(weights,
-                         (Part){SECTION_WEIGHTS, {tensor->data, tensor_bytes(tensor)}, 0}));
-    }
+    for (int v = 0; v < graph->value_count; v++)
+        TRY(add_if_inside(&graph->values[v].constant, file, weights));
     for (int n = 0; n < graph->node_count; n++)
-        for (int i = 0; i < graph->nodes[n].attribute_count; i++)
-            if (graph->nodes[n].attributes[i].kind == ATTRIBUTE_GRAPH)
-                TRY(find_weights(graph->nodes[n].attributes[i].graph, file, weights));
+        for (int i = 0; i < graph->nodes[n].attribute_count; i++) {
+            const Attribute *attribute = &graph->nodes[n].attributes[i];
+            if (attribute->kind == ATTRIBUTE_TENSOR)
+                TRY(add_if_inside(attribute->tensor, file, weights));
+            if (attribute->kind == ATTRIBUTE_GRAPH)
+                TRY(find_weights(attribute->graph, file, weights));
+        }
     return STATUS_OK;
 }
 
