@@ -153,6 +153,20 @@ static const char *other_string(Site site)
     return "";
 }
 
+/* Often changes every equal number in the same field too: sizes and types that must agree then
+ * still do, and the change gets past the checks. */
+static void set_integer(Site site, int64_t value)
+{
+    size_t size = element_size(site.field);
+    int64_t old = 0;
+    memcpy(&old, site.value, size);
+    memcpy(site.value, &value, size);
+    for (size_t i = below(2) ? site_count : 0; i < site_count; i++)
+        if (sites[i].field == site.field && !sites[i].count &&
+            memcmp(sites[i].value, &old, size) == 0)
+            memcpy(sites[i].value, &value, size);
+}
+
 static void mutate(Site site)
 {
     ProtobufCType type = site.field->type;
@@ -165,9 +179,9 @@ static void mutate(Site site)
     else if (type == PROTOBUF_C_TYPE_FLOAT)
         *(float *)site.value = awkward_float();
     else if (type == PROTOBUF_C_TYPE_INT32)
-        *(int32_t *)site.value = (int32_t)below(28); /* an element type, mostly */
+        set_integer(site, (int64_t)below(28)); /* an element type, mostly */
     else
-        *(int64_t *)site.value = awkward_integer(*(int64_t *)site.value);
+        set_integer(site, awkward_integer(*(int64_t *)site.value));
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t capacity, unsigned seed)
