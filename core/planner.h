@@ -80,6 +80,8 @@ Status plan_packed(Plan *plan, uint64_t identity, size_t bytes, Packer *pack, co
 /* Zeroed memory that lasts as long as the plan; and until the current node is planned. */
 void *plan_allocate(Plan *plan, size_t count, size_t size);
 void *plan_allocate_briefly(Plan *plan, size_t count, size_t size);
+void *plan_copy(Plan *plan, const void *source, size_t count,
+                size_t size); /* for as long as the plan */
 
 /* ---- Views. Getting one may add steps, so get them all before plan_step. */
 

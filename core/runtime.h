@@ -28,8 +28,8 @@ typedef struct {
      * A node whose outputs it neither defines nor postpones goes to the reference. */
     Status (*lower)(Plan *plan, Call *call);
 
-    /* Adds a step that copies between two views of one shape, converting the elements. */
-    Status (*copy)(Plan *plan, const View *to, const View *from);
+    /* Adds a step that copies between two views of a value of `type`, however each stores it. */
+    Status (*copy)(Plan *plan, Type type, const View *to, const View *from);
 
     /* Called after a reference operator's prepare. May put a kernel that gives the same bits
      * faster in the place of the call's own. */

@@ -13,6 +13,11 @@ void *plan_allocate_briefly(Plan *plan, size_t count, size_t size)
     return pool_allocate(&plan->brief_pool, count, size);
 }
 
+void *plan_copy(Plan *plan, const void *source, size_t count, size_t size)
+{
+    return pool_copy(&plan->pool, source, count, size);
+}
+
 /* The inputs of a node that is to be folded, aligned. The caller releases them. */
 static Status gather_inputs(Plan *plan, const Node *node, Tensor *inputs)
 {

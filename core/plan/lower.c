@@ -173,7 +173,7 @@ static Status make_result(Plan *plan, int index)
     if (region->kind != REGION_ARENA || region->bytes != tensor_bytes(tensor)) {
         TRY(plan_new_view(plan, tensor->type, &tensor->shape, layout_plain(), &copy));
         if (tensor_count(tensor) > 0)
-            TRY(plan->runtime->backend->copy(plan, &copy, &view));
+            TRY(plan->runtime->backend->copy(plan, tensor->type, &copy, &view));
         view = copy;
     }
     plan->regions[view.region].kind = REGION_RESULT;

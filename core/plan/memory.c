@@ -86,7 +86,7 @@ Status plan_view_as(Plan *plan, int index, Type type, Layout layout, View *view)
         }
     TRY(plan_new_view(plan, type, &source.shape, layout, view));
     if (shape_count(&source.shape) > 0)
-        TRY(plan->runtime->backend->copy(plan, view, &source));
+        TRY(plan->runtime->backend->copy(plan, plan->values[index].tensor.type, view, &source));
     return plan_define(plan, index, view);
 }
 

@@ -202,7 +202,7 @@ static Status run_stage(Runtime *runtime, const Graph *graph, Bindings given, Bi
 Status run_planned(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
                    Binding *wanted, int wanted_count)
 {
-    if (!runtime->backend || !runtime->backend->lower)
+    if (!runtime->backend)
         return interpret(runtime, graph, given, given_count, wanted, wanted_count);
     if (!runtime->plans)
         runtime->plans = memory_allocate_zeroed(1, sizeof(PlanCache));

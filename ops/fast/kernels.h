@@ -172,7 +172,8 @@ typedef struct {
     Quantizer quantizer;
 } Instruction;
 
-/* `rows` by `length` elements of float32, float16, bool, int8, uint8 or int16. */
+/* `rows` by `length` elements of float32, float16, bool, int8, uint8 or int16; or, to load, int32.
+ */
 typedef struct {
     void *data;
     Type type;

@@ -3,7 +3,9 @@
 
 INLINE int64_t size_of(Type type)
 {
-    return type == TYPE_FLOAT32 ? 4 : type == TYPE_FLOAT16 || type == TYPE_INT16 ? 2 : 1;
+    return type == TYPE_FLOAT32 || type == TYPE_INT32   ? 4
+           : type == TYPE_FLOAT16 || type == TYPE_INT16 ? 2
+                                                        : 1;
 }
 
 INLINE Vector load_as(Type type, const void *from)
@@ -12,6 +14,8 @@ INLINE Vector load_as(Type type, const void *from)
         return load(from);
     if (type == TYPE_FLOAT16)
         return load_float16(from);
+    if (type == TYPE_INT32)
+        return to_floats((Ints)load(from));
     return to_floats(type == TYPE_INT16  ? load_int16(from)
                      : type == TYPE_INT8 ? load_int8(from)
                                          : load_uint8(from));
@@ -83,6 +87,8 @@ void KERNEL(load_patch)(float *to, const Patch *from)
         load_rows(TYPE_FLOAT32, to, joined(from));
     else if (from->type == TYPE_FLOAT16)
         load_rows(TYPE_FLOAT16, to, joined(from));
+    else if (from->type == TYPE_INT32)
+        load_rows(TYPE_INT32, to, joined(from));
     else if (from->type == TYPE_INT16)
         load_rows(TYPE_INT16, to, joined(from));
     else if (from->type == TYPE_INT8)

@@ -22,6 +22,8 @@ float KERNEL(exponentials)(float *y, const float *x, float factor, const float *
     float largest = best[0];
     UNROLLED for (int i = 1; i < LANES; i++) largest = best[i] > largest ? best[i] : largest;
 
+    largest = largest == -INFINITY ? 0 : largest; /* so that a hidden row adds up to 0 */
+
     Vector total = splat(0);
     for (int64_t start = 0; start < whole; start += STRETCH * LANES) {
         Vector part = splat(0);

@@ -107,13 +107,13 @@ static void pack(double *strips, int64_t strip_count, int64_t k, const double *r
 }
 
 #define EACH_IN_TILE(row, v)                                          \
-    _Pragma("GCC unroll 6") for (int row = 0; row < TILE_ROWS; row++) \
+    _Pragma("GCC unroll 6") for (int row = 0; row < TWIN_ROWS; row++) \
         _Pragma("GCC unroll 4") for (int v = 0; v < TILE_VECTORS; v++)
 
 INLINE void multiply_tile(double *sums, const double *a, const double *strip, int64_t depth,
                           bool fused)
 {
-    Vector tile[TILE_ROWS][TILE_VECTORS];
+    Vector tile[TWIN_ROWS][TILE_VECTORS];
     EACH_IN_TILE(row, v)
     tile[row][v] = ((const Vector *)(sums + row * BLOCK_COLUMNS))[v];
     for (int64_t k = 0; k < depth; k++) {

@@ -5,12 +5,12 @@
 
 #include "ops/fast/twins/twins.h"
 
-enum { BLOCK_ROWS = 43 * TILE_ROWS }; /* just over 256, which channel counts are multiples of */
+enum { BLOCK_ROWS = 43 * TWIN_ROWS }; /* just over 256, which channel counts are multiples of */
 
 /* A task's scratch. */
 typedef struct {
     double strips[BLOCK_COLUMNS * BLOCK_DEPTH];
-    double a[TILE_ROWS * BLOCK_DEPTH];
+    double a[TWIN_ROWS * BLOCK_DEPTH];
     double line[BLOCK_COLUMNS];
     double sums[BLOCK_ROWS][BLOCK_COLUMNS];
 } BlockScratch;

@@ -42,7 +42,7 @@ static inline double float_at(Floats floats, int64_t index)
 /* ---- What each instruction set provides: see kernels/twins.c */
 
 enum {
-    TILE_ROWS = 6,
+    TWIN_ROWS = 6,
     BLOCK_DEPTH = 128,
     BLOCK_COLUMNS = 192 /* a multiple of every TwinKernels.strip */
 };
@@ -63,7 +63,7 @@ typedef struct {
     /* Spreads row k of a block over its strips, each of which is (BLOCK_DEPTH, strip). */
     void (*pack)(double *strips, int64_t strip_count, int64_t k, const double *row);
 
-    /* sums (TILE_ROWS, BLOCK_COLUMNS) += a (TILE_ROWS, BLOCK_DEPTH) times the strips, by rising
+    /* sums (TWIN_ROWS, BLOCK_COLUMNS) += a (TWIN_ROWS, BLOCK_DEPTH) times the strips, by rising
      * depth. A fused multiply-add rounds as the reference does only if the products are `exact`. */
     void (*multiply)(double *sums, const double *a, const double *strips, int64_t strip_count,
                      int64_t depth, bool exact);

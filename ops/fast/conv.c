@@ -1,0 +1,112 @@
+/* Conv, ConvTranspose and their quantised and fused relatives: each is cut into phases, and goes to
+ * the depthwise, the Winograd or the direct driver. */
+#include "ops/fast/conv.h"
+
+#include "ops/contrib/fused.h"
+
+enum { MOST_PHASES = 1024 };
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    return b == 0 ? a : greatest_common_divisor(b, a % b);
+}
+
+/* Output o of a transposed window meets tap k at input (o + pad - k dilation) / stride, if that is
+ * whole. For the outputs first, first + stride ... those taps are evenly spaced; taken from the
+ * last to the first, they are an ordinary window with stride 1. Returns that last tap. */
+static int64_t transposed_axis(const Window *whole, int axis, int64_t first, Window *phase,
+                               int64_t *tap_step)
+{
+    int64_t stride = whole->stride[axis], dilation = whole->dilation[axis],
+            reach = first + whole->pad_begin[axis];
+    int64_t last = whole->kernel[axis] - 1;
+    while (last >= 0 && (reach - last * dilation) % stride != 0)
+        last--;
+    *tap_step = stride / greatest_common_divisor(stride, dilation);
+    phase->kernel[axis] = last < 0 ? 0 : last / *tap_step + 1;
+    phase->dilation[axis] = *tap_step * dilation / stride;
+    phase->pad_begin[axis] = (last * dilation - reach) / stride;
+    phase->stride[axis] = 1;
+    phase->output[axis] = divide_up(whole->output[axis] - first, stride);
+    return last;
+}
+
+static Status make_phase(Plan *plan, const Window *whole, Phase *phase)
+{
+    Window *window = &phase->window;
+    int64_t start[SWEEP_RANK] = {0}, step[SWEEP_RANK] = {1, 1, 1}, *offsets;
+    *window = *whole;
+    for (int axis = 0; axis < SWEEP_RANK && whole->transposed; axis++) {
+        start[axis] = transposed_axis(whole, axis, phase->first[axis], window, &step[axis]);
+        step[axis] = -step[axis];
+    }
+    window->taps = window->kernel[0] * window->kernel[1] * window->kernel[2];
+    window->output_size = window->output[0] * window->output[1] * window->output[2];
+
+    TRY_ALLOCATE(offsets, plan_allocate(plan, (size_t)window->taps, sizeof *offsets));
+    for (int64_t t = 0; t < window->taps; t++) {
+        int64_t tap[SWEEP_RANK];
+        position_of(t, window->kernel, SWEEP_RANK, tap);
+        for (int axis = 0; axis < SWEEP_RANK; axis++)
+            offsets[t] = offsets[t] * whole->kernel[axis] + start[axis] + tap[axis] * step[axis];
+    }
+    phase->tap_offsets = offsets;
+    return STATUS_OK;
+}
+
+static Status plan_convolution(Plan *plan, Convolution *conv)
+{
+    const ConvGeometry *g = conv->geometry;
+    const Window *window = &conv->window;
+    conv->window = window_of_sweep_rank(&g->window);
+    conv->column_step = window->taps * (window->transposed ? 1 : g->group_in_channels);
+    conv->depth_step = window->taps * (window->transposed ? g->group_out_channels : 1);
+    conv->group_step = window->taps * g->group_in_channels * g->group_out_channels;
+
+    int64_t counts[SWEEP_RANK];
+    for (int axis = 0; axis < SWEEP_RANK; axis++) {
+        conv->spacing[axis] = window->transposed ? window->stride[axis] : 1;
+        counts[axis] = min_int(conv->spacing[axis], window->output[axis]);
+    }
+    conv->phase_count = counts[0] * counts[1] * counts[2];
+    if (conv->phase_count > MOST_PHASES)
+        return STATUS_OK;
+    TRY_ALLOCATE(conv->phases, plan_allocate(plan, (size_t)conv->phase_count, sizeof(Phase)));
+    for (int64_t p = 0; p < conv->phase_count; p++) {
+        position_of(p, counts, SWEEP_RANK, conv->phases[p].first);
+        TRY(make_phase(plan, window, &conv->phases[p]));
+    }
+
+    if (suits_depthwise(plan, conv))
+        return plan_depthwise(plan, conv);
+    int tile = winograd_tile(plan, conv);
+    return tile ? plan_winograd(plan, conv, tile) : plan_direct_conv(plan, conv);
+}
+
+Status lower_conv(Plan *plan, Call *call)
+{
+    Convolution conv = {.geometry = call->state};
+    const Window *window = &conv.geometry->window;
+    if (!is_single(call->out[0].type) || !window_suits_sweep(window) ||
+        !layer_begin(plan, call, input_value(call, 1), input_value(call, 2), window->transposed, 1,
+                     &conv.layer))
+        return STATUS_OK;
+
+    if (call->node->op->domain) { /* FusedConv */
+        const Activation *activation = &((const FusedConv *)call->state)->activation;
+        if (activation->function &&
+            !curve_named(attribute_string(call, "activation", ""), activation, &conv.layer.curve))
+            return STATUS_OK;
+        conv.layer.residual = input_value(call, 3);
+    }
+    return plan_convolution(plan, &conv);
+}
+
+Status lower_qlinear_conv(Plan *plan, Call *call)
+{
+    Convolution conv = {.geometry = ((const Wrapped *)call->state)->inner.state};
+    if (!window_suits_sweep(&conv.geometry->window) ||
+        !layer_begin_quantized(plan, call, 0, 1, &conv.layer))
+        return STATUS_OK;
+    return plan_convolution(plan, &conv);
+}

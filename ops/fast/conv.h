@@ -1,0 +1,51 @@
+/* The ways to run a convolution. conv.c chooses among them. */
+#ifndef KARAT_OPS_FAST_CONV_H
+#define KARAT_OPS_FAST_CONV_H
+
+#include "ops/fast/layer.h"
+#include "ops/fast/sweep.h"
+#include "ops/nn/conv.h"
+
+/* A convolution as ordinary windows. A transposed one with a stride has a phase for each position
+ * within that stride: the outputs of a phase all meet the same taps, at a step of one input. */
+typedef struct {
+    Window window;              /* of SWEEP_RANK; `output` counts the outputs of this phase */
+    int64_t first[SWEEP_RANK];  /* the first of those, in the whole output */
+    const int64_t *tap_offsets; /* in a plane of the weights, for each of the window's taps */
+} Phase;
+
+typedef struct {
+    Layer layer;
+    const ConvGeometry *geometry;
+    Window window; /* of SWEEP_RANK */
+    Phase *phases;
+    int64_t phase_count;
+    int64_t spacing[SWEEP_RANK];                 /* between the outputs of a phase */
+    int64_t column_step, depth_step, group_step; /* in the weights */
+} Convolution;
+
+static inline Layout conv_layout(const Convolution *conv)
+{
+    return layout_channels_last(conv->geometry->window.rank + 2);
+}
+
+/* The pixel of the whole output at `position` of a phase. */
+static inline int64_t phase_pixel(const Window *whole, const int64_t *first, const int64_t *spacing,
+                                  int64_t image, const int64_t *position)
+{
+    int64_t pixel = image;
+    for (int axis = 0; axis < SWEEP_RANK; axis++)
+        pixel = pixel * whole->output[axis] + first[axis] + position[axis] * spacing[axis];
+    return pixel;
+}
+
+Status plan_direct_conv(Plan *plan, Convolution *conv);
+
+bool suits_depthwise(const Plan *plan, const Convolution *conv);
+Status plan_depthwise(Plan *plan, Convolution *conv);
+
+/* The size of tile at which Winograd's algorithm should beat the direct one, or 0. */
+int winograd_tile(const Plan *plan, const Convolution *conv);
+Status plan_winograd(Plan *plan, Convolution *conv, int tile);
+
+#endif

@@ -1,0 +1,165 @@
+/* DeformConv. For a block of output pixels, each tap is sampled once, a whole vector of channels at
+ * a time, into a panel that stays in the cache. The panel is then the input of an ordinary product.
+ */
+#include "ops/nn/deform_conv.h"
+#include "ops/fast/layer.h"
+
+enum { CORNERS = 4, PANEL_FLOATS = 65536 };
+
+typedef struct {
+    LayerStep layer;
+    const DeformConv *deform;
+    Packing packing;
+    const char *weights;
+    const float *offsets, *mask; /* channels last */
+    int64_t offset_pitch, mask_pitch;
+    Blocks blocks;
+    size_t panel_bytes;
+    ThreadScratch scratch;
+} DeformStep;
+
+/* `count` channels from `channel` on, all in one offset group, under `tap` of an output pixel. */
+static void sample(const DeformStep *step, int64_t pixel, int64_t tap, int64_t channel,
+                   int64_t count, float *to)
+{
+    const ConvGeometry *conv = &step->deform->conv;
+    const Window *window = &conv->window;
+    int64_t image = pixel / window->output_size, at = pixel % window->output_size;
+    int64_t slot = channel / (conv->in_channels / step->deform->offset_groups) * window->taps + tap;
+    const float *offset = step->offsets + pixel * step->offset_pitch + 2 * slot;
+    double point[] = {
+        (double)window_reach(window, 0, at / window->output[1], tap / window->kernel[1]) +
+            offset[0],
+        (double)window_reach(window, 1, at % window->output[1], tap % window->kernel[1]) +
+            offset[1]};
+    double mask = step->mask ? step->mask[pixel * step->mask_pitch + slot] : 1;
+
+    Corner corners[CORNERS];
+    const float *pixels[CORNERS];
+    float weights[CORNERS];
+    int found = deform_corners(window, point, corners);
+    for (int i = 0; i < CORNERS; i++) {
+        int64_t index = image * window->input_size + (i < found ? corners[i].index : 0);
+        pixels[i] = i < found ? (const float *)((const char *)step->layer.input +
+                                                index * step->layer.input_pitch) +
+                                    channel
+                              : step->layer.padding;
+        weights[i] = (float)((i < found ? corners[i].weight : 0) * mask);
+    }
+    step->packing.kernels->blend(to, pixels, weights, CORNERS, count);
+}
+
+static void fill_panel(const DeformStep *step, int64_t group, int64_t first, int64_t rows,
+                       float *panel)
+{
+    const ConvGeometry *conv = &step->deform->conv;
+    int64_t sharing = conv->in_channels / step->deform->offset_groups,
+            end = (group + 1) * conv->group_in_channels;
+    for (int64_t pixel = first; pixel < first + rows; pixel++)
+        for (int64_t tap = 0; tap < conv->window.taps; tap++)
+            for (int64_t channel = group * conv->group_in_channels, count; channel < end;
+                 channel += count, panel += count) {
+                count = min_int(sharing - channel % sharing, end - channel);
+                sample(step, pixel, tap, channel, count, panel);
+            }
+}
+
+static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+{
+    const DeformStep *step = context;
+    const ConvGeometry *conv = &step->deform->conv;
+    char *panel = scratch_of(&step->scratch, thread);
+    for (int64_t task = begin; task < end; task++) {
+        int64_t group = task % conv->groups, first = task / conv->groups * step->blocks.rows;
+        int64_t rows = min_int(conv->batch * conv->window.output_size - first, step->blocks.rows);
+        const char *packed = step->weights + (size_t)group * packed_bytes(&step->packing);
+        fill_panel(step, group, first, rows, (float *)panel);
+        for (int64_t column = 0; column < conv->group_out_channels;
+             column += step->blocks.columns) {
+            Product product = product_of(&step->packing, packed, column, step->blocks.columns);
+            product.rows = rows;
+            product.a = panel;
+            product.a_pitch = product.row_bytes;
+            product.partial_sums = panel + step->panel_bytes;
+            product.first_pixel = first;
+            product.first_column += group * conv->group_out_channels;
+            layer_multiply(&step->layer, &step->packing, packed, column, &product);
+        }
+    }
+}
+
+static Status run_deform_conv(void *parameters, int threads)
+{
+    DeformStep *step = parameters;
+    layer_start(&step->layer);
+    parallel_for(threads, step->blocks.row_blocks * step->deform->conv.groups,
+                 step->blocks.cost * step->blocks.column_blocks, run_blocks, step);
+    return STATUS_OK;
+}
+
+static Status plan_weights(Plan *plan, const Layer *layer, const ConvGeometry *conv,
+                           Packing *packing, View *weights)
+{
+    int64_t taps = conv->window.taps, depth = conv->group_in_channels, *numbers;
+    TRY_ALLOCATE(numbers, plan_allocate(plan, (size_t)(taps + conv->groups), sizeof *numbers));
+    for (int64_t i = 0; i < taps + conv->groups; i++)
+        numbers[i] = i < taps ? i : (i - taps) * conv->group_out_channels * depth * taps;
+    *packing = (Packing){
+        plan_kernels(plan), WORD_FLOAT, false,  conv->group_out_channels, taps, depth, taps,
+        depth * taps,       taps,       numbers};
+
+    View source = {0};
+    if (!plan_is_constant(plan, layer->weights.values))
+        TRY(plan_view_as(plan, layer->weights.values, TYPE_FLOAT32, layout_plain(), &source));
+    return layer_weights(plan, layer, &(Matrices){*packing, conv->groups, numbers + taps}, &source,
+                         weights);
+}
+
+Status lower_deform_conv(Plan *plan, Call *call)
+{
+    const DeformConv *deform = call->state;
+    const ConvGeometry *conv = &deform->conv;
+    const DeformInputs *inputs = &deform->inputs;
+    int bias = inputs->bias == NO_INPUT ? NO_VALUE : input_value(call, inputs->bias);
+    int mask = inputs->mask == NO_INPUT ? NO_VALUE : input_value(call, inputs->mask);
+    Layer layer;
+    const int no_axis = -1;
+    if (!is_single(call->out[0].type) || conv->window.rank != 2 ||
+        !layer_begin(plan, call, input_value(call, inputs->weights), bias, no_axis, 1, &layer))
+        return STATUS_OK;
+    layer_fuse(plan, &layer, false);
+
+    Layout layout = layout_channels_last(4);
+    View input, offsets, masks, weights;
+    Packing packing;
+    void *parameters;
+    TRY(layer_input(plan, &layer, layout, &input));
+    TRY(plan_view_as(plan, input_value(call, inputs->offset), TYPE_FLOAT32, layout, &offsets));
+    if (mask != NO_VALUE)
+        TRY(plan_view_as(plan, mask, TYPE_FLOAT32, layout, &masks));
+    TRY(plan_weights(plan, &layer, conv, &packing, &weights));
+    TRY(layer_step(plan, &layer,
+                   &(LayerStepPlan){"sampled panels", run_deform_conv, sizeof(DeformStep), layout,
+                                    &input, view_pitch(&input, &layout), conv->group_in_channels},
+                   &parameters));
+
+    DeformStep *step = parameters;
+    step->deform = deform;
+    step->packing = packing;
+    step->offset_pitch = view_pitch(&offsets, &layout);
+    plan_bind(plan, &step->weights, &weights);
+    plan_bind(plan, &step->offsets, &offsets);
+    if (mask != NO_VALUE) {
+        step->mask_pitch = view_pitch(&masks, &layout);
+        plan_bind(plan, &step->mask, &masks);
+    }
+
+    int64_t depth = conv->window.taps * conv->group_in_channels,
+            pixels = conv->batch * conv->window.output_size;
+    int64_t rows = min_int(max_int(PANEL_FLOATS / depth / TILE_ROWS, 4), 8) * TILE_ROWS;
+    step->blocks = choose_blocks(&packing, min_int(rows, pixels), 1, 1);
+    step->blocks.row_blocks = divide_up(pixels, step->blocks.rows);
+    step->panel_bytes = align_to_line((size_t)(step->blocks.rows * depth) * sizeof(float));
+    plan_thread_scratch(plan, &step->scratch, step->panel_bytes + step->blocks.partial_bytes);
+    return STATUS_OK;
+}

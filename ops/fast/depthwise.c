@@ -1,0 +1,108 @@
+/* Depthwise convolution: each channel has a kernel of its own. Quantised, it multiplies whole
+ * numbers in float32, which holds such short sums exactly. */
+#include "ops/fast/conv.h"
+
+typedef struct {
+    LayerStep layer;
+    const Kernels *kernels;
+    Sweep sweep; /* a position for each input column that a row of outputs reads */
+    DepthwiseRow row;
+    int64_t row_count;
+    ThreadScratch scratch;
+} DepthwiseStep;
+
+static void run_rows(void *context, int64_t begin, int64_t end, int thread)
+{
+    const DepthwiseStep *step = context;
+    const void **pointers = scratch_of(&step->scratch, thread);
+    DepthwiseRow row = step->row;
+    row.pointers = pointers;
+    for (int64_t r = begin; r < end; r++) {
+        sweep_pointers(&step->sweep,
+                       (Pixels){step->layer.input, step->layer.input_pitch, step->layer.padding},
+                       r * row.span, row.span, pointers);
+        row.first_pixel = r * row.pixels;
+        step->kernels->depthwise(&row);
+    }
+}
+
+static Status run_depthwise(void *parameters, int threads)
+{
+    DepthwiseStep *step = parameters;
+    const DepthwiseRow *row = &step->row;
+    layer_start(&step->layer);
+    parallel_for(threads, step->row_count,
+                 row->pixels * row->channels * row->kernel_rows * row->kernel_width / 8, run_rows,
+                 step);
+    return STATUS_OK;
+}
+
+bool suits_depthwise(const Plan *plan, const Convolution *conv)
+{
+    const ConvGeometry *g = conv->geometry;
+    Layer in_floats = conv->layer;
+    in_floats.kind = WORD_FLOAT;
+    return g->groups > 1 && g->group_in_channels == 1 && g->group_out_channels == 1 &&
+           !conv->window.transposed && plan_is_constant(plan, conv->layer.weights.values) &&
+           layer_sums_are_exact(plan, &in_floats, conv->window.taps);
+}
+
+static Status pack_weights(Plan *plan, const void *context, void *destination)
+{
+    const Convolution *conv = context;
+    const UnalignedFloat *weights;
+    TRY(layer_weight_floats(plan, &conv->layer, &weights));
+    int64_t lanes = plan_kernels(plan)->lanes, channels = conv->geometry->groups,
+            taps = conv->window.taps;
+    for (int64_t c = 0; c < round_up(channels, lanes); c++)
+        for (int64_t t = 0; t < taps; t++)
+            ((float *)destination)[(c / lanes * taps + t) * lanes + c % lanes] =
+                c < channels ? weights[c * taps + t] : 0;
+    return STATUS_OK;
+}
+
+Status plan_depthwise(Plan *plan, Convolution *conv)
+{
+    Layer *layer = &conv->layer;
+    const Kernels *kernels = plan_kernels(plan);
+    int64_t channels = conv->geometry->groups;
+    layer->kind = WORD_FLOAT;
+    layer_fuse(plan, layer, false);
+
+    /* Where the kernel has no form for this width and stride, each tap counts as a row of its own.
+     */
+    Window window = conv->window;
+    DepthwiseRow row = {
+        .kernel_width = 1, .stride = 1, .pixels = window.output[2], .channels = channels};
+    if (window.dilation[2] == 1 && depthwise_has_form(window.kernel[2], window.stride[2])) {
+        row.kernel_width = window.kernel[2];
+        row.stride = window.stride[2];
+        window.kernel[2] = window.stride[2] = 1;
+    }
+    row.kernel_rows = window.taps / row.kernel_width;
+    row.span = window.output[2] =
+        (max_int(row.pixels, DEPTHWISE_PIXELS) - 1) * row.stride + row.kernel_width;
+
+    View input;
+    const void *weights;
+    void *parameters;
+    Layout layout = conv_layout(conv);
+    TRY(layer_input(plan, layer, layout, &input));
+    TRY(plan_packed(plan, layer_weights_identity(plan, layer, "depthwise 1"),
+                    (size_t)(round_up(channels, kernels->lanes) * window.taps) * sizeof(float),
+                    pack_weights, conv, &weights));
+    TRY(layer_step(plan, layer,
+                   &(LayerStepPlan){layer->integer ? "depthwise int8" : "depthwise", run_depthwise,
+                                    sizeof(DepthwiseStep), layout, &input,
+                                    view_pitch(&input, &layout), channels},
+                   &parameters));
+    DepthwiseStep *step = parameters;
+    row.weights = weights;
+    row.epilogue = &step->layer.epilogue;
+    step->kernels = kernels;
+    step->row = row;
+    step->row_count = conv->geometry->batch * window.output[0] * window.output[1];
+    plan_thread_scratch(plan, &step->scratch,
+                        (size_t)(row.kernel_rows * row.span) * sizeof(void *));
+    return sweep_create(plan, &window, &step->sweep);
+}

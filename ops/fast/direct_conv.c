@@ -1,0 +1,212 @@
+/* Convolution as a product: a row for each output pixel, a column for each output channel, and a
+ * depth of taps times input channels. */
+#include "ops/fast/conv.h"
+
+/* With this few input channels, the loop over them is too short to pay for each tap's pointers. */
+enum { FEW_CHANNELS = 16 };
+
+typedef struct {
+    Sweep sweep;
+    Packing packing;
+    const int64_t *first;
+    const char *weights;
+} PhaseProduct;
+
+typedef struct {
+    LayerStep layer;
+    Window window;
+    int64_t spacing[SWEEP_RANK];
+    int64_t batch, groups, phase_count;
+    int64_t group_bytes; /* of a pixel of the input */
+    bool pointwise;      /* the rows are the input's pixels, and need no pointers */
+    PhaseProduct *phases;
+    Blocks blocks;
+    ThreadScratch scratch;
+} DirectStep;
+
+static void place_outputs(const DirectStep *step, const PhaseProduct *phase, int64_t first,
+                          int64_t count, int64_t *pixels)
+{
+    int64_t positions = sweep_positions(&phase->sweep), image = first / positions,
+            position[SWEEP_RANK];
+    position_of(first % positions, phase->sweep.grid, SWEEP_RANK, position);
+    for (int64_t i = 0; i < count; i++) {
+        pixels[i] = phase_pixel(&step->window, phase->first, step->spacing, image, position);
+        image += !position_next(position, phase->sweep.grid, SWEEP_RANK);
+    }
+}
+
+static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+{
+    const DirectStep *step = context;
+    const Blocks *blocks = &step->blocks;
+    char *scratch = scratch_of(&step->scratch, thread);
+    const void **pointers = (const void **)(scratch + blocks->partial_bytes);
+    int64_t pixels[MOST_BLOCK_ROWS];
+
+    for (int64_t task = begin; task < end; task++) {
+        BlockPlace place = block_place(blocks, step->phase_count * step->groups, task);
+        const PhaseProduct *phase = &step->phases[place.product / step->groups];
+        int64_t group = place.product % step->groups;
+        const char *packed = phase->weights + (size_t)group * packed_bytes(&phase->packing);
+
+        Product product = product_of(&phase->packing, packed, place.column, blocks->columns);
+        product.rows =
+            min_int(step->batch * sweep_positions(&phase->sweep) - place.row, blocks->rows);
+        if (product.rows <= 0)
+            continue;
+        product.partial_sums = scratch;
+        product.first_pixel = place.row;
+        product.first_column += group * phase->packing.columns;
+        if (step->phase_count > 1) {
+            place_outputs(step, phase, place.row, product.rows, pixels);
+            product.pixels = pixels;
+        }
+
+        Pixels input = {(const char *)step->layer.input + group * step->group_bytes,
+                        step->layer.input_pitch, step->layer.padding};
+        if (step->pointwise) {
+            product.a = input.first + place.row * input.pitch;
+            product.a_pitch = input.pitch;
+        } else {
+            sweep_pointers(&phase->sweep, input, place.row, product.rows, pointers);
+            product.pointers = pointers;
+        }
+        layer_multiply(&step->layer, &phase->packing, packed, place.column, &product);
+    }
+}
+
+static Status run_direct(void *parameters, int threads)
+{
+    DirectStep *step = parameters;
+    layer_start(&step->layer);
+    int64_t tasks =
+        step->phase_count * step->groups * step->blocks.row_blocks * step->blocks.column_blocks;
+    parallel_for(threads, tasks, step->blocks.cost, run_blocks, step);
+    return STATUS_OK;
+}
+
+/* In a gapless input, the pixels under one row of the kernel are one run of memory. That row is
+ * then a single tap, provided that the padding at its ends is really there. */
+static bool joins_taps(const Plan *plan, const Convolution *conv)
+{
+    const Window *window = &conv->window;
+    int zero_point = conv->layer.input.zero_point;
+    return !window->transposed && conv->geometry->groups == 1 &&
+           conv->geometry->in_channels < FEW_CHANNELS && window->kernel[2] > 1 &&
+           window->dilation[2] == 1 &&
+           window->pad_begin[2] + window->pad_end[2] <= 2 * window->kernel[2] &&
+           (zero_point == NO_VALUE || plan_is_constant(plan, zero_point));
+}
+
+static Status pad_rows(Plan *plan, const Convolution *conv, Window *window, View *padded)
+{
+    const Quantized *input = &conv->layer.input;
+    View source;
+    double zero = 0;
+    TRY(plan_view(plan, input->values, &source));
+    plan_scalar(plan, input->zero_point, &zero);
+
+    Shape shape = source.shape;
+    int64_t before[MAX_RANK] = {0};
+    before[shape.rank - 1] = window->pad_begin[2];
+    shape.dims[shape.rank - 1] = window->input[2] += window->pad_begin[2] + window->pad_end[2];
+    window->pad_begin[2] = 0;
+    window->kernel[2] = 1;
+    TRY(plan_new_view(plan, layer_input_type(plan, &conv->layer), &shape, conv_layout(conv),
+                      padded));
+    return fast_pad(plan, plan_tensor(plan, input->values)->type, padded, &source, before, zero);
+}
+
+static bool is_pointwise(const Window *window)
+{
+    for (int axis = 0; axis < SWEEP_RANK; axis++)
+        if (window->kernel[axis] != 1 || window->stride[axis] != 1 ||
+            window->pad_begin[axis] != 0 || window->output[axis] != window->input[axis])
+            return false;
+    return true;
+}
+
+/* `packing` is that of a phase, but for its taps. */
+static Status plan_phases(Plan *plan, const Convolution *conv, Packing packing,
+                          PhaseProduct *phases, View *weights)
+{
+    const Layer *layer = &conv->layer;
+    int64_t groups = conv->geometry->groups, *starts;
+    View source = {0};
+    if (!plan_is_constant(plan, layer->weights.values))
+        TRY(plan_view_as(plan, layer->weights.values, TYPE_FLOAT32, layout_plain(), &source));
+    TRY_ALLOCATE(starts, plan_allocate(plan, (size_t)groups, sizeof *starts));
+    for (int64_t group = 0; group < groups; group++)
+        starts[group] = group * conv->group_step;
+
+    for (int64_t p = 0; p < conv->phase_count; p++) {
+        packing.taps = conv->phases[p].window.taps;
+        packing.tap_offsets = conv->phases[p].tap_offsets;
+        phases[p] = (PhaseProduct){.packing = packing, .first = conv->phases[p].first};
+        TRY(sweep_create(plan, &conv->phases[p].window, &phases[p].sweep));
+        TRY(layer_weights(plan, layer, &(Matrices){packing, groups, starts}, &source, &weights[p]));
+    }
+    return STATUS_OK;
+}
+
+Status plan_direct_conv(Plan *plan, Convolution *conv)
+{
+    const ConvGeometry *g = conv->geometry;
+    Layer *layer = &conv->layer;
+    int64_t joined = joins_taps(plan, conv) ? conv->window.kernel[2] : 1;
+    layer_fit_depth(layer, g->group_in_channels * joined);
+    if (!layer_sums_are_exact(plan, layer, conv->window.taps * g->group_in_channels))
+        return STATUS_OK;
+    Packing packing = {plan_kernels(plan),
+                       layer->kind,
+                       false,
+                       g->group_out_channels,
+                       conv->window.taps,
+                       g->group_in_channels,
+                       joined,
+                       conv->column_step,
+                       conv->depth_step,
+                       NULL};
+    packing.narrow = suits_narrow_kernel(&packing) && layer_is_simple(plan, layer);
+    layer_fuse(plan, layer, packing.narrow);
+
+    View input, *weights;
+    PhaseProduct *phases;
+    Layout layout = conv_layout(conv);
+    TRY(joined > 1 ? pad_rows(plan, conv, &conv->phases[0].window, &input)
+                   : layer_input(plan, layer, layout, &input));
+    TRY_ALLOCATE(phases, plan_allocate(plan, (size_t)conv->phase_count, sizeof *phases));
+    TRY_ALLOCATE(weights, plan_allocate_briefly(plan, (size_t)conv->phase_count, sizeof *weights));
+    TRY(plan_phases(plan, conv, packing, phases, weights));
+
+    void *parameters;
+    TRY(layer_step(plan, layer,
+                   &(LayerStepPlan){layer->integer ? "direct int8" : "direct", run_direct,
+                                    sizeof(DirectStep), layout, &input, view_pitch(&input, &layout),
+                                    g->group_in_channels * joined},
+                   &parameters));
+    DirectStep *step = parameters;
+    step->window = conv->window;
+    memcpy(step->spacing, conv->spacing, sizeof step->spacing);
+    step->batch = g->batch;
+    step->groups = g->groups;
+    step->phase_count = conv->phase_count;
+    step->group_bytes = g->group_in_channels * element_bytes(layer->kind);
+    step->pointwise =
+        joined == 1 && conv->phase_count == 1 && is_pointwise(&conv->phases[0].window);
+    step->phases = phases;
+
+    /* The first phase has the most outputs, but any may have the most taps. */
+    packing.taps = 0;
+    for (int64_t p = 0; p < conv->phase_count; p++) {
+        plan_bind(plan, &phases[p].weights, &weights[p]);
+        packing.taps = max_int(packing.taps, phases[p].packing.taps);
+    }
+    step->blocks = choose_blocks(&packing, g->batch * conv->phases[0].window.output_size,
+                                 conv->phase_count * g->groups, plan_threads(plan));
+    plan_thread_scratch(plan, &step->scratch,
+                        step->blocks.partial_bytes +
+                            (size_t)(packed_taps(&packing) * step->blocks.rows) * sizeof(void *));
+    return STATUS_OK;
+}

@@ -1,0 +1,69 @@
+/* Packing weights into the order in which a product reads them (see Product), and cutting a product
+ * into blocks for the caches and the threads. */
+#ifndef KARAT_OPS_FAST_PACKING_H
+#define KARAT_OPS_FAST_PACKING_H
+
+#include "ops/fast/kernels.h"
+
+typedef float UnalignedFloat __attribute__((aligned(1))); /* as weights in a mapped file may be */
+
+/* A matrix of floats, whole numbers if it is to be packed as integers. Its element is
+ *
+ *     source[tap_offsets[tap] + k * depth_step + column * column_step]
+ *
+ * With `joined` above 1, that many neighbouring taps count as one, with the depth of them all. */
+typedef struct {
+    const Kernels *kernels;
+    WordKind kind;
+    bool narrow; /* for the narrow kernels */
+    int64_t columns, taps, depth, joined;
+    int64_t column_step, depth_step;
+    const int64_t *tap_offsets; /* NULL for a single tap */
+} Packing;
+
+static inline int64_t element_bytes(WordKind kind)
+{
+    return WORD_BYTES >> kind;
+}
+
+/* Product.taps and Product.row_bytes. */
+int64_t packed_taps(const Packing *packing);
+int64_t packed_row_bytes(const Packing *packing);
+
+/* Whether the narrow kernels can take this matrix, and would be faster. */
+bool suits_narrow_kernel(const Packing *packing);
+
+size_t packed_bytes(const Packing *packing);
+int64_t packed_panels(const Packing *packing);
+void pack_panel(const Packing *packing, void *packed, const UnalignedFloat *source, int64_t panel);
+void pack_matrix(const Packing *packing, void *packed, const UnalignedFloat *source);
+
+/* The weights from `column` on, which starts a panel; and for integers, the sum of each column. */
+const void *packed_columns(const Packing *packing, const void *packed, int64_t column);
+const int32_t *packed_column_sums(const Packing *packing, const void *packed);
+
+/* A Product of these weights from `column` on. The rows and the output are left to fill in. */
+Product product_of(const Packing *packing, const void *packed, int64_t column, int64_t columns);
+void run_product(const Packing *packing, const Product *product);
+
+enum { MOST_BLOCK_ROWS = 192, MOST_BLOCK_COLUMNS = 512 };
+
+/* A task computes `rows` by `columns` sums. */
+typedef struct {
+    int64_t rows, columns;
+    int64_t row_blocks, column_blocks;
+    bool columns_outermost; /* so that the threads share out the weights, not the inputs */
+    int64_t cost;           /* of a task, in cycles */
+    size_t partial_bytes;   /* for Product.partial_sums */
+} Blocks;
+
+/* For `count` products of this size, each with weights of its own. */
+Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int threads);
+
+typedef struct {
+    int64_t product, row, column; /* where the block starts */
+} BlockPlace;
+
+BlockPlace block_place(const Blocks *blocks, int64_t count, int64_t task);
+
+#endif

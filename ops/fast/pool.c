@@ -1,0 +1,151 @@
+/* MaxPool and AveragePool, over channels-last pixels. */
+#include "ops/nn/pool.h"
+
+#include <math.h>
+
+#include "ops/fast/quantized.h"
+#include "ops/fast/sweep.h"
+
+enum { BLOCK_PIXELS = 32 };
+
+typedef struct {
+    const Kernels *kernels;
+    const Pooling *pooling;
+    Sweep sweep;
+    Type type;
+    Pixels input;
+    char *output;
+    int64_t output_pitch, pixels;
+    ThreadScratch scratch;
+} PoolStep;
+
+/* The padding counts if the model says so, but never the overhang that ceil_mode adds beyond it. */
+static float average_factor(const Pooling *pooling, int64_t pixel)
+{
+    const Window *window = &pooling->window;
+    int64_t position[SWEEP_RANK], count = 1;
+    position_of(pixel % window->output_size, window->output, window->rank, position);
+    for (int axis = 0; axis < window->rank; axis++) {
+        int64_t before = pooling->count_include_pad ? window->pad_begin[axis] : 0;
+        int64_t after = pooling->count_include_pad ? window->pad_end[axis] : 0;
+        Interval taps = steps_inside(window_reach(window, axis, position[axis], 0) + before,
+                                     window->dilation[axis], window->kernel[axis],
+                                     before + window->input[axis] + after);
+        count *= max_int(taps.end - taps.begin, 0);
+    }
+    return 1 / (float)count;
+}
+
+static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+{
+    const PoolStep *step = context;
+    const void **pointers = scratch_of(&step->scratch, thread);
+    for (int64_t first = begin * BLOCK_PIXELS; first < end * BLOCK_PIXELS; first += BLOCK_PIXELS) {
+        PoolBlock block = {pointers,
+                           step->sweep.tap_count,
+                           min_int(step->pixels - first, BLOCK_PIXELS),
+                           step->pooling->channels,
+                           step->output +
+                               first * step->output_pitch * (int64_t)type_size(step->type),
+                           step->output_pitch};
+        sweep_pointers(&step->sweep, step->input, first, block.pixels, pointers);
+        if (step->pooling->kind == POOL_MAX) {
+            step->kernels->max_pool(&block, step->type);
+            continue;
+        }
+        float factors[BLOCK_PIXELS];
+        for (int64_t i = 0; i < block.pixels; i++)
+            factors[i] = average_factor(step->pooling, first + i);
+        step->kernels->average_pool(&block, factors);
+    }
+}
+
+static Status run_pool(void *parameters, int threads)
+{
+    const PoolStep *step = parameters;
+    int64_t cost = BLOCK_PIXELS * step->sweep.tap_count * (step->pooling->channels / 8 + 2);
+    parallel_for(threads, divide_up(step->pixels, BLOCK_PIXELS), cost, run_blocks, parameters);
+    return STATUS_OK;
+}
+
+/* The largest of some dequantised values is the largest integer, dequantised. So between a
+ * DequantizeLinear and a QuantizeLinear that undo each other, MaxPool can work on the integers. */
+static const Call *undoing_quantize(const Plan *plan, const Call *call, int *input)
+{
+    Quantized source, target;
+    const Call *quantize = plan_sole_reader(plan, output_value(call));
+    double scales[2], zero_points[2];
+    if (!is_dequantize(plan_producer(plan, *input), &source) ||
+        !is_quantize(plan, quantize, &target) ||
+        !constant_parameters(plan, &source, &scales[0], &zero_points[0]) ||
+        !constant_parameters(plan, &target, &scales[1], &zero_points[1]) ||
+        scales[0] != scales[1] || zero_points[0] != zero_points[1] ||
+        plan_tensor(plan, source.values)->type != quantize->out[0].type)
+        return NULL;
+    *input = source.values;
+    return quantize;
+}
+
+/* Whether some window has nothing but padding under it. */
+static bool has_empty_window(const Window *window)
+{
+    for (int axis = 0; axis < window->rank; axis++)
+        if (window->dilation[axis] > window->input[axis] ||
+            window_reach(window, axis, 0, window->kernel[axis] - 1) < 0 ||
+            window_reach(window, axis, window->output[axis] - 1, 0) >= window->input[axis])
+            return true;
+    return false;
+}
+
+static Status plan_padding(Plan *plan, PoolStep *step, Type type)
+{
+    double neutral = step->pooling->kind == POOL_AVERAGE ? 0
+                     : is_byte(type) ? type_lowest(type) + storage_offset(type, step->type)
+                                     : -INFINITY;
+    size_t size = type_size(step->type);
+    char *padding;
+    TRY_ALLOCATE(padding, plan_allocate(plan, (size_t)step->pooling->channels, size));
+    for (int64_t c = 0; c < step->pooling->channels; c++)
+        convert_elements(step->type, padding + (size_t)c * size, TYPE_FLOAT64, &neutral, 1);
+    step->input.padding = padding;
+    return STATUS_OK;
+}
+
+Status lower_pool(Plan *plan, Call *call)
+{
+    const Pooling *pooling = call->state;
+    int input = input_value(call, 0), output = output_value(call);
+    Type type = call->out[0].type;
+    if (!(is_single(type) || is_byte(type)) || has_output(call, 1) ||
+        !window_suits_sweep(&pooling->window) || has_empty_window(&pooling->window))
+        return STATUS_OK;
+    const Call *quantize = pooling->kind == POOL_MAX ? undoing_quantize(plan, call, &input) : NULL;
+    if (quantize) {
+        plan_absorb(plan, call);
+        plan_absorb(plan, quantize);
+        output = output_value(quantize);
+        type = quantize->out[0].type;
+    }
+
+    Layout layout = layout_channels_last(pooling->window.rank + 2);
+    Type stored = is_byte(type) ? storage_type(plan, input) : TYPE_FLOAT32;
+    View from, to;
+    TRY(plan_view_as(plan, input, stored, layout, &from));
+    TRY(fast_output(plan, output, stored, layout, &to));
+
+    PoolStep *step;
+    Window window = window_of_sweep_rank(&pooling->window);
+    TRY_ALLOCATE(step,
+                 plan_step(plan, is_byte(type) ? "pool int8" : "pool", run_pool, sizeof *step, 0));
+    *step = (PoolStep){plan_kernels(plan),
+                       pooling,
+                       .type = stored,
+                       .input.pitch = view_pitch(&from, &layout) * (int64_t)type_size(stored),
+                       .output_pitch = view_pitch(&to, &layout),
+                       .pixels = pooling->batch * window.output_size};
+    plan_bind(plan, &step->input.first, &from);
+    plan_bind(plan, &step->output, &to);
+    plan_thread_scratch(plan, &step->scratch, (size_t)window.taps * BLOCK_PIXELS * sizeof(void *));
+    TRY(plan_padding(plan, step, type));
+    return sweep_create(plan, &window, &step->sweep);
+}

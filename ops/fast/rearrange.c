@@ -1,0 +1,142 @@
+/* Concat, Pad and Gather. A Concat costs nothing where its inputs were written in place. */
+#include "ops/fast/lowering.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
+
+enum { DEEPEST_CONCAT = 4, MOST_READERS_SEARCHED = 8, MOST_PARTS_SEARCHED = 1024 };
+
+static int concat_axis(const Call *concat)
+{
+    return ((const Concat *)concat->state)->axis;
+}
+
+static int64_t part_length(const Call *concat, int index)
+{
+    const Tensor *part = concat->in[index];
+    return part && tensor_count(part) > 0 ? part->shape.dims[concat_axis(concat)] : 0;
+}
+
+static View place_in(const Call *concat, const View *joined, int value)
+{
+    int64_t start = 0;
+    int index = 0;
+    for (; input_value(concat, index) != value; index++)
+        start += part_length(concat, index);
+    return view_slice(joined, concat_axis(concat), start, part_length(concat, index));
+}
+
+static Status find_place(Plan *plan, int value, Type type, Layout layout, int depth, View *view)
+{
+    const Shape *shape = &plan_tensor(plan, value)->shape;
+    for (int i = 0; i < min_int(plan_reader_count(plan, value), MOST_READERS_SEARCHED) &&
+                    depth < DEEPEST_CONCAT;
+         i++) {
+        const Call *concat = plan_reader(plan, value, i);
+        if (!call_is(concat, "Concat") || concat->input_count > MOST_PARTS_SEARCHED)
+            continue;
+        /* The first input to be planned decides the layout of the whole. */
+        View **reserved = plan_reservation(plan, output_value(concat));
+        const Shape *whole = &concat->out[0].shape;
+        View joined =
+            *reserved ? **reserved : (View){0, 0, type, *whole, layout_strides(&layout, whole)};
+        *view = place_in(concat, &joined, value);
+        if (joined.type != type || !view_has_layout(view, &layout))
+            continue;
+        if (!*reserved) {
+            /* A pitch on the whole suits this part only if the parts lie side by side in its rows.
+             */
+            Layout outer = layout;
+            outer.pitched &= layout.axes[whole->rank - 1] == concat_axis(concat);
+            TRY(find_place(plan, output_value(concat), type, outer, depth + 1, &joined));
+            TRY_ALLOCATE(*reserved, plan_copy(plan, &joined, 1, sizeof joined));
+            *view = place_in(concat, &joined, value);
+        }
+        return STATUS_OK;
+    }
+    return plan_new_view(plan, type, shape, layout, view);
+}
+
+Status fast_output(Plan *plan, int value, Type type, Layout layout, View *view)
+{
+    TRY(find_place(plan, value, type, layout, 0, view));
+    return plan_define(plan, value, view);
+}
+
+/* Channels last if a convolution is to read the value; otherwise the order of `source`. */
+static Layout layout_for_readers(const Plan *plan, int value, const View *source)
+{
+    for (int i = 0; i < plan_reader_count(plan, value); i++)
+        if (call_is(plan_reader(plan, value, i), "Conv"))
+            return layout_channels_last(source->shape.rank);
+    return layout_of(source);
+}
+
+Status lower_concat(Plan *plan, Call *call)
+{
+    View *parts, joined;
+    const View *largest = NULL;
+    TRY_ALLOCATE(parts, plan_allocate_briefly(plan, (size_t)call->input_count, sizeof *parts));
+    for (int i = 0; i < call->input_count; i++) {
+        if (part_length(call, i) == 0)
+            continue;
+        TRY(plan_view(plan, input_value(call, i), &parts[i]));
+        if (!largest || shape_count(&parts[i].shape) > shape_count(&largest->shape))
+            largest = &parts[i];
+    }
+    int output = output_value(call);
+    const View *reserved = *plan_reservation(plan, output);
+    if (reserved)
+        joined = *reserved;
+    else if (largest)
+        TRY(find_place(plan, output, largest->type, layout_for_readers(plan, output, largest), 0,
+                       &joined));
+    else
+        return STATUS_OK;
+
+    int64_t start = 0;
+    for (int i = 0; i < call->input_count; start += part_length(call, i++)) {
+        View place = view_slice(&joined, concat_axis(call), start, part_length(call, i));
+        if (part_length(call, i) > 0 && !view_equal(&place, &parts[i]))
+            TRY(fast_copy(plan, call->out[0].type, &place, &parts[i]));
+    }
+    return plan_define(plan, output, &joined);
+}
+
+Status lower_pad(Plan *plan, Call *call)
+{
+    const Pad *pad = call->state;
+    double fill = pad->value;
+    if (pad->mode != PAD_CONSTANT || !is_single(call->out[0].type) ||
+        (optional_input(call, 2) && !plan_scalar(plan, input_value(call, 2), &fill)))
+        return STATUS_OK;
+    for (int axis = 0; axis < call->out[0].shape.rank; axis++)
+        if (pad->before[axis] < 0 || pad->after[axis] < 0)
+            return STATUS_OK;
+
+    View input, output;
+    TRY(plan_view(plan, input_value(call, 0), &input));
+    Layout layout = layout_for_readers(plan, output_value(call), &input);
+    TRY(fast_output(plan, output_value(call), TYPE_FLOAT32, layout, &output));
+    return fast_pad(plan, call->out[0].type, &output, &input, pad->before, fill);
+}
+
+/* With one constant index, it is a slice. */
+Status lower_gather(Plan *plan, Call *call)
+{
+    const Shape *shape = &call->in[0]->shape;
+    double index;
+    int axis;
+    if (!plan_scalar(plan, input_value(call, 1), &index))
+        return STATUS_OK;
+    TRY(resolve_axis(attribute_int(call, "axis", 0), shape->rank, &axis));
+    index += index < 0 ? (double)shape->dims[axis] : 0;
+    if (index < 0 || index >= (double)shape->dims[axis])
+        return STATUS_OK; /* for the reference to report */
+
+    View view;
+    TRY(plan_view(plan, input_value(call, 0), &view));
+    view = view_slice(&view, axis, (int64_t)index, 1);
+    return view_reshape(&view, &call->out[0].shape, &view)
+               ? plan_define(plan, output_value(call), &view)
+               : STATUS_OK;
+}

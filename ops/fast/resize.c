@@ -1,0 +1,151 @@
+/* Resize and Upsample along one or two axes that are neighbours in memory, from the tables of the
+ * reference operator. The tensor is seen as (outer, height, width, inner): in channels-last,
+ * `inner` is the channels of a pixel. */
+#include "ops/nn/resize.h"
+
+#include "ops/fast/lowering.h"
+
+enum { MOST_TAPS = 8 };
+
+typedef struct {
+    const Kernels *kernels;
+    ResizeAxis rows, columns;
+    int64_t outer, inner;
+    size_t size; /* of an element */
+    bool nearest;
+    const char *input;
+    char *output;
+    int64_t input_pitch, output_pitch; /* between pixels, in elements */
+    ThreadScratch scratch;
+} ResizeStep;
+
+static void copy_nearest(const ResizeStep *step, char *to, const char *row)
+{
+    const int64_t *index = step->columns.index;
+    size_t bytes = (size_t)step->inner * step->size;
+    int64_t from_step = step->input_pitch * (int64_t)step->size,
+            to_step = step->output_pitch * (int64_t)step->size;
+    for (int64_t x = 0; x < step->columns.output; x++)
+        if (bytes == sizeof(float))
+            memcpy(to + x * to_step, row + index[x] * from_step, sizeof(float));
+        else
+            memcpy(to + x * to_step, row + index[x] * from_step, bytes);
+}
+
+/* `row` holds the input's rows, already mixed for this output row. */
+static void interpolate_row(const ResizeStep *step, float *to, const float *row)
+{
+    const ResizeAxis *axis = &step->columns;
+    const int64_t *index = axis->index;
+    const double *weight = axis->weight;
+    for (int64_t x = 0; x < axis->output;
+         x++, to += step->output_pitch, index += axis->taps, weight += axis->taps) {
+        if (step->inner < 4) {
+            for (int64_t c = 0; c < step->inner; c++) {
+                double sum = weight[0] * row[index[0] * step->inner + c];
+                for (int64_t t = 1; t < axis->taps; t++)
+                    sum += weight[t] * row[index[t] * step->inner + c];
+                to[c] = (float)sum;
+            }
+            continue;
+        }
+        const float *pixels[MOST_TAPS];
+        float weights[MOST_TAPS];
+        for (int64_t t = 0; t < axis->taps; t++) {
+            pixels[t] = row + index[t] * step->inner;
+            weights[t] = (float)weight[t];
+        }
+        step->kernels->blend(to, pixels, weights, axis->taps, step->inner);
+    }
+}
+
+static void run_rows(void *context, int64_t begin, int64_t end, int thread)
+{
+    const ResizeStep *step = context;
+    const ResizeAxis *axis = &step->rows;
+    int64_t input_row = step->columns.input * step->input_pitch * (int64_t)step->size;
+    for (int64_t task = begin; task < end; task++) {
+        const char *plane = step->input + task / axis->output * axis->input * input_row;
+        char *to =
+            step->output + task * step->columns.output * step->output_pitch * (int64_t)step->size;
+        int64_t first_tap = task % axis->output * axis->taps;
+        if (step->nearest) {
+            copy_nearest(step, to, plane + axis->index[first_tap] * input_row);
+            continue;
+        }
+        const float *rows[MOST_TAPS];
+        float weights[MOST_TAPS], *mixed = scratch_of(&step->scratch, thread);
+        for (int64_t t = 0; t < axis->taps; t++) {
+            rows[t] = (const float *)(plane + axis->index[first_tap + t] * input_row);
+            weights[t] = (float)axis->weight[first_tap + t];
+        }
+        step->kernels->blend(mixed, rows, weights, axis->taps, step->columns.input * step->inner);
+        interpolate_row(step, (float *)to, mixed);
+    }
+}
+
+static Status run_resize(void *parameters, int threads)
+{
+    const ResizeStep *step = parameters;
+    parallel_for(threads, step->outer * step->rows.output,
+                 step->columns.output * (step->inner / 4 + 8), run_rows, parameters);
+    return STATUS_OK;
+}
+
+/* Fills in the sizes and the tables, or returns false if the axes that change are too far apart. */
+static bool split_axes(const Resize *resize, const Layout *layout, ResizeStep *step,
+                       int *width_place)
+{
+    static int64_t only_index;
+    static double only_weight = 1;
+    int last = resize->rank - 1;
+    while (last > 0 && resize->axes[layout->axes[last]].identity)
+        last--;
+    *width_place = last;
+    step->columns = resize->axes[layout->axes[last]];
+    step->rows = last > 0 ? resize->axes[layout->axes[last - 1]]
+                          : (ResizeAxis){1, 1, 1, true, &only_index, &only_weight, NULL};
+    step->outer = step->inner = 1;
+    for (int i = 0; i < resize->rank; i++) {
+        const ResizeAxis *axis = &resize->axes[layout->axes[i]];
+        if (axis->outside || axis->taps > MOST_TAPS || (i < last - 1 && !axis->identity))
+            return false;
+        if (i < last - 1 || i > last)
+            *(i > last ? &step->inner : &step->outer) *= axis->input;
+    }
+    return true;
+}
+
+Status lower_resize(Plan *plan, Call *call)
+{
+    const Resize *resize = call->state;
+    ResizeStep sizes = {.kernels = plan_kernels(plan), .nearest = resize->mode == RESIZE_NEAREST};
+    if (resize->rank != call->in[0]->shape.rank || !(sizes.nearest || is_single(call->out[0].type)))
+        return STATUS_OK;
+    View input, output;
+    int width_place;
+    TRY(plan_view(plan, input_value(call, 0), &input));
+    Layout layout = layout_of(&input);
+    if (!split_axes(resize, &layout, &sizes, &width_place))
+        return STATUS_OK;
+
+    /* With one axis inside the width, pixels may lie apart; but rows that are mixed must be
+     * gapless. */
+    Type type = sizes.nearest ? input.type : TYPE_FLOAT32;
+    Layout pixels = width_place == resize->rank - 2 ? layout_pitched(layout) : layout;
+    TRY(plan_view_as(plan, input_value(call, 0), type, sizes.nearest ? pixels : layout, &input));
+    TRY(fast_output(plan, output_value(call), type, pixels, &output));
+
+    ResizeStep *step;
+    TRY_ALLOCATE(step, plan_step(plan, "resize", run_resize, sizeof *step, 0));
+    *step = sizes;
+    step->size = type_size(type);
+    step->input_pitch = pixels.pitched ? view_pitch(&input, &pixels) : step->inner;
+    step->output_pitch = pixels.pitched ? view_pitch(&output, &pixels) : step->inner;
+    plan_bind(plan, &step->input, &input);
+    plan_bind(plan, &step->output, &output);
+    plan_thread_scratch(
+        plan, &step->scratch,
+        step->nearest ? 0 : (size_t)(step->columns.input * step->inner) * sizeof(float));
+    return STATUS_OK;
+}

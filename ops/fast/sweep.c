@@ -1,0 +1,81 @@
+#include "ops/fast/sweep.h"
+
+bool window_suits_sweep(const Window *window)
+{
+    return window->rank <= SWEEP_RANK && window->taps <= MOST_SWEEP_TAPS;
+}
+
+Window window_of_sweep_rank(const Window *window)
+{
+    Window full = *window;
+    full.rank = SWEEP_RANK;
+    for (int axis = 0; axis < SWEEP_RANK; axis++) {
+        int from = axis - (SWEEP_RANK - window->rank);
+        full.input[axis] = from < 0 ? 1 : window->input[from];
+        full.output[axis] = from < 0 ? 1 : window->output[from];
+        full.kernel[axis] = from < 0 ? 1 : window->kernel[from];
+        full.stride[axis] = from < 0 ? 1 : window->stride[from];
+        full.dilation[axis] = from < 0 ? 1 : window->dilation[from];
+        full.pad_begin[axis] = from < 0 ? 0 : window->pad_begin[from];
+        full.pad_end[axis] = from < 0 ? 0 : window->pad_end[from];
+    }
+    return full;
+}
+
+Status sweep_create(Plan *plan, const Window *window, Sweep *sweep)
+{
+    sweep->tap_count = window->kernel[0] * window->kernel[1] * window->kernel[2];
+    TRY_ALLOCATE(sweep->taps, plan_allocate(plan, (size_t)sweep->tap_count, sizeof(Tap)));
+    for (int axis = 0; axis < SWEEP_RANK; axis++) {
+        sweep->input[axis] = window->input[axis];
+        sweep->grid[axis] = window->output[axis];
+        sweep->step[axis] = window->stride[axis];
+    }
+    for (int64_t t = 0; t < sweep->tap_count; t++) {
+        Tap *tap = &sweep->taps[t];
+        position_of(t, window->kernel, SWEEP_RANK, tap->at);
+        for (int axis = 0; axis < SWEEP_RANK; axis++)
+            tap->at[axis] = window_reach(window, axis, 0, tap->at[axis]);
+        tap->columns = steps_inside(tap->at[2], sweep->step[2], sweep->grid[2], sweep->input[2]);
+    }
+    return STATUS_OK;
+}
+
+void sweep_pointers(const Sweep *sweep, Pixels pixels, int64_t first, int64_t count,
+                    const void **table)
+{
+    const int64_t *grid = sweep->grid, *input = sweep->input, *step = sweep->step;
+    int64_t x = first % grid[2], line = first / grid[2];
+    int64_t y = line % grid[1], z = line / grid[1] % grid[0], image = line / grid[1] / grid[0];
+
+    /* A run of positions along one line of the grid at a time. */
+    for (int64_t done = 0, run; done < count; done += run, x = 0) {
+        run = min_int(grid[2] - x, count - done);
+        for (int64_t t = 0; t < sweep->tap_count; t++) {
+            const Tap *tap = &sweep->taps[t];
+            int64_t depth = tap->at[0] + z * step[0], row = tap->at[1] + y * step[1];
+            bool inside =
+                (uint64_t)depth < (uint64_t)input[0] && (uint64_t)row < (uint64_t)input[1];
+            int64_t end = inside ? min_int(tap->columns.end - x, run) : 0, i = 0;
+            const void **entries = table + t * count + done;
+            for (; i < min_int(tap->columns.begin - x, end); i++)
+                entries[i] = pixels.padding;
+            if (i < end) {
+                int64_t pixel = ((image * input[0] + depth) * input[1] + row) * input[2] +
+                                tap->at[2] + (x + i) * step[2];
+                int64_t offset = pixel * pixels.pitch,
+                        stride = min_int(step[2], input[2]) * pixels.pitch;
+#pragma GCC unroll 4
+                for (; i < end; i++, offset += stride)
+                    entries[i] = pixels.first + offset;
+            }
+            for (; i < run; i++)
+                entries[i] = pixels.padding;
+        }
+        if (++y == grid[1]) {
+            y = 0;
+            image += ++z / grid[0];
+            z %= grid[0];
+        }
+    }
+}

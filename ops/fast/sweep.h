@@ -1,0 +1,49 @@
+/* A sweep of taps over a channels-last input. The kernels reach each tap's pixel through a table of
+ * pointers, so nothing is copied into an im2col buffer, and padding is one more row to point at. */
+#ifndef KARAT_OPS_FAST_SWEEP_H
+#define KARAT_OPS_FAST_SWEEP_H
+
+#include "core/planner.h"
+#include "ops/nn/window.h"
+
+enum { SWEEP_RANK = 3 }; /* windows of a lower rank gain leading axes of length 1 */
+enum { MOST_SWEEP_TAPS = 1 << 16 };
+
+typedef struct {
+    int64_t at[SWEEP_RANK]; /* its input at the first grid position */
+    Interval columns;       /* the last axis's grid positions at which that is not padding */
+} Tap;
+
+/* At grid position g, a tap lies on input at + g * step, along each axis. Positions are numbered in
+ * row-major order, through the batch. */
+typedef struct {
+    int64_t input[SWEEP_RANK], grid[SWEEP_RANK], step[SWEEP_RANK];
+    Tap *taps;
+    int64_t tap_count;
+} Sweep;
+
+/* Whether a sweep can express the window. */
+bool window_suits_sweep(const Window *window);
+
+/* The same window with SWEEP_RANK axes. */
+Window window_of_sweep_rank(const Window *window);
+
+/* The sweep of an ordinary window of that rank: the grid is its output, the taps its kernel. */
+Status sweep_create(Plan *plan, const Window *window, Sweep *sweep);
+
+static inline int64_t sweep_positions(const Sweep *sweep)
+{
+    return sweep->grid[0] * sweep->grid[1] * sweep->grid[2];
+}
+
+typedef struct {
+    const char *first;
+    int64_t pitch; /* in bytes */
+    const void *padding;
+} Pixels;
+
+/* table[tap * count + i] = the pixel under `tap` at position first + i */
+void sweep_pointers(const Sweep *sweep, Pixels pixels, int64_t first, int64_t count,
+                    const void **table);
+
+#endif
