@@ -3,10 +3,10 @@
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "core/cgroup.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -93,54 +93,17 @@ bool isa_choose(const char *name, Isa *isa)
     return false;
 }
 
-/* Reads "N", or "N M" as N / M. Anything else ("max", -1, no file) is no limit. */
-static double read_limit(const char *folder, const char *name)
-{
-    char path[2 * PATH_MAX], line[64];
-    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return INFINITY;
-    char *rest = fgets(line, sizeof line, file);
-    fclose(file);
-    double amount = rest ? (double)strtoll(line, &rest, 10) : 0;
-    double period = rest ? (double)strtoll(rest, NULL, 10) : 0;
-    return amount <= 0 ? INFINITY : period > 0 ? amount / period : amount;
-}
-
-/* The tightest limit in the file `name` of this process's version 2 cgroup and those above it. */
-static double cgroup_limit(const char *name)
-{
-    char line[PATH_MAX], folder[PATH_MAX] = "";
-    FILE *file = fopen("/proc/self/cgroup", "re");
-    while (file && fgets(line, sizeof line, file))
-        if (strncmp(line, "0::", 3) == 0)
-            snprintf(folder, sizeof folder, "%.*s", (int)strcspn(line + 3, "\n"), line + 3);
-    if (file)
-        fclose(file);
-
-    double limit = read_limit(folder, name);
-    for (char *slash; (slash = strrchr(folder, '/'));) {
-        *slash = '\0';
-        limit = fmin(limit, read_limit(folder, name));
-    }
-    return limit;
-}
-
 int machine_cpus(void)
 {
     cpu_set_t allowed;
     double cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                       ? CPU_COUNT(&allowed)
                       : (double)sysconf(_SC_NPROCESSORS_ONLN);
-    double version_1 =
-        read_limit("/cpu", "cpu.cfs_quota_us") / read_limit("/cpu", "cpu.cfs_period_us");
-    return (int)fmax(1, floor(fmin(cpus, fmin(cgroup_limit("cpu.max"), version_1))));
+    return (int)fmax(1, floor(fmin(cpus, cgroup_cpus(""))));
 }
 
 size_t machine_memory(void)
 {
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    double version_1 = read_limit("/memory", "memory.limit_in_bytes");
-    return (size_t)fmin(installed, fmin(cgroup_limit("memory.max"), version_1));
+    return (size_t)fmin(installed, cgroup_memory(""));
 }

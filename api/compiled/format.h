@@ -14,7 +14,7 @@ typedef struct {
     uint32_t version;
     uint32_t section_count;
     uint64_t file_size;
-    char release[32]; /* KARAT_VERSION of the writer; no other release uses its packed weights */
+    char build[32]; /* the name of the writer; no other build uses its packed weights */
 } CompiledHeader;
 
 typedef enum {
@@ -36,6 +36,9 @@ typedef struct {
 
 _Static_assert(sizeof(CompiledHeader) == 64 && sizeof(Section) == 40, "the stored layout");
 _Static_assert(COMPILED_ALIGNMENT % CACHE_LINE == 0, "packed weights are used where they lie");
+
+/* The version and a hash of the source, as in "0.1.0+3fa9c2e17b04": see mk/parts/build_name.mk. */
+extern const char compiled_build_name[32];
 
 uint64_t compiled_checksum(Span bytes);
 

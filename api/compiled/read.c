@@ -1,5 +1,4 @@
-/* Opens and verifies compiled models. Opening reads no large tensor, which is what makes it quick.
- */
+/* Opens and verifies compiled models. Opening is quick because it reads no large tensor. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -21,7 +20,7 @@ static Status check_header(Span file)
             header->file_size);
     REQUIRE(compiled_table_end(header->section_count) <= file.size &&
                 header->checksum == compiled_header_checksum(header) &&
-                memchr(header->release, '\0', sizeof header->release),
+                memchr(header->build, '\0', sizeof header->build),
             "its header does not match its checksum");
 
     size_t end = compiled_table_end(header->section_count);
@@ -74,9 +73,9 @@ static Status add_packed(karat_model *model, const Section *section)
 {
     REQUIRE(section->offset % COMPILED_ALIGNMENT == 0, "its packed weights are not aligned");
 
-    /* Another release may mean other weights by the same identity. Those for another CPU need no
+    /* Another build may mean other weights by the same identity. Those for another CPU need no
      * check: their identities differ, so nothing asks for them. */
-    if (strcmp(model->info.compiled_by, KARAT_VERSION) != 0)
+    if (strcmp(model->info.compiled_by, compiled_build_name) != 0)
         return STATUS_OK;
     Span bytes = contents(model->compiled, section);
     return weight_cache_add(model->weights, &(PackedWeights){section->identity, bytes.data,
@@ -88,7 +87,7 @@ static Status open_sections(karat_model *model)
     Span file = model->compiled;
     TRY(check_header(file));
     const CompiledHeader *header = (const CompiledHeader *)file.data;
-    model->info.compiled_by = header->release;
+    model->info.compiled_by = header->build;
 
     model->file.bytes = (Span){0};
     for (size_t i = 0; i < header->section_count; i++) {

@@ -108,8 +108,8 @@ static Status make_header(const Parts *parts, CompiledHeader **made)
     }
     *header = (CompiledHeader){.version = COMPILED_VERSION,
                                .section_count = (uint32_t)parts->count,
-                               .file_size = end,
-                               .release = KARAT_VERSION};
+                               .file_size = end};
+    memcpy(header->build, compiled_build_name, sizeof header->build);
     memcpy(header->signature, COMPILED_SIGNATURE, sizeof header->signature);
     header->checksum = compiled_header_checksum(header);
     *made = header;
