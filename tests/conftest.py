@@ -13,6 +13,13 @@ os.environ["KARAT_LIBRARY"] = str(support.BUILD / "libkarat.so.0")
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports its use over the network
 
 
+@pytest.fixture(scope="session")
+def plain_build():
+    """Skips under a sanitizer, which needs terabytes of address space and its own link flags."""
+    if b"san_init" in (support.BUILD / "libkarat.so.0").read_bytes():
+        pytest.skip("this build has a sanitizer")
+
+
 def pytest_addoption(parser):
     parser.addoption(
         "--models", default="", help="more folders for tests/models, such as the full-size models"

@@ -1,5 +1,8 @@
 """karat compile and karat verify. The reader here follows docs/compiled-models.md."""
 
+import hashlib
+import os
+import resource
 import shutil
 import struct
 
@@ -61,8 +64,15 @@ def without_packed_contents(data):
     return bytes(data)
 
 
-def compile_model(model, folder, *options):
-    karat_command("compile", model, "-o", folder / "model.karat", *options)
+def source_hash():
+    paths = [path for folder in ("core", "onnx", "ops") for path in (ROOT / folder).rglob("*")]
+    sources = sorted((path for path in paths if path.suffix in (".c", ".h", ".def")), key=str)
+    text = b"".join(path.read_bytes() for path in (*sources, ROOT / "api/karat.h"))
+    return hashlib.sha256(text).hexdigest()[:12]
+
+
+def compile_model(model, folder, *options, **process):
+    karat_command("compile", model, "-o", folder / "model.karat", *options, **process)
     return (folder / "model.karat").read_bytes()
 
 
@@ -90,23 +100,46 @@ def test_external_data_goes_into_the_file(tmp_path, mode):
 def test_the_file_is_laid_out_as_documented(compiled):
     assert compiled[:8] == b"\x89KARAT\r\n"
     assert with_header(compiled, 16, struct.pack("<I", 1)) == compiled
-    assert compiled[32:64].rstrip(b"\0").decode() == karat.__version__
+    assert compiled[32:64].rstrip(b"\0").decode() == f"{karat.__version__}+{source_hash()}"
     parts = [compiled[at : at + size] for at, size, _ in sections(compiled, GRAPH, WEIGHTS)]
     assert b"".join(parts) == IMAGE_MODEL.read_bytes()
     for offset, size, stored in sections(compiled, GRAPH, WEIGHTS, PACKED):
         assert checksum(compiled[offset : offset + size]) == stored
 
 
-def test_packed_weights_are_used_by_this_release_and_by_no_other(compiled):
+def test_packed_weights_are_used_by_this_build_and_by_no_other(compiled):
     expected = run(IMAGE_MODEL, IMAGE)
     hollow = without_packed_contents(compiled)
     assert not np.array_equal(run(hollow, IMAGE), expected)
-    assert_same_bits(run(with_header(hollow, 32, b"0.0.1\0"), IMAGE), expected)
+    for other in ("0.0.1", f"{karat.__version__}+000000000000"):
+        assert_same_bits(run(with_header(hollow, 32, other.encode() + b"\0"), IMAGE), expected)
 
 
-def test_compiling_again_changes_nothing(compiled, tmp_path):
-    (tmp_path / "model.karat").write_bytes(compiled)
-    assert compile_model(tmp_path / "model.karat", tmp_path, "--shape=1x3x16x16") == compiled
+@pytest.mark.parametrize("name", ["yolox_s", "vitpose_s", "mobilenet_v2", "depthnet_qdq"])
+def test_opening_packs_nothing_more_and_no_stale_memory_is_stored(tmp_path, name, isa):
+    """Compiling stores all that its run packed, so the second file would be the longer."""
+    first, second = (
+        compile_model(model, tmp_path, "--isa", isa, env=os.environ | {"MALLOC_PERTURB_": fill})
+        for model, fill in [(SYNTHETIC / name / "model.onnx", "1"), (tmp_path / "model.karat", "2")]
+    )
+    assert second == first == compile_model(SYNTHETIC / name / "model.onnx", tmp_path, "--isa", isa)
+
+
+def test_open_sizes_are_guessed_with_a_notice(tmp_path):
+    done = karat_command("compile", IMAGE_MODEL, "-o", tmp_path / "model.karat")
+    assert "assuming --shape x=1x3x224x224" in done.stderr
+    assert_same_bits(run(tmp_path / "model.karat", IMAGE), run(IMAGE_MODEL, IMAGE))
+
+
+def test_a_write_that_fails_leaves_the_earlier_file(tmp_path):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    output = tmp_path / "model.karat"
+    output.write_bytes(b"earlier")
+    done = karat_command("compile", IMAGE_MODEL, "-o", output, status=2, preexec_fn=fill_disk)
+    assert "cannot write" in done.stderr
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
 
 
 def test_opening_finds_any_change_to_the_header_or_the_graph(compiled):

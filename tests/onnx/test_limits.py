@@ -2,13 +2,14 @@
 of CPU time and 2 GB of address space."""
 
 import resource
-import subprocess
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from support import BUILD, karat_command, make_model, node
+from support import karat_command, make_model, node
 from support.wire import field
+
+pytestmark = pytest.mark.usefixtures("plain_build")
 
 X = {"x": np.ones(1, np.float32)}
 HEADER = make_model([], X, "x")
@@ -18,13 +19,6 @@ HEADER.ClearField("graph")
 def restrict():
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
     resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _skip_under_sanitizers():
-    libraries = subprocess.run(["nm", BUILD / "karat"], capture_output=True, check=True).stdout
-    if b"san_init" in libraries:
-        pytest.skip("a sanitizer needs terabytes of address space")
 
 
 def run_restricted(folder, model, *options, status):

@@ -100,8 +100,7 @@ static bool compile(const Settings *settings, karat_session *session)
         print_json(json_pack("{so sI ss}", "output", json_text(settings->output), "bytes",
                              (json_int_t)sink.size, "isa", isa));
     else
-        print_line("wrote %s: %.1f MB, packed for %s", settings->output, (double)sink.size / 1e6,
-                   isa);
+        print_line("wrote %s: %zu bytes, packed for %s", settings->output, sink.size, isa);
     return true;
 }
 
