@@ -19,6 +19,12 @@ void table_cell(Table *table, const char *format, ...)
     free(text);
 }
 
+void table_end_row(Table *table)
+{
+    while (table->cells.count % strlen(table->columns) != 0)
+        strings_add(&table->cells, "");
+}
+
 void table_headings(Table *table, const char *headings)
 {
     for (size_t i = 0; table->columns[i]; i++) {

@@ -13,6 +13,9 @@ typedef struct {
 /* Adds the next cell, row by row. Control characters are spelled out. */
 void table_cell(Table *table, const char *format, ...) FORMAT_AT(2);
 
+/* Leaves the rest of the row empty. */
+void table_end_row(Table *table);
+
 /* Adds a row of headings, which are separated by |. */
 void table_headings(Table *table, const char *headings);
 

@@ -85,6 +85,11 @@ char *printable(const char *text)
     return result;
 }
 
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 bool has_extension(const char *path, const char *extension)
 {
     const char *dot = strrchr(path, '.');
@@ -118,6 +123,14 @@ void strings_sort(Strings *strings)
 {
     if (strings->count > 1)
         qsort(strings->items, strings->count, sizeof *strings->items, compare_naturally);
+}
+
+bool strings_contain(Strings strings, const char *text)
+{
+    for (size_t i = 0; i < strings.count; i++)
+        if (strcmp(strings.items[i], text) == 0)
+            return true;
+    return false;
 }
 
 void strings_release(Strings *strings)

@@ -30,6 +30,8 @@ void append_text(char **text, const char *format, ...) FORMAT_AT(2);
 /* A copy that is valid UTF-8 and harmless on a terminal: other bytes are spelled as \x1b is. */
 char *printable(const char *text);
 
+const char *plural(size_t count); /* "s", or "" for 1 */
+
 /* `extension` includes its dot. Case is ignored. */
 bool has_extension(const char *path, const char *extension);
 
@@ -46,6 +48,7 @@ typedef struct {
 } Strings;
 
 void strings_add(Strings *strings, const char *text);
+bool strings_contain(Strings strings, const char *text);
 void strings_sort(Strings *strings); /* with numbers by value: 2 comes before 10 */
 void strings_release(Strings *strings);
 

@@ -4,14 +4,16 @@
 #include <string.h>
 
 #include "tools/cli/message.h"
+#include "tools/images/image.h"
 #include "tools/model/values.h"
 
 const Option input_options[] = {
     {"-i, --input [NAME=]FILE...",
-     ".npy, .npz, .pb or raw .bin; files with no name fill the model's inputs in order",
+     ".npy, .npz, .pb, raw .bin or an image; files with no name fill the model's inputs in order",
      LIST(InputOptions, files)},
     {SHAPE_OPTION(InputOptions, shapes)},
     {"--random SEED", "generate the inputs that no file gives", SEED(InputOptions, random)},
+    {GROUP(InputOptions, preprocess, preprocess_options)},
     {0},
 };
 
@@ -31,7 +33,14 @@ static bool read_input_file(const Loader *loader, const char *path, size_t index
     karat_value_info info = *karat_model_input(loader->model, index);
     info.rank = loader->shapes[index].rank;
     info.dims = loader->shapes[index].dims;
-    return read_tensors(path, &info, found);
+    if (format_of_path(path) != FORMAT_UNKNOWN || !looks_like_image(path))
+        return read_tensors(path, &info, found);
+
+    karat_tensor *tensor;
+    if (!read_image_as_input(path, &loader->options->preprocess, &info, &tensor))
+        return false;
+    tensors_add(found, "", tensor);
+    return true;
 }
 
 static bool match_type(const char *name, karat_type wanted, karat_tensor **tensor)

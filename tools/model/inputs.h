@@ -1,15 +1,17 @@
-/* The options that give a model its inputs: -i, --shape and --random. */
+/* The options that give a model its inputs: -i, --shape, --random and those for images. */
 #ifndef KARAT_TOOLS_MODEL_INPUTS_H
 #define KARAT_TOOLS_MODEL_INPUTS_H
 
 #include "tools/cli/options.h"
 #include "tools/files/tensors.h"
+#include "tools/images/preprocess.h"
 
 /* Zeros are the defaults. */
 typedef struct {
     Strings files;  /* [NAME=]FILE */
     Strings shapes; /* [NAME=]1x3x224x224 */
     Seed random;
+    PreprocessOptions preprocess;
 } InputOptions;
 
 extern const Option input_options[];
