@@ -36,7 +36,8 @@ static bool is_listed(const char *name, char *list)
     return false;
 }
 
-/* The process's group, from a line such as "4:cpu,cpuacct:/jobs/7". It stays "" if there is none. */
+/* The process's group, from a line such as "4:cpu,cpuacct:/jobs/7". It stays "" if there is none.
+ */
 static void find_group(const char *root, const char *controller, char group[PATH_MAX])
 {
     char line[PATH_MAX];

@@ -91,7 +91,7 @@ void *memory_allocate(size_t count, size_t size)
     Header *header = ++allocation_count == failing_ordinal ? NULL : system_allocate(bytes);
     if (!header) {
         in_use -= bytes;
-        error_set("out of memory: the system refused %.1f MB", (double)bytes / megabyte);
+        error_set("out of memory: the system refused %zu bytes", bytes);
         return NULL;
     }
     header->bytes = bytes;

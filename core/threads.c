@@ -3,8 +3,8 @@
 #include <fenv.h>
 #include <omp.h>
 #include <pthread.h>
-#include <sys/mman.h>
 
+#include "core/room.h"
 #include "core/tensor.h"
 
 enum {
@@ -23,27 +23,6 @@ static void note_fork(void)
 __attribute__((constructor)) static void watch_for_fork(void)
 {
     pthread_atfork(NULL, NULL, note_fork);
-}
-
-/* libgomp exits the process if it cannot start a thread, so see first that the stacks would fit. */
-static bool room_for_team(int threads)
-{
-    static _Thread_local int largest_team = 1;
-    if (threads <= largest_team)
-        return true;
-    pthread_attr_t defaults;
-    size_t stack = 0;
-    pthread_attr_init(&defaults);
-    pthread_attr_getstacksize(&defaults, &stack);
-    pthread_attr_destroy(&defaults);
-
-    size_t bytes = (size_t)threads * stack;
-    void *trial = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (trial == MAP_FAILED)
-        return false;
-    munmap(trial, bytes);
-    largest_team = threads;
-    return true;
 }
 
 /* Each thread starts on its own share of the tasks, so that it meets again the data that it wrote

@@ -106,9 +106,8 @@ static Status make_header(const Parts *parts, CompiledHeader **made)
                                 compiled_checksum(part->bytes), part->identity};
         end = offset + part->bytes.size;
     }
-    *header = (CompiledHeader){.version = COMPILED_VERSION,
-                               .section_count = (uint32_t)parts->count,
-                               .file_size = end};
+    *header = (CompiledHeader){
+        .version = COMPILED_VERSION, .section_count = (uint32_t)parts->count, .file_size = end};
     memcpy(header->build, compiled_build_name, sizeof header->build);
     memcpy(header->signature, COMPILED_SIGNATURE, sizeof header->signature);
     header->checksum = compiled_header_checksum(header);

@@ -19,25 +19,18 @@ bool blas_multiply_doubles(const DoubleProduct *product)
 #include <limits.h>
 #include <omp.h>
 #include <string.h>
-#include <sys/mman.h>
+
+#include "core/room.h"
 
 extern const Kernels kernels_portable;
 
 enum { PANEL_COLUMNS = 128, GATHERED_FLOATS = 16384 };
 
-/* OpenBLAS maps a 128 MB buffer for each thread that calls it, and retries for ever if it cannot.
- */
+/* OpenBLAS maps a 128 MB buffer for each thread that is in it, and retries for ever if it cannot.
+ * The whole team may be about to ask. */
 static bool room_for_buffer(void)
 {
-    static _Thread_local bool found;
-    const size_t bytes = (size_t)300 << 20; /* with a margin, as other threads may be asking too */
-    if (found)
-        return true;
-    void *trial = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    found = trial != MAP_FAILED;
-    if (found)
-        munmap(trial, bytes);
-    return found;
+    return room_for_mapping((size_t)omp_get_num_threads() * ((size_t)132 << 20));
 }
 
 /* The threads are ours. Outside a parallel region OpenBLAS would start as many as OpenMP allows the

@@ -1,12 +1,14 @@
 """Past a limit comes a quick refusal, and below it large graphs run. The command has five seconds
 of CPU time and 2 GB of address space."""
 
+import functools
+import os
 import resource
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from support import karat_command, make_model, node
+from support import SYNTHETIC, karat_command, karat_json, make_model, node
 from support.wire import field
 
 pytestmark = pytest.mark.usefixtures("plain_build")
@@ -16,8 +18,8 @@ HEADER = make_model([], X, "x")
 HEADER.ClearField("graph")
 
 
-def restrict():
-    resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+def restrict(address_space=2 << 30):
+    resource.setrlimit(resource.RLIMIT_AS, (address_space, address_space))
     resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
 
 
@@ -129,3 +131,28 @@ def test_the_caller_sets_the_limits_of_memory_and_time(tmp_path, mode):
 )
 def test_up_to_the_limits_models_run(tmp_path, build, mode):
     run_restricted(tmp_path, build(), "--mode", mode, status=0)
+
+
+@pytest.mark.parametrize("isa", ["auto", "portable"])
+def test_openblas_and_libgomp_never_run_out_of_address_space(isa):
+    """The first would hang, and the second exit with status 1."""
+    statuses = set()
+    for megabytes in (100, *range(180, 300, 10), 400, 600, 900, 2000):
+        done = karat_command(
+            *("run", SYNTHETIC / "resnet50/model.onnx", "--random=0", "--threads=8", "--isa", isa),
+            status=None,
+            preexec_fn=functools.partial(restrict, megabytes << 20),
+        )
+        assert done.returncode == 0 or "out of memory" in done.stderr, done
+        statuses.add(done.returncode)
+    assert statuses <= {0, 2}
+    assert done.returncode == 0
+
+
+def test_one_cpu_means_one_thread_and_more_still_work():
+    def confine():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+    bench = ("bench", SYNTHETIC / "resnet50/model.onnx", "--runs=1")
+    assert karat_json(*bench, preexec_fn=confine)["threads"] == 1
+    assert karat_json(*bench, "--threads=4", preexec_fn=confine)["threads"] == 4

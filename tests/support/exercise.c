@@ -2,6 +2,9 @@
 
 #include <math.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static uint64_t next_random(uint64_t *state)
 {
@@ -86,18 +89,27 @@ uint64_t hash_outputs(const karat_session *session)
     return hash;
 }
 
+static void run_checked(karat_session *session)
+{
+    if (karat_session_run(session) == KARAT_OK) {
+        volatile uint64_t every_byte_is_read = hash_outputs(session);
+        (void)every_byte_is_read;
+    } else if (strstr(karat_last_error(), "internal error: ")) {
+        fprintf(stderr, "%s\n", karat_last_error());
+        abort();
+    }
+}
+
 static void run_both_modes(karat_session *session, uint64_t seed)
 {
     karat_session_set_threads(session, 1);
     karat_session_set_time_limit(session, 0.2);
     if (feed_generated(session, 2, seed) != KARAT_OK)
         return;
+    karat_session_set_isa(session, seed % 5 == 0 ? "portable" : "auto");
     for (karat_mode mode = KARAT_FAST; mode <= KARAT_EXACT; mode++) {
         karat_session_set_mode(session, mode);
-        if (karat_session_run(session) == KARAT_OK) {
-            volatile uint64_t every_byte_is_read = hash_outputs(session);
-            (void)every_byte_is_read;
-        }
+        run_checked(session);
     }
 }
 

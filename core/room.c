@@ -1,0 +1,71 @@
+#include "core/room.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "core/threads.h"
+
+static bool is_capped(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool room_for_mapping(size_t bytes)
+{
+    static _Thread_local size_t largest_found;
+    if (bytes <= largest_found && !is_capped(RLIMIT_AS) && !is_capped(RLIMIT_DATA))
+        return true;
+    void *trial = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (trial == MAP_FAILED)
+        return false;
+    munmap(trial, bytes);
+    largest_found = bytes;
+    return true;
+}
+
+static void *wait_for_gate(void *gate)
+{
+    pthread_mutex_lock(gate);
+    pthread_mutex_unlock(gate);
+    return NULL;
+}
+
+/* Real threads, all alive at once, meet the limits on both stacks and processes. */
+static bool can_start(int count)
+{
+    enum { BOOKKEEPING_BYTES = 2 << 20 }; /* libgomp also exits if malloc fails */
+    pthread_t threads[MAX_THREADS];
+    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+    int started = 0;
+    pthread_mutex_lock(&gate);
+    while (started < count && pthread_create(&threads[started], NULL, wait_for_gate, &gate) == 0)
+        started++;
+    bool found = started == count && room_for_mapping(BOOKKEEPING_BYTES);
+    pthread_mutex_unlock(&gate);
+    while (started > 0)
+        pthread_join(threads[--started], NULL);
+    pthread_mutex_destroy(&gate);
+    return found;
+}
+
+bool room_for_team(int threads)
+{
+    /* libgomp keeps the threads of a caller's last team, and no more. */
+    enum { CALLS_BETWEEN_TRIES = 1000 };
+    static _Thread_local int last_team = 1, calls_to_next_try;
+    if (threads > last_team) {
+        if (calls_to_next_try > 0) {
+            calls_to_next_try--;
+            return false;
+        }
+        if (!can_start(threads - last_team + 1)) { /* with one to spare */
+            calls_to_next_try = CALLS_BETWEEN_TRIES;
+            return false;
+        }
+    }
+    last_team = threads;
+    return true;
+}
