@@ -11,7 +11,6 @@
  * A kernel that is two wide, as in the phases of a ConvTranspose, is zero at infinity, and the
  * products at those positions are left out. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "ops/fast/conv.h"
 
@@ -311,11 +310,6 @@ static TileBlock tile_block(const WinogradStep *step, int64_t channels)
                        pitch,      NULL};
 }
 
-static int64_t tune(const char *name, int64_t usual)
-{
-    return getenv(name) ? atoll(getenv(name)) : usual;
-}
-
 static void choose_tile_blocks(WinogradStep *step, int64_t tiles, int threads)
 {
     const Kernels *kernels = step->packing.kernels;
@@ -323,11 +317,11 @@ static void choose_tile_blocks(WinogradStep *step, int64_t tiles, int threads)
             panel = kernels->panel_columns[WORD_FLOAT];
     int64_t positions = (int64_t)(step->tile + 2) * (step->tile + 2);
     threads = kernels->uses_blas ? 2 : threads;
-    step->stretch = min_int(round_up(tune("W_STRETCH", 64), panel), round_up(columns, panel));
+    step->stretch = min_int(round_up(64, panel), round_up(columns, panel));
 
     /* Small blocks stay in the second-level cache; but each reads all the weights again. */
-    const int64_t cached_words = tune("W_CACHE", 65536),
-                  fewest = kernels->uses_blas ? MOST_BLOCK_TILES : tune("W_FEW", 24);
+    const int64_t cached_words = 65536,
+                  fewest = kernels->uses_blas ? MOST_BLOCK_TILES : 24;
     int64_t most = cached_words / (positions * (depth + step->stretch)) / TILE_ROWS * TILE_ROWS;
     int64_t row_parts = divide_up(tiles, min_int(max_int(most, fewest), MOST_BLOCK_TILES)),
             column_parts = 1;
