@@ -1,0 +1,1 @@
+"""Seeded random graphs, on which tests/fast/differential compares `fast` with `exact`."""
