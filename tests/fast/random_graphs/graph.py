@@ -131,7 +131,7 @@ class Graph:
             )
         )
         if not hidden:
-            self.floats += [v for v in outputs if v.dtype == self.dtype]
+            self.floats += [v for v in outputs if v.dtype == self.dtype and v.shape]
         return outputs
 
     def op(self, op_type, *inputs, shape=None, dtype=None, **attributes):
