@@ -1,6 +1,7 @@
 """Sessions in other processes: pickle, fork, and the Dask recipe of docs/python.md."""
 
 import multiprocessing
+import os
 import pickle
 import shutil
 
@@ -59,8 +60,11 @@ def test_the_documented_dask_recipe_gives_the_bits_of_a_serial_run(tmp_path):
         np.savez(inputs / f"{name}.npz", **feeds)
 
     session = karat.InferenceSession(MODEL, mode="exact", threads=1)
-    cluster = LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
     with cluster, Client(cluster) as client:
+        assert len(set(client.run(os.getpid).values())) == 2
         recipe["over_folder"](client, recipe["infer"], session, inputs, results)
         recipe["over_folder"](client, recipe["write_golden"], session, inputs, bundles)
 
