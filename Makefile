@@ -5,14 +5,19 @@ BUILD ?= build
 BLAS ?= 1
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+PYTHON ?= python3
+# One Python environment serves every BUILD.
+VENV ?= build/venv
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all clean
 
-include mk/library.mk
-include $(filter-out mk/library.mk,$(sort $(wildcard mk/*.mk)))
+# In this order: the others look for the packages that the first installs, and use the second.
+FIRST := mk/setup.mk mk/library.mk
+include $(FIRST)
+include $(filter-out $(FIRST),$(sort $(wildcard mk/*.mk)))
 
 clean:
 	rm -rf $(BUILD)

@@ -2,10 +2,6 @@
 # make test UNIT=npy       only tests/unit/test_npy.c
 # make test PYTEST=ARGS    only pytest, with these arguments: PYTEST='tests/ops -k conv'
 
-# One environment serves every BUILD.
-VENV ?= build/venv
-PYTHON ?= python3
-
 UNIT_NAMES := $(patsubst tests/unit/test_%.c,%,$(sort $(wildcard tests/unit/test_*.c)))
 SUPPORT_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard tests/support/*.c))
 
@@ -31,4 +27,4 @@ $(VENV)/installed: tests/requirements.txt
 
 test: $(UNIT_PROGRAMS) $(if $(PYTEST),all $(VENV)/installed)
 	@KARAT_BUILD=$(abspath $(BUILD)) tests/run.sh $(UNIT_PROGRAMS) \
-	    $(if $(PYTEST),-- $(VENV)/bin/python -m pytest $(PYTEST))
+	    $(if $(PYTEST),-- env $(PYTEST_ENVIRONMENT) $(VENV)/bin/python -m pytest $(PYTEST))

@@ -1,0 +1,18 @@
+# make test-sanitized   `make test` on a Clang build under AddressSanitizer and UBSan
+#
+# It takes UNIT and PYTEST too.
+
+SANITIZE_CC ?= clang
+SANITIZE_CFLAGS := -O1 -g1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# Python loads libkarat.so, so the sanitizer's runtime is a shared library that is loaded first.
+ASAN_RUNTIME = $(shell $(SANITIZE_CC) -print-file-name=libclang_rt.asan-$(shell uname -m).so)
+ASAN_OPTIONS := allocator_may_return_null=1:exitcode=99
+
+.PHONY: test-sanitized
+
+test-sanitized:
+	ASAN_OPTIONS=$(ASAN_OPTIONS) UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
+	    $(MAKE) BUILD=$(BUILD)/sanitized CC='$(SANITIZE_CC)' CFLAGS='$(SANITIZE_CFLAGS)' \
+	    LDFLAGS='-shared-libasan -Wl,-rpath,$(dir $(ASAN_RUNTIME))' \
+	    PYTEST_ENVIRONMENT='LD_PRELOAD=$(ASAN_RUNTIME) ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0' test

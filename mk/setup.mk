@@ -1,0 +1,16 @@
+# `make demo`, `make test` and `make lint` first install the system packages that they lack.
+# SETUP=0 leaves that to you.
+
+SETUP ?= 1
+SETUP_GROUPS_demo := build
+SETUP_GROUPS_test := build test
+SETUP_GROUPS_lint := build lint
+SETUP_GROUPS := $(sort $(foreach goal,$(MAKECMDGOALS),$(SETUP_GROUPS_$(goal))))
+DRY_RUN := $(strip $(foreach flag,n q,$(findstring $(flag),$(firstword -$(MAKEFLAGS)))))
+
+# This cannot wait for a recipe: make asks pkg-config for flags while it reads its files.
+ifeq ($(SETUP)$(MAKELEVEL)$(DRY_RUN)$(if $(SETUP_GROUPS),,none),10)
+ifneq ($(shell BLAS='$(BLAS)' FONT='$(FONT)' tools/setup.sh $(SETUP_GROUPS) >&2 && echo done),done)
+$(error packages are missing; if you have them under other names, add SETUP=0)
+endif
+endif
