@@ -8,11 +8,12 @@ import hashlib
 import sys
 from pathlib import Path
 
-import karat
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+
+import karat
 from support import CASES, ROOT, SYNTHETIC, data_sets, make_model, node, run
 
 LARGEST_SEED = 8192

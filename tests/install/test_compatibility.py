@@ -5,8 +5,9 @@ PYTHONPATH=api/python:tests python tests/install/test_compatibility.py
 
 import re
 
-import karat
 import pytest
+
+import karat
 from support import ROOT, karat_command
 
 RELEASES = ROOT / "tests/data/interface"

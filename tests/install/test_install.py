@@ -6,6 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from support import BUILD, ROOT, karat_command, make_model, node
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -81,7 +82,9 @@ def test_the_manual_has_every_command_and_option(prefix):
     ],
 )
 def test_the_shell_completes_commands_options_and_choices(prefix, typed, offered):
-    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _karat; echo "${COMPREPLY[@]}"'
+    script = (
+        'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _karat; echo "${COMPREPLY[@]}"'
+    )
     completion = prefix / "share/bash-completion/completions/karat"
     assert call("bash", "-c", script, completion, prefix / "bin/karat", *typed).split() == offered
 

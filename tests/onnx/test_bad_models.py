@@ -7,9 +7,9 @@ import zipfile
 
 import numpy as np
 import pytest
+from onnx import AttributeProto, TensorProto, helper
 
 import karat
-from onnx import AttributeProto, TensorProto, helper
 from support import CASES, make_model, node, random, run
 
 X = random(2, 3)

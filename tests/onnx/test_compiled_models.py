@@ -6,9 +6,10 @@ import resource
 import shutil
 import struct
 
-import karat
 import numpy as np
 import pytest
+
+import karat
 from support import (
     CASES,
     ROOT,

@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 import karat
-from onnx import TensorProto
 from support import make_model, run
 
 VALUES = np.arange(8, dtype=np.float32)

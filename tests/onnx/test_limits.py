@@ -2,12 +2,14 @@
 of CPU time and 2 GB of address space."""
 
 import functools
+import itertools
 import os
 import resource
 
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
+
 from support import SYNTHETIC, karat_command, karat_json, make_model, node
 from support.wire import field
 
@@ -58,15 +60,17 @@ def calls(depth, fan_out, leaf=None):
     model = make_model([node(f"F{depth}", "x", "y", domain="f")], X)
     names = ["a", *(f"t{index}" for index in range(fan_out - 1)), "b"]
     for level in range(depth + 1):
-        body = [node(f"F{level - 1}", [a], [b], domain="f") for a, b in zip(names, names[1:])]
+        body = [node(f"F{level - 1}", [a], [b], domain="f") for a, b in itertools.pairwise(names)]
         body = body if level else leaf or [node("Neg", "a", "b")]
         model.functions.append(helper.make_function("f", f"F{level}", ["a"], ["b"], body, []))
     return model
 
 
 def chain(length):
-    nodes = [node(("Neg", "Relu", "Add")[i % 3], [f"{i}", "x"][: 1 + i % 3 // 2], [f"{i + 1}"])
-             for i in range(length)]
+    nodes = [
+        node(("Neg", "Relu", "Add")[i % 3], [f"{i}", "x"][: 1 + i % 3 // 2], [f"{i + 1}"])
+        for i in range(length)
+    ]
     return make_model([*reversed(nodes), node("Neg", "x", "0")], X, f"{length}")
 
 
@@ -118,7 +122,9 @@ def test_past_a_limit_comes_a_quick_refusal(tmp_path, kind):
 
 
 def test_the_caller_sets_the_limits_of_memory_and_time(tmp_path, mode):
-    refused = run_restricted(tmp_path, filled(2**24), "--mode", mode, "--memory-limit=32M", status=2)
+    refused = run_restricted(
+        tmp_path, filled(2**24), "--mode", mode, "--memory-limit=32M", status=2
+    )
     assert "memory limit of 32.0 MB" in refused.stderr
     refused = run_restricted(tmp_path, endless_loop(), "--mode", mode, "--time-limit=.05", status=2)
     assert "time limit" in refused.stderr

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import AttributeProto, helper, parser
 
 import karat
-from onnx import AttributeProto, helper, parser
 from support import assert_close, run
 
 X = np.float32([[1, -2], [3, -4]])

@@ -5,9 +5,9 @@ import struct
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
 import karat
-from onnx import TensorProto, helper, numpy_helper
 from support import assert_same_bits, make_model, node, random, run
 from support.wire import field
 

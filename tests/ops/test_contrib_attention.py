@@ -3,9 +3,9 @@
 import numpy as np
 import onnxruntime
 import pytest
+from onnx import TensorProto
 
 from karat import InvalidModelError, UnsupportedError
-from onnx import TensorProto
 from support import assert_near_peak, node_model, random, run, run_node
 
 BATCH, HEADS, TOKENS, SIZE, PAST = 2, 3, 5, 4, 2

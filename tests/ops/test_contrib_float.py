@@ -4,10 +4,10 @@ import itertools
 import math
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
-import onnx
 from karat import BadInputError, InvalidModelError, UnsupportedError
 from support import assert_close, assert_near_peak, make_model, node, random, run, run_node
 

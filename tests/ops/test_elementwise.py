@@ -7,9 +7,9 @@ import operator
 import ml_dtypes
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 from karat import InvalidModelError, UnsupportedError
-from onnx import TensorProto, helper
 from support import assert_close, assert_same_bits, random, run_node
 
 INTEGERS = [np.int8, np.int32, np.int64, np.uint8, np.uint32, np.uint64]

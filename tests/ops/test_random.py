@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-
 from onnx import TensorProto
+
 from support import assert_close, assert_same_bits, make_model, node, run, run_node
 
 COUNT = 100_000

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from karat import InvalidModelError
-from onnx import TensorProto
 from support import assert_close, assert_near_peak, random, run_node
 
 
