@@ -1,6 +1,6 @@
 # The karat command: every C file under tools/, linked with libkarat.a.
 
-COMMAND_PACKAGES := jansson libzip libjpeg libpng libexif freetype2
+COMMAND_PACKAGES := jansson libzip libjpeg libpng libexif freetype2 nettle
 # As system headers, so that neither the compiler nor the linter judges them.
 COMMAND_CFLAGS = -Iapi $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(COMMAND_PACKAGES)))
 COMMAND_LIBS = $(shell $(PKG_CONFIG) --libs $(COMMAND_PACKAGES))

@@ -208,6 +208,14 @@ karat_status karat_diff_run(karat_diff *diff, const karat_diff_report **report)
     return (karat_status)status;
 }
 
+size_t karat_diff_match_count(const karat_diff *diff)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < diff->dump.count; i++)
+        count += diff->dump.tensors[i].value != NO_VALUE;
+    return count;
+}
+
 const karat_diff_tensor_info *karat_diff_tensor(const karat_diff *diff, size_t index)
 {
     return diff->finished && index < diff->report.tensor_count ? &diff->matched[index]->info : NULL;

@@ -116,6 +116,9 @@ KARAT_API karat_status karat_diff_set_tolerance(karat_diff *diff, double rtol, d
  * KARAT_BAD_INPUT. The report lasts as long as `diff`. */
 KARAT_API karat_status karat_diff_run(karat_diff *diff, const karat_diff_report **report);
 
+/* How many of their names karat_diff_run has matched, whether or not it then failed. */
+KARAT_API size_t karat_diff_match_count(const karat_diff *diff);
+
 /* The matched tensors, in graph order. An index past the end gives NULL. */
 KARAT_API const karat_diff_tensor_info *karat_diff_tensor(const karat_diff *diff, size_t index);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tools/command.h"
+#include "tools/diff/precision.h"
 #include "tools/files/dump.h"
 #include "tools/model/inputs.h"
 #include "tools/model/session.h"
@@ -130,35 +131,10 @@ static bool run_and_deliver(Run *run)
     return ok;
 }
 
-static bool check_precision(const Run *run, karat_precision_report **report)
-{
-    karat_precision precision = (karat_precision)run->settings->session.precision;
-    bool is_low = precision == KARAT_PRECISION_TF32 || precision == KARAT_PRECISION_F16 ||
-                  precision == KARAT_PRECISION_BF16;
-    return !is_low || check(karat_precision_check(run->session, precision, report));
-}
-
-static json_t *loss_as_json(const karat_loss *loss)
-{
-    if (!loss)
-        return json_null();
-    return json_pack("{so so so so so so}", "tensor", json_text(loss->name), "node",
-                     json_text(loss->node), "op", json_text(loss->op), "largest",
-                     json_finite(loss->largest), "local_error", json_finite(loss->local_error),
-                     "accumulated_error", json_finite(loss->accumulated_error));
-}
-
 static void print_as_json(const Run *run, const karat_precision_report *report)
 {
     json_t *document = json_pack("{sO sO}", "outputs", run->outputs, "tensors", run->intermediates);
-    if (report) {
-        json_t *losses = json_array();
-        for (size_t i = 0; i < report->loss_count; i++)
-            json_array_append_new(losses, loss_as_json(report->losses[i]));
-        json_object_set_new(document, "first_overflow", loss_as_json(report->first_overflow));
-        json_object_set_new(document, "losses", losses);
-    }
-    print_json(document);
+    print_json(with_precision_report(document, report));
 }
 
 static void print_as_text(Run *run, const karat_precision_report *report)
@@ -187,7 +163,7 @@ static ExitStatus run_model(const void *parsed, Strings arguments)
               select_results(&run) &&
               load_inputs(&settings->inputs, karat_session_model(run.session), &inputs) &&
               feed_inputs(run.session, &inputs) && begin_output(&run) && run_and_deliver(&run) &&
-              check_precision(&run, &report);
+              check_low_precision(run.session, settings->session.precision, &report);
     ok = dump_end(&run.dump, ok);
     if (ok && settings->json)
         print_as_json(&run, report);

@@ -69,10 +69,26 @@ bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool is_regular_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 const char *file_name_of(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+const char *find_separator(const char *option)
+{
+    if (path_exists(option))
+        return NULL;
+    for (const char *sign = strchr(option, '='); sign; sign = strchr(sign + 1, '='))
+        if (path_exists(sign + 1))
+            return sign;
+    return strchr(option, '=');
 }
 
 bool list_folder(const char *folder, Strings *paths)

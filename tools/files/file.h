@@ -15,7 +15,11 @@ bool read_file(const char *path, Bytes *bytes);
 
 bool path_exists(const char *path);
 bool is_folder(const char *path);
+bool is_regular_file(const char *path);
 const char *file_name_of(const char *path); /* the part after the last slash */
+
+/* The equals sign of NAME=FILE, or NULL. Names and paths may hold such signs of their own. */
+const char *find_separator(const char *option);
 
 /* Adds the paths of a folder's entries in natural order, hidden ones aside. */
 bool list_folder(const char *folder, Strings *paths);

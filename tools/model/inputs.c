@@ -141,17 +141,6 @@ static bool load_unnamed(Loader *loader, const char *path)
     return ok;
 }
 
-/* The equals sign of NAME=FILE, or NULL. Names and paths may hold such signs of their own. */
-static const char *find_separator(const char *option)
-{
-    if (path_exists(option))
-        return NULL;
-    for (const char *sign = strchr(option, '='); sign; sign = strchr(sign + 1, '='))
-        if (path_exists(sign + 1))
-            return sign;
-    return strchr(option, '=');
-}
-
 /* What has a name goes first, so that the rest fill the inputs that remain. */
 static bool load_files(Loader *loader, Strings files)
 {

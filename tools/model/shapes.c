@@ -50,7 +50,7 @@ char *declared_shape_text(const karat_value_info *info)
     return format_text("%s", shape_text(info->rank, info->dims).text);
 }
 
-static bool parse_sizes(const char *text, Shape *shape)
+bool parse_sizes(const char *text, Shape *shape)
 {
     shape->rank = 0;
     if (strcmp(text, "scalar") == 0)

@@ -15,6 +15,9 @@ typedef struct {
     int64_t dims[KARAT_MAX_RANK];
 } Shape;
 
+/* "1x3x224x224" or "scalar". A failure records no error. */
+bool parse_sizes(const char *text, Shape *shape);
+
 /* The index of the model's input with this name, or its number of inputs if it has none. */
 size_t input_index(const karat_model *model, const char *name);
 
