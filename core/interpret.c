@@ -89,7 +89,7 @@ static Status show(const Runtime *runtime, int node, int value, const Tensor *te
 /* Moves the outputs into the frame, and lets go of the inputs that nothing else will read. */
 static Status finish_call(Frame *frame, int index, Call *call)
 {
-    const Node *node = call->node;
+    const Node *node = &frame->graph->nodes[index];
     for (int i = 0; i < node->output_count; i++) {
         int value = node->outputs[i];
         if (value == NO_VALUE)

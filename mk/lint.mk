@@ -11,6 +11,7 @@ TIDY_CFLAGS = $(BASE_CFLAGS) $(COMMAND_CFLAGS) -Xclang -analyzer-config -Xclang 
 TIDY_TARGETS := $(addprefix tidy/,$(call sources_named,*.c))
 TIDY_SET := $(word 2,$(KERNEL_SETS) portable)
 tidy/ops/fast/kernels/%: TIDY_CFLAGS += -DKERNEL_SUFFIX=$(TIDY_SET) $(KERNEL_FLAGS_$(TIDY_SET))
+tidy/ops/fast/kernels/dot/%: TIDY_CFLAGS += -DKERNEL_DOT $(DOT_FLAGS_$(TIDY_SET))
 
 LINTERS := $(addprefix lint-,clang-format clang-tidy ruff mypy shellcheck)
 .PHONY: lint format $(LINTERS) $(TIDY_TARGETS)

@@ -77,7 +77,7 @@ static void describe_axis(Text *text, const Shape *shape, int axis, const int64_
     const char *word = shape->rank == 4 ? image_words[axis] : "position";
     int64_t length = shape->dims[axis], touched = 0, last = 0;
     for (int64_t i = 0; i < length; i++) {
-        touched += hits[i] > 0;
+        touched += hits[i] > 0; /* NOLINT(*NullDereference): each axis has its counts */
         last = hits[i] ? i : last;
     }
     if (touched == length)

@@ -75,9 +75,11 @@ bool is_utf8(const char *string)
     return true;
 }
 
+/* With those that turn the direction of the text that follows. */
 static bool is_control(uint32_t code)
 {
-    return code < 0x20 || (code >= 0x7F && code < 0xA0);
+    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x2069);
 }
 
 void text_line(Text *text, const char *format, ...)

@@ -17,7 +17,7 @@ static const Option options[] = {
 };
 
 typedef struct {
-    const karat_operator_info **items;
+    karat_operator_info *items;
     size_t count;
 } Operators;
 
@@ -42,7 +42,7 @@ static bool select_operators(const char *name, Operators *selected)
     for (size_t i = 0; i < karat_operator_count(); i++) {
         const karat_operator_info *op = karat_operator(i);
         if (!name || strcasecmp(op->name, name) == 0)
-            *APPEND(selected->items, selected->count) = op;
+            *APPEND(selected->items, selected->count) = *op;
         else
             consider_spelling(&suggestion, op->name);
     }
@@ -58,7 +58,7 @@ static void print_list(Operators ops)
     Table table = {.columns = "llll"};
     table_headings(&table, "operator|domain|opsets|fast path");
     for (size_t i = 0; i < ops.count; i++) {
-        const karat_operator_info *op = ops.items[i];
+        const karat_operator_info *op = &ops.items[i];
         table_cell(&table, "%s", op->name);
         table_cell(&table, "%s", domain_of(op));
         table_cell(&table, "%d-%d", op->first_opset, op->last_opset);
@@ -70,7 +70,7 @@ static void print_list(Operators ops)
 static void print_details(Operators ops)
 {
     for (size_t i = 0; i < ops.count; i++) {
-        const karat_operator_info *op = ops.items[i];
+        const karat_operator_info *op = &ops.items[i];
         printf("%s%s (%s)\n", i ? "\n" : "", op->name, domain_of(op));
         printf("  opsets     %d to %d\n  types     ", op->first_opset, op->last_opset);
         Strings types = type_names(op);
@@ -90,8 +90,8 @@ static void print_markdown(Operators ops)
          "needs any\nthat is missing. Where there is no fast path, `--mode fast` runs the "
          "reference kernel.");
     for (size_t i = 0; i < ops.count; i++) {
-        const karat_operator_info *op = ops.items[i];
-        if (i == 0 || strcmp(op->domain, ops.items[i - 1]->domain) != 0)
+        const karat_operator_info *op = &ops.items[i];
+        if (i == 0 || strcmp(op->domain, ops.items[i - 1].domain) != 0)
             printf("\n## %s\n\n| Operator | Opsets | Reference kernel | Fast path |\n"
                    "|---|---|---|---|\n",
                    domain_of(op));
@@ -104,7 +104,7 @@ static void print_as_json(Operators ops)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < ops.count; i++) {
-        const karat_operator_info *op = ops.items[i];
+        const karat_operator_info *op = &ops.items[i];
         Strings types = type_names(op);
         json_array_append_new(
             list, json_pack("{ss ss si si so ss? ss}", "name", op->name, "domain", domain_of(op),

@@ -54,6 +54,7 @@ static const int AIC_LIMBS[] = {12,13, 13,0, 0,1, 1,2, 13,3, 3,4, 4,5, 0,6, 6,7,
                                 10,11, 6,9};
 
 static const char *const ANIMAL[] = {
+    /* NOLINTNEXTLINE(bugprone-suspicious-missing-comma): BOTH joins strings */
     BOTH("eye"), "nose", "neck", "tail_root", "left_shoulder", "left_elbow", "left_front_paw",
     "right_shoulder", "right_elbow", "right_front_paw", "left_hip", "left_knee", "left_back_paw",
     "right_hip", "right_knee", "right_back_paw"};
