@@ -1,6 +1,5 @@
-# make test-sanitized   `make test` on a Clang build under AddressSanitizer and UBSan
-#
-# It takes UNIT and PYTEST too.
+# make test-sanitized           `make test` on a Clang build under AddressSanitizer and UBSan
+# make differential-sanitized   likewise; both take the variables of their plain forms
 
 SANITIZE_CC ?= clang
 SANITIZE_CFLAGS := -O1 -g1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -9,10 +8,11 @@ SANITIZE_CFLAGS := -O1 -g1 -Werror -fsanitize=address,undefined -fno-sanitize-re
 ASAN_RUNTIME = $(shell $(SANITIZE_CC) -print-file-name=libclang_rt.asan-$(shell uname -m).so)
 ASAN_OPTIONS := allocator_may_return_null=1:exitcode=99
 
-.PHONY: test-sanitized
+SANITIZED := test-sanitized differential-sanitized
+.PHONY: $(SANITIZED)
 
-test-sanitized:
+$(SANITIZED): %-sanitized:
 	ASAN_OPTIONS=$(ASAN_OPTIONS) UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
 	    $(MAKE) BUILD=$(BUILD)/sanitized CC='$(SANITIZE_CC)' CFLAGS='$(SANITIZE_CFLAGS)' \
 	    LDFLAGS='-shared-libasan -Wl,-rpath,$(dir $(ASAN_RUNTIME))' \
-	    PYTEST_ENVIRONMENT='LD_PRELOAD=$(ASAN_RUNTIME) ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0' test
+	    PYTEST_ENVIRONMENT='LD_PRELOAD=$(ASAN_RUNTIME) ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0' $*

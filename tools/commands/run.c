@@ -47,15 +47,41 @@ typedef struct {
     json_t *outputs, *intermediates;
 } Run;
 
+/* Adds a hint to the recorded error, that the model has no tensor of this name. */
+static void suggest_tensor(const karat_model *model, const char *name)
+{
+    Suggestion suggestion = {.typed = name};
+    const karat_node_info *named = NULL;
+    for (size_t n = 0; n < karat_model_node_count(model); n++) {
+        const karat_node_info *node = karat_model_node(model, n);
+        if (strcmp(node->name, name) == 0 && node->output_count > 0)
+            named = node;
+        for (size_t i = 0; i < node->output_count; i++)
+            consider_spelling(&suggestion, node->outputs[i]);
+    }
+    if (named)
+        set_error("%s (that is a node, and its output is \"%s\")", last_error(), named->outputs[0]);
+    else if (suggestion.best)
+        set_error("%s (did you mean %s?)", last_error(), suggestion.best);
+    else
+        set_error("%s (karat info --graph lists them)", last_error());
+}
+
 static bool select_results(Run *run)
 {
     const karat_model *model = karat_session_model(run->session);
     for (size_t i = 0; i < karat_model_output_count(model); i++)
         strings_add(&run->selected, karat_model_output(model, i)->name);
     Strings extra = run->settings->tensors;
-    for (size_t i = 0; i < extra.count; i++)
-        if (!strings_contain(run->selected, extra.items[i]))
-            strings_add(&run->selected, extra.items[i]);
+    for (size_t i = 0; i < extra.count; i++) {
+        const char *name = extra.items[i];
+        if (!check(karat_session_select_outputs(run->session, &name, 1))) {
+            suggest_tensor(model, name);
+            return false;
+        }
+        if (!strings_contain(run->selected, name))
+            strings_add(&run->selected, name);
+    }
     run->files = allocate(run->selected.count, sizeof *run->files);
     return check(karat_session_select_outputs(
         run->session, (const char *const *)run->selected.items, run->selected.count));

@@ -84,10 +84,37 @@ static bool next_unfilled(const Loader *loader, const char *path, size_t *index)
     return fail("no input is left for %s: the model takes %zu", path, loader->count);
 }
 
+static bool is_made_by_a_node(const karat_model *model, const char *name)
+{
+    for (size_t n = 0; n < karat_model_node_count(model); n++) {
+        const karat_node_info *node = karat_model_node(model, n);
+        for (size_t i = 0; i < node->output_count; i++)
+            if (*name && strcmp(node->outputs[i], name) == 0)
+                return true;
+    }
+    return false;
+}
+
+/* The session would refuse it too, but only after the input that was meant is found missing. */
+static bool check_name(const Loader *loader, const char *name)
+{
+    const karat_model *model = loader->model;
+    if (input_index(model, name) < loader->count || karat_model_initializer(model, name) ||
+        is_made_by_a_node(model, name))
+        return true;
+    char *names = NULL;
+    for (size_t i = 0; i < loader->count; i++)
+        append_text(&names, "%s\"%s\"", i ? ", " : "", karat_model_input(model, i)->name);
+    set_error("the model has no input named \"%s\"; it takes %s", name, names ? names : "none");
+    free(names);
+    return false;
+}
+
 static bool load_named(Loader *loader, const char *name, const char *path)
 {
     Tensors found = {0};
-    bool ok = read_input_file(loader, path, input_index(loader->model, name), &found);
+    bool ok = check_name(loader, name) &&
+              read_input_file(loader, path, input_index(loader->model, name), &found);
     size_t chosen = 0;
     while (found.count > 1 && chosen < found.count && strcmp(found.items[chosen].name, name) != 0)
         chosen++;
