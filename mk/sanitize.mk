@@ -2,7 +2,8 @@
 # make differential-sanitized   likewise; both take the variables of their plain forms
 
 SANITIZE_CC ?= clang
-SANITIZE_CFLAGS := -O1 -g1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all
+# A loop with these checks in it cannot be vectorised, whatever its pragma asks.
+SANITIZE_CFLAGS := -O1 -g1 -Werror -fsanitize=address,undefined -fno-sanitize-recover=all -Wno-pass-failed
 
 # Python loads libkarat.so, so the sanitizer's runtime is a shared library that is loaded first.
 ASAN_RUNTIME = $(shell $(SANITIZE_CC) -print-file-name=libclang_rt.asan-$(shell uname -m).so)
