@@ -7,7 +7,8 @@
 FUZZ ?= model
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
-FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+FUZZ_CFLAGS := -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+               -Wno-pass-failed
 FUZZ_CORPUS = $(BUILD)/fuzz/corpus/$(FUZZ)
 
 .PHONY: fuzz

@@ -17,10 +17,20 @@
 
 #include "ops/fast/kernels.h"
 
+/* Clang takes many minutes over unrolled kernels with a sanitizer's checks in them. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define INLINE static inline __attribute__((unused))
+#define UNROLLED
+#endif
+#endif
+
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
 
 /* Before a loop with a constant count, so that the arrays that it indexes can live in registers. */
 #define UNROLLED _Pragma("GCC unroll 32")
+#endif
 
 /* The build defines KERNEL_SUFFIX, so that each instruction set has functions of its own. */
 #ifndef KERNEL_SUFFIX
