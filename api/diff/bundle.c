@@ -1,13 +1,9 @@
 /* Golden bundles: runs the model on each set of inputs, and keeps the manifest. */
-#include <dirent.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "api/diff/bundle_files.h"
 #include "api/diff/subject.h"
-
-#define MANIFEST "manifest.json"
-#define SIGNATURE "karat-golden"
 
 enum { FORMAT_VERSION = 1, LONGEST_STEM = 120 };
 static const char *const format_names[] = {
@@ -24,52 +20,6 @@ struct karat_golden {
     bool open; /* nothing has failed, and it is not finished */
     Pool pool;
 };
-
-/* ---- The destination */
-
-static bool mentions(const Buffer *manifest, Pool *pool, const char *name, const char *end)
-{
-    const char *quoted = pool_format(pool, "\"%s%s", name, end);
-    return quoted && memmem(manifest->data, manifest->bytes, quoted, strlen(quoted));
-}
-
-/* Replacing a bundle deletes it, so it may hold nothing of the user's own. */
-static Status expect_only_a_bundle(const char *folder, DIR *listing, const Buffer *manifest,
-                                   Pool *pool)
-{
-    if (!listing || !manifest || !mentions(manifest, pool, SIGNATURE, "\""))
-        return fail(STATUS_IO, "%s exists, and is neither an empty folder nor a bundle", folder);
-    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
-        const char *name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, MANIFEST) != 0 &&
-            !mentions(manifest, pool, name, "\"") && !mentions(manifest, pool, name, "/"))
-            return fail(STATUS_IO,
-                        "%s holds \"%s\", which is no part of the bundle there: move it, or choose "
-                        "another folder",
-                        folder, name);
-    }
-    return STATUS_OK;
-}
-
-karat_status karat_golden_check_folder(const char *folder)
-{
-    if (folder_is_vacant(folder))
-        return KARAT_OK;
-    Pool pool = {0};
-    const char *path = pool_format(&pool, "%s/" MANIFEST, folder);
-    if (!path)
-        return KARAT_OUT_OF_MEMORY;
-    Buffer *manifest = NULL;
-    if (buffer_map_file(path, &manifest) != STATUS_OK)
-        manifest = NULL;
-    DIR *listing = opendir(folder);
-    Status status = expect_only_a_bundle(folder, listing, manifest, &pool);
-    if (listing)
-        closedir(listing);
-    buffer_release(manifest);
-    pool_free(&pool);
-    return (karat_status)status;
-}
 
 static Status begin(karat_golden *golden, const char *folder, const char *format)
 {

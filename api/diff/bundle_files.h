@@ -7,6 +7,9 @@
 #include "api/diff/text.h"
 #include "api/internal.h"
 
+#define MANIFEST "manifest.json"
+#define SIGNATURE "karat-golden"
+
 typedef enum { FILES_PB, FILES_NPY, FILES_RAW } FileFormat;
 
 typedef struct {

@@ -51,6 +51,18 @@ static int64_t is_stored_as(const Dumped *dumped, Type type)
     return tensor_count(&dumped->tensor) * (dumped->tensor.type == type ? 1 : -1);
 }
 
+/* Small integers times a scale that is a power of two fit any type, whatever the runtime uses. */
+static bool is_dequantized(const Graph *graph, int value)
+{
+    while (value != NO_VALUE && graph->values[value].producer != NO_NODE) {
+        const Node *node = &graph->nodes[graph->values[value].producer];
+        if (role_of(node) != ROLE_COPY || node->input_count == 0)
+            return is_listed(" DequantizeLinear ", node->op->name);
+        value = node->inputs[0];
+    }
+    return false;
+}
+
 /* Whether the test holds for most of the floats that they computed. An engine in f16 often keeps a
  * few layers in float32, and in any engine a mask fits every type. */
 static bool mostly(const karat_diff *diff, int64_t (*test)(const Dumped *, Type), Type type)
@@ -60,7 +72,8 @@ static bool mostly(const karat_diff *diff, int64_t (*test)(const Dumped *, Type)
         const Dumped *dumped = diff->matched[i];
         bool computed = varies(diff, dumped->value) &&
                         diff->subject.graph->values[dumped->value].producer != NO_NODE;
-        if (computed && type_in(diff->forms[dumped->value].type, TYPES_FLOAT))
+        if (computed && type_in(diff->forms[dumped->value].type, TYPES_FLOAT) &&
+            (test == is_stored_as || !is_dequantized(diff->subject.graph, dumped->value)))
             balance += test(dumped, type);
     }
     return balance > 0;
@@ -168,11 +181,11 @@ Status reach_verdict(karat_diff *diff)
     if (diff->arithmetic)
         return judge_as(diff, (int)(diff->arithmetic - arithmetics), "given");
 
-    if (is_quantized(diff->subject.graph) && !mostly(diff, is_stored_as, TYPE_FLOAT16))
-        return judge_as(diff, AS_INT8, "guessed: the graph is quantised");
     if (mostly(diff, survives_cast, TYPE_BFLOAT16) && !mostly(diff, is_stored_as, TYPE_FLOAT16))
         return judge_as(diff, AS_BF16, "guessed: the values fit bf16");
     if (mostly(diff, survives_cast, TYPE_FLOAT16))
         return judge_as_f16(diff, "guessed: the values fit f16");
+    if (is_quantized(diff->subject.graph))
+        return judge_as(diff, AS_INT8, "guessed: the graph is quantised");
     return judge_as_f32(diff);
 }

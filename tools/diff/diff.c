@@ -69,7 +69,7 @@ static bool has_tolerance(const Settings *settings)
 
 /* ---- The inputs */
 
-static bool feed_polygraphy_inputs(Job *job, const char *path)
+static bool feed_saved_inputs(Job *job, const char *path)
 {
     TheirDump saved = {.iteration = job->settings->iteration};
     bool ok = read_dump(path, &saved);
@@ -88,8 +88,9 @@ static bool feed(Job *job)
     job->is_fed = chosen.files.count > 0 || chosen.random.given || job->theirs.count == 0;
     if (!job->is_fed)
         return true;
-    if (chosen.files.count == 1 && has_extension(chosen.files.items[0], ".json"))
-        return feed_polygraphy_inputs(job, chosen.files.items[0]);
+    const char *only = chosen.files.count == 1 ? chosen.files.items[0] : "";
+    if (is_polygraphy_dump(only))
+        return feed_saved_inputs(job, only);
     if (chosen.files.count == 0 && !chosen.random.given) {
         notice("no inputs were given: using --random 0");
         chosen.random.given = true;

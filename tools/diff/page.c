@@ -8,7 +8,7 @@
 #include "tools/diff/report.h"
 #include "tools/files/pending.h"
 
-/* mk/page.mk has this file compiled again when they change. */
+/* mk/diff.mk has this file compiled again when they change. */
 __asm__(".pushsection .rodata\n"
         "page_style: .incbin \"tools/diff/page.css\"\n.byte 0\n"
         "page_script: .incbin \"tools/diff/page.js\"\n.byte 0\n"

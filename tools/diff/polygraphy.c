@@ -1,7 +1,7 @@
 /* What Polygraphy writes, where ARRAY is {"array": the base64 of a .npy file}:
  *
  *     --save-outputs   {"lst": [[RUNNER, [{"outputs": {NAME: {"values": ARRAY}}}, ...]], ...]}
- *     --save-inputs    [{NAME: ARRAY}, ...]
+ *     --save-inputs    [{NAME: ARRAY}, ...], or one of those objects
  */
 #include <nettle/base64.h>
 #include <stdlib.h>
@@ -93,6 +93,8 @@ bool read_polygraphy(json_t *document, TheirDump *dump)
     json_t *runners = json_object_get(document, "lst"), *pair, *iteration;
     if (json_array_size(document) > 0)
         return choose_iteration(document, dump, &iteration) && read_arrays(iteration, dump);
+    if (json_object_get(json_object_iter_value(json_object_iter(document)), "array"))
+        return read_arrays(document, dump);
     if (!json_is_array(runners))
         return fail("it is neither from Polygraphy's --save-outputs nor from trtexec's "
                     "--exportOutput");

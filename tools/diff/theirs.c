@@ -125,22 +125,48 @@ static bool read_entries(const char *folder, size_t label_start, TheirDump *dump
     return ok;
 }
 
+/* Polygraphy may write a file for each iteration: 0000000000.json, 0000000001.json... */
+static bool read_iteration_file(const char *path, TheirDump *dump)
+{
+    int iteration = dump->iteration;
+    dump->iteration = 0;
+    bool ok = read_json_dump(path, dump);
+    dump->iteration = iteration;
+    return ok;
+}
+
+static char *part_path(const char *folder, bool is_polygraphy, int number)
+{
+    return is_polygraphy ? format_text("%s/%010d.json", folder, number)
+                         : format_text("%s/test_data_set_%d", folder, number);
+}
+
+static bool has_part(const char *folder, bool is_polygraphy, int number)
+{
+    char *path = part_path(folder, is_polygraphy, number);
+    bool exists = path_exists(path);
+    free(path);
+    return exists;
+}
+
+bool is_polygraphy_dump(const char *path)
+{
+    return has_extension(path, ".json") || (is_folder(path) && has_part(path, true, 0));
+}
+
 static bool read_folder(const char *folder, TheirDump *dump)
 {
-    char *first = format_text("%s/test_data_set_0", folder);
-    char *second = format_text("%s/test_data_set_1", folder);
-    char *chosen = format_text("%s/test_data_set_%d", folder, dump->iteration);
-    if (is_folder(second))
-        notice("%s has several data sets: reading number %d (--iteration chooses)", folder,
+    bool is_polygraphy = has_part(folder, true, 0);
+    if (has_part(folder, is_polygraphy, 1))
+        notice("%s holds several runs: reading number %d (--iteration chooses)", folder,
                dump->iteration);
+    char *chosen = part_path(folder, is_polygraphy, dump->iteration);
     size_t before = dump->count;
-    bool ok =
-        read_entries(is_folder(first) ? chosen : folder, 0, dump) &&
-        (dump->count > before || fail("%s holds no .npy, .npz, .pb, .bin or .raw file", folder));
-    free(first);
-    free(second);
+    bool ok = is_polygraphy ? read_iteration_file(chosen, dump)
+                            : read_entries(has_part(folder, false, 0) ? chosen : folder, 0, dump);
     free(chosen);
-    return ok;
+    return ok &&
+           (dump->count > before || fail("%s holds no .npy, .npz, .pb, .bin or .raw file", folder));
 }
 
 bool read_dump(const char *argument, TheirDump *dump)

@@ -27,6 +27,9 @@ typedef struct {
 bool read_dump(const char *argument, TheirDump *dump);
 void release_dump(TheirDump *dump);
 
+/* By its name alone. */
+bool is_polygraphy_dump(const char *path);
+
 bool hand_over_dump(const TheirDump *dump, karat_diff *diff);
 
 /* ---- For the readers */

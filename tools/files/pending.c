@@ -137,6 +137,16 @@ static bool put_in_place(const Pending *pending)
     return merge(pending, pending->path, pending->destination);
 }
 
+/* The library was given the hidden path, which means nothing to the user. */
+static void name_destination_in_error(const Pending *pending)
+{
+    char *hidden = realpath(pending->path, NULL);
+    const char *error = last_error(), *found = hidden ? strstr(error, hidden) : NULL;
+    if (found)
+        set_error("%.*s%s%s", (int)(found - error), error, pending->name, found + strlen(hidden));
+    free(hidden);
+}
+
 bool pending_end(Pending *pending, bool ok)
 {
     if (pending->stream && ok)
@@ -144,6 +154,8 @@ bool pending_end(Pending *pending, bool ok)
     else if (pending->stream)
         fclose(pending->stream);
     if (pending->scratch) {
+        if (!ok)
+            name_destination_in_error(pending);
         ok = ok && put_in_place(pending);
         scratch_remove(pending->scratch);
     }
