@@ -112,7 +112,7 @@ Status batch_norm_factors(Plan *plan, const Call *call, const float **factors)
 {
     const void *data;
     size_t bytes = 2 * (size_t)call->in[0]->shape.dims[1] * sizeof(float);
-    TRY(plan_packed(plan, affine_identity(plan, call, packing_identity("batch norm 1")), bytes,
+    TRY(plan_packed(plan, affine_identity(plan, call, packing_identity("batch norm")), bytes,
                     pack_batch_norm, call, &data));
     *factors = data;
     return STATUS_OK;

@@ -91,10 +91,8 @@ static void blas_product(const Product *p)
         else
             add_product(sums, (const float *)p->a, p->a_pitch / WORD_BYTES, weights, p->rows, depth,
                         width);
-        for (int64_t r = 0; r < p->rows; r++)
-            kernels_portable.finish_row(p->epilogue, sums + r * width,
-                                        p->pixels ? p->pixels[r] : p->first_pixel + r,
-                                        p->first_column + column, count);
+        kernels_portable.finish(p->epilogue, &(Sums){sums, width, p->rows, count, p->pixels,
+                                                     p->first_pixel, p->first_column + column});
     }
     omp_set_num_threads(threads);
 }

@@ -79,8 +79,9 @@ static Status plan_convolution(Plan *plan, Convolution *conv)
 
     if (suits_depthwise(plan, conv))
         return plan_depthwise(plan, conv);
-    int tile = winograd_tile(plan, conv);
-    return tile ? plan_winograd(plan, conv, tile) : plan_direct_conv(plan, conv);
+    TileForm form;
+    TRY(choose_winograd(plan, conv, &form));
+    return form.outputs ? plan_winograd(plan, conv, form) : plan_direct_conv(plan, conv);
 }
 
 Status lower_conv(Plan *plan, Call *call)
@@ -97,7 +98,7 @@ Status lower_conv(Plan *plan, Call *call)
         if (activation->function &&
             !curve_named(attribute_string(call, "activation", ""), activation, &conv.layer.curve))
             return STATUS_OK;
-        conv.layer.residual = input_value(call, 3);
+        conv.layer.residual = unquantized(input_value(call, 3));
     }
     return plan_convolution(plan, &conv);
 }

@@ -39,13 +39,24 @@ static inline int64_t phase_pixel(const Window *whole, const int64_t *first, con
     return pixel;
 }
 
+static inline bool conv_input_is_large(const Convolution *conv, const LayerStep *step)
+{
+    return worth_looking_ahead(conv->geometry->batch * conv->window.input_size, step->input_pitch);
+}
+
+static inline bool conv_output_is_large(const Convolution *conv, const LayerStep *step)
+{
+    return worth_looking_ahead(conv->geometry->batch * conv->window.output_size,
+                               step->epilogue.pitch * (int64_t)type_size(step->epilogue.type));
+}
+
 Status plan_direct_conv(Plan *plan, Convolution *conv);
 
 bool suits_depthwise(const Plan *plan, const Convolution *conv);
 Status plan_depthwise(Plan *plan, Convolution *conv);
 
-/* The size of tile at which Winograd's algorithm should beat the direct one, or 0. */
-int winograd_tile(const Plan *plan, const Convolution *conv);
-Status plan_winograd(Plan *plan, Convolution *conv, int tile);
+/* The form has no outputs if the direct way should be faster. */
+Status choose_winograd(Plan *plan, const Convolution *conv, TileForm *best);
+Status plan_winograd(Plan *plan, Convolution *conv, TileForm form);
 
 #endif

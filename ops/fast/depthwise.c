@@ -88,7 +88,7 @@ Status plan_depthwise(Plan *plan, Convolution *conv)
     void *parameters;
     Layout layout = conv_layout(conv);
     TRY(layer_input(plan, layer, layout, &input));
-    TRY(plan_packed(plan, layer_weights_identity(plan, layer, "depthwise 1"),
+    TRY(plan_packed(plan, layer_weights_identity(plan, layer, "depthwise"),
                     (size_t)(round_up(channels, kernels->lanes) * window.taps) * sizeof(float),
                     pack_weights, conv, &weights));
     TRY(layer_step(plan, layer,

@@ -19,7 +19,9 @@ typedef struct {
     int64_t batch, groups, phase_count;
     int64_t group_bytes; /* of a pixel of the input */
     bool pointwise;      /* the rows are the input's pixels, and need no pointers */
+    bool large_input, large_output;
     PhaseProduct *phases;
+    int64_t tasks;
     Blocks blocks;
     ThreadScratch scratch;
 } DirectStep;
@@ -36,6 +38,37 @@ static void place_outputs(const DirectStep *step, const PhaseProduct *phase, int
     }
 }
 
+static int64_t rows_at(const DirectStep *step, BlockPlace place)
+{
+    const Sweep *sweep = &step->phases[place.product / step->groups].sweep;
+    return min_int(step->batch * sweep_positions(sweep) - place.row, step->blocks.rows);
+}
+
+static Pixels input_of(const DirectStep *step, int64_t group)
+{
+    return (Pixels){(const char *)step->layer.input + group * step->group_bytes,
+                    step->layer.input_pitch, step->layer.padding};
+}
+
+/* The block at `next` follows the one at `place`. */
+static void look_ahead(const DirectStep *step, BlockPlace place, BlockPlace next, Lookahead *ahead)
+{
+    const PhaseProduct *phase = &step->phases[next.product / step->groups];
+    int64_t rows = rows_at(step, next), group = next.product % step->groups;
+    Pixels input = input_of(step, group);
+    if (step->large_input && (next.row != place.row || step->groups > 1)) {
+        if (step->pointwise)
+            lookahead_add(ahead, input.first + next.row * input.pitch, step->group_bytes,
+                          input.pitch, rows);
+        else
+            sweep_look_ahead(&phase->sweep, input, step->group_bytes, next.row, rows, ahead);
+    }
+    if (step->large_output && step->phase_count == 1)
+        lookahead_add_outputs(ahead, &step->layer.epilogue, next.row, 1, rows,
+                              group * phase->packing.columns + next.column,
+                              min_int(phase->packing.columns - next.column, step->blocks.columns));
+}
+
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     const DirectStep *step = context;
@@ -43,6 +76,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
     char *scratch = scratch_of(&step->scratch, thread);
     const void **pointers = (const void **)(scratch + blocks->partial_bytes);
     int64_t pixels[MOST_BLOCK_ROWS];
+    Lookahead ahead;
 
     for (int64_t task = begin; task < end; task++) {
         BlockPlace place = block_place(blocks, step->phase_count * step->groups, task);
@@ -51,8 +85,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
         const char *packed = phase->weights + (size_t)group * packed_bytes(&phase->packing);
 
         Product product = product_of(&phase->packing, packed, place.column, blocks->columns);
-        product.rows =
-            min_int(step->batch * sweep_positions(&phase->sweep) - place.row, blocks->rows);
+        product.rows = rows_at(step, place);
         if (product.rows <= 0)
             continue;
         product.partial_sums = scratch;
@@ -63,8 +96,13 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
             product.pixels = pixels;
         }
 
-        Pixels input = {(const char *)step->layer.input + group * step->group_bytes,
-                        step->layer.input_pitch, step->layer.padding};
+        lookahead_clear(&ahead);
+        if ((step->large_input || step->large_output) && task + 1 < step->tasks)
+            look_ahead(step, place, block_place(blocks, step->phase_count * step->groups, task + 1),
+                       &ahead);
+        product.lookahead = lookahead_spread(&ahead, product_tiles(&phase->packing, &product));
+
+        Pixels input = input_of(step, group);
         if (step->pointwise) {
             product.a = input.first + place.row * input.pitch;
             product.a_pitch = input.pitch;
@@ -80,9 +118,7 @@ static Status run_direct(void *parameters, int threads)
 {
     DirectStep *step = parameters;
     layer_start(&step->layer);
-    int64_t tasks =
-        step->phase_count * step->groups * step->blocks.row_blocks * step->blocks.column_blocks;
-    parallel_for(threads, tasks, step->blocks.cost, run_blocks, step);
+    parallel_for(threads, step->tasks, step->blocks.cost, run_blocks, step);
     return STATUS_OK;
 }
 
@@ -205,6 +241,10 @@ Status plan_direct_conv(Plan *plan, Convolution *conv)
     }
     step->blocks = choose_blocks(&packing, g->batch * conv->phases[0].window.output_size,
                                  conv->phase_count * g->groups, plan_threads(plan));
+    step->tasks =
+        conv->phase_count * g->groups * step->blocks.row_blocks * step->blocks.column_blocks;
+    step->large_input = conv_input_is_large(conv, &step->layer);
+    step->large_output = conv_output_is_large(conv, &step->layer);
     plan_thread_scratch(plan, &step->scratch,
                         step->blocks.partial_bytes +
                             (size_t)(packed_taps(&packing) * step->blocks.rows) * sizeof(void *));

@@ -37,17 +37,54 @@ typedef struct {
 /* What becomes of each sum before it is stored, in this order. The output is a matrix with a row
  * for each pixel and a column for each channel. */
 typedef struct {
-    const float *scale, *bias; /* by column, readable for a whole vector past the last; or NULL */
-    const float *residual;     /* or NULL */
+    /* By column, readable for a whole vector past the last; or NULL. A scale comes with a bias. */
+    const float *scale, *bias;
+
+    /* Unless its scale is 0, the sum is quantised and dequantised. It comes with a residual. */
+    Quantizer grid;
+
+    /* NULL, or floats; or integers, which the scale and zero point of `residual_grid` dequantise.
+     */
+    const void *residual;
+    Type residual_type;
+    Quantizer residual_grid;
     int64_t residual_pitch;
     bool residual_last; /* it is added after the curve, not before */
+
     Curve curve;
-    Type
-        type; /* float32; or int8, uint8 or int16, through the quantizer; or int32, the bare sums */
+
+    /* float32; or int8, uint8 or int16, through the quantizer; or int32, the bare sums. */
+    Type type;
     Quantizer quantizer;
     void *output;
     int64_t pitch;
 } Epilogue;
+
+/* Sums that have their scale and bias, and wait in memory for the rest of the epilogue. Row r goes
+ * to row pixels[r] of the output; or, without them, to row first_pixel + r. */
+typedef struct {
+    float *data;
+    int64_t pitch, rows, columns; /* the pitch covers whole vectors */
+    const int64_t *pixels;
+    int64_t first_pixel, first_column;
+} Sums;
+
+/* ---- Prefetching. The CPU's own runs only a few lines ahead of the reading, so on a large tensor
+ * moving and multiplying would take turns. A driver lists the cache lines of its next block, and
+ * each tile of this block's products asks for a few of them. */
+
+typedef struct {
+    const char *first;
+    int64_t step, count;
+} Lines;
+
+enum { MOST_LOOKAHEAD = 96 };
+
+typedef struct {
+    Lines runs[MOST_LOOKAHEAD];
+    int count, next;
+    int64_t lines_per_tile;
+} Lookahead;
 
 /* ---- Products */
 
@@ -77,6 +114,7 @@ typedef struct {
 
     const void *weights;
     const void *next_weights; /* those of the next call, to prefetch; or NULL */
+    Lookahead *lookahead;     /* or NULL */
     const int32_t *initial;   /* what each column's integer sum starts from; or NULL */
     void *partial_sums;       /* scratch for all the sums, in whole tiles and panels */
 
@@ -93,12 +131,32 @@ typedef void ProductKernel(const Product *product);
 
 /* ---- Winograd: see winograd.c. The transformed arrays are [position][tile][channel]. */
 
+/* Along each of its two axes, a tile has 2 or 4 outputs of a kernel 2 or 3 wide. A stride of 2 goes
+ * with a kernel of 3. It has as many positions as it reads inputs. */
 typedef struct {
-    int outputs; /* along each side of a tile: 2 or 4; it reads outputs + 2 inputs */
-    int64_t tiles, channels;
-    int64_t position_pitch, tile_pitch; /* in floats; the tile pitch covers whole vectors */
+    int outputs, kernel, stride;
+} TileForm;
+
+enum { MOST_TILE_SIDE = 9 };
+
+static inline int tile_side(TileForm form)
+{
+    return (form.outputs - 1) * form.stride + form.kernel;
+}
+
+typedef struct {
+    TileForm form;
+    int64_t tiles, words;               /* of a pixel */
+    int64_t position_pitch, tile_pitch; /* in words; the tile pitch covers whole vectors */
     float *data;
 } TileBlock;
+
+/* Integer weights are transformed to whole multiples of the true values, and the output transform
+ * takes the factor out again. Along each axis it is 2 to this power, times 3 for 4 outputs. */
+static inline int tile_factor_twos(TileForm form)
+{
+    return form.kernel == 3 && form.stride == 1 ? form.outputs - 1 : form.outputs / 4;
+}
 
 /* Where the `rows` by `columns` outputs of a tile go. */
 typedef struct {
@@ -196,14 +254,14 @@ typedef struct {
     ProductKernel *product[WORD_KINDS], *narrow_product[WORD_KINDS];
     Type quad_type;
 
-    /* Input (i, j) of a tile is at pointers[(i * (outputs + 2) + j) * tiles + tile]. */
-    void (*winograd_input)(const TileBlock *block, const void *const *pointers);
-    void (*winograd_output)(const TileBlock *block, const TileOutput *output);
+    /* For floats and for pairs. Input (i, j) of a tile is at pointers[(i * side + j) * tiles +
+     * tile]. Integers have `zero` taken off. */
+    void (*winograd_input[WORD_QUAD])(const TileBlock *block, const void *const *pointers,
+                                      int32_t zero);
+    void (*winograd_output[WORD_QUAD])(const TileBlock *block, const TileOutput *output);
 
-    /* The epilogue, for `count` neighbouring sums of one pixel. It uses `sums` as scratch, in whole
-     * vectors. */
-    void (*finish_row)(const Epilogue *epilogue, float *sums, int64_t pixel, int64_t column,
-                       int64_t count);
+    /* The whole epilogue, from the scale on. It uses the sums as scratch. */
+    void (*finish)(const Epilogue *epilogue, const Sums *sums);
 
     void (*depthwise)(const DepthwiseRow *row);
     void (*max_pool)(const PoolBlock *block, Type type);

@@ -13,7 +13,7 @@
 #include "ops/fast/packing.h"
 #include "ops/fast/quantized.h"
 
-enum { MOST_AFFINE_NODES = 4, MOST_FUSED_NODES = MOST_AFFINE_NODES + MOST_CURVE_NODES + 3 };
+enum { MOST_AFFINE_NODES = 4, MOST_FUSED_NODES = MOST_AFFINE_NODES + MOST_CURVE_NODES + 5 };
 
 typedef struct {
     Call *call;
@@ -35,7 +35,8 @@ typedef struct {
     const Call *fused[MOST_FUSED_NODES];
     int fused_count, affine_count;
     Curve curve;
-    int residual;
+    Quantized grid; /* with a scale if the sums are quantised and dequantised before the residual */
+    Quantized residual;
     bool residual_last;
     Quantized output; /* with a scale if it is quantised */
 } Layer;

@@ -60,7 +60,8 @@ static Layer plain_layer(Call *call, int output_axis)
                    .kind = WORD_FLOAT,
                    .alpha = 1,
                    .beta = 1,
-                   .residual = NO_VALUE,
+                   .grid = unquantized(NO_VALUE),
+                   .residual = unquantized(NO_VALUE),
                    .output = unquantized(output_value(call))};
 }
 
@@ -142,16 +143,38 @@ static const Call *next_node(const Plan *plan, const Layer *layer)
 static bool take_residual(const Plan *plan, Layer *layer)
 {
     const Call *call = next_node(plan, layer);
-    if (layer->residual != NO_VALUE || !(call_is(call, "Add") || call_is(call, "Sum")) ||
+    if (layer->residual.values != NO_VALUE || !(call_is(call, "Add") || call_is(call, "Sum")) ||
         call->input_count != 2)
         return false;
     int other = other_input(call, layer->output.values);
     if (other == NO_VALUE || other == layer->output.values || !plan_is_ready(plan, other) ||
         !shape_equal(&plan_tensor(plan, other)->shape, &call->out[0].shape))
         return false;
-    layer->residual = other;
+    double scale, zero_point;
+    if (!is_dequantize(plan_postponed(plan, other), &layer->residual) ||
+        !constant_parameters(plan, &layer->residual, &scale, &zero_point) ||
+        !is_byte(plan_tensor(plan, layer->residual.values)->type))
+        layer->residual = unquantized(other);
     take(layer, call);
     return true;
+}
+
+/* ONNX Runtime's quantiser puts a QuantizeLinear and a DequantizeLinear before each Add. */
+static void take_grid_and_residual(const Plan *plan, Layer *layer)
+{
+    Layer longer = *layer;
+    Quantized source;
+    const Call *quantize = next_node(plan, &longer), *dequantize;
+    if (!is_quantize(plan, quantize, &longer.grid))
+        return;
+    take(&longer, quantize);
+    if (!is_dequantize(dequantize = next_node(plan, &longer), &source) ||
+        source.values != longer.grid.values || !same_parameters(plan, &source, &longer.grid) ||
+        dequantize->out[0].type != TYPE_FLOAT32)
+        return;
+    take(&longer, dequantize);
+    if (take_residual(plan, &longer))
+        *layer = longer;
 }
 
 void layer_fuse(const Plan *plan, Layer *layer, bool floats_only)
@@ -160,14 +183,14 @@ void layer_fuse(const Plan *plan, Layer *layer, bool floats_only)
         return;
     const Call *call;
     if (layer->curve.kind == CURVE_NONE) {
-        while (layer->affine_count < MOST_AFFINE_NODES && layer->residual == NO_VALUE &&
+        while (layer->affine_count < MOST_AFFINE_NODES && layer->residual.values == NO_VALUE &&
                (call = next_node(plan, layer)) &&
                is_affine(plan, call, layer->output.values, layer->axis)) {
             take(layer, call);
             layer->affine_count++;
         }
-        if (!floats_only)
-            take_residual(plan, layer);
+        if (!floats_only && !take_residual(plan, layer))
+            take_grid_and_residual(plan, layer);
         CurveMatch match;
         if (match_curve(plan, layer->output.values, &match)) {
             layer->curve = match.curve;
@@ -187,5 +210,6 @@ void layer_fuse(const Plan *plan, Layer *layer, bool floats_only)
 
 bool layer_is_simple(const Plan *plan, const Layer *layer)
 {
-    return layer->residual == NO_VALUE && is_single(plan_tensor(plan, layer->output.values)->type);
+    return layer->residual.values == NO_VALUE &&
+           is_single(plan_tensor(plan, layer->output.values)->type);
 }

@@ -94,7 +94,7 @@ static Status plan_factors(Plan *plan, const Layer *layer, LayerStep *step)
     const double sizes[] = {layer->alpha, layer->beta, (double)layer->channels,
                             (double)layer->call->node->ordinal};
     const int constants[] = {layer->input.scale, layer->weights.scale, layer->bias.values};
-    uint64_t identity = identity_derive(packing_identity("factors 1"), sizes, sizeof sizes);
+    uint64_t identity = identity_derive(packing_identity("factors"), sizes, sizeof sizes);
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         identity = identity_combine(identity, plan_is_constant(plan, constants[i])
                                                   ? plan_tensor(plan, constants[i])->identity
@@ -108,8 +108,10 @@ static Status plan_factors(Plan *plan, const Layer *layer, LayerStep *step)
     step->scales = factors;
     step->channels = padded_channels(layer);
     const float *biases = step->scales + padded_channels(layer);
-    step->epilogue.scale = all_equal(step->scales, layer->channels, 1) ? NULL : step->scales;
-    step->epilogue.bias = all_equal(biases, layer->channels, 0) ? NULL : biases;
+    bool scaled = !all_equal(step->scales, layer->channels, 1) ||
+                  (layer->input.scale != NO_VALUE && !plan_is_constant(plan, layer->input.scale));
+    step->epilogue.scale = scaled ? step->scales : NULL;
+    step->epilogue.bias = scaled || !all_equal(biases, layer->channels, 0) ? biases : NULL;
     return STATUS_OK;
 }
 
@@ -130,8 +132,12 @@ static Status get_views(Plan *plan, const Layer *layer, Layout layout, LayerView
     if (views->has_zero_point)
         TRY(plan_view_as(plan, input->zero_point, plan_tensor(plan, input->zero_point)->type,
                          layout_plain(), &views->zero_point));
-    if (layer->residual != NO_VALUE)
-        TRY(plan_view_as(plan, layer->residual, TYPE_FLOAT32, layout, &views->residual));
+    const Quantized *residual = &layer->residual;
+    if (residual->values != NO_VALUE)
+        TRY(plan_view_as(plan, residual->values,
+                         residual->scale == NO_VALUE ? TYPE_FLOAT32
+                                                     : storage_type(plan, residual->values),
+                         layout, &views->residual));
 
     int output = layer->output.values;
     Type type = plan_tensor(plan, output)->type;
@@ -162,7 +168,12 @@ Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, v
     plan_bind(plan, &epilogue->output, &views.output);
     if (layer->output.scale != NO_VALUE)
         epilogue->quantizer = quantizer_for(plan, &layer->output, views.output.type);
-    if (layer->residual != NO_VALUE) {
+    if (layer->grid.scale != NO_VALUE)
+        epilogue->grid = quantizer_for(plan, &layer->grid, TYPE_INT16);
+    if (layer->residual.scale != NO_VALUE)
+        epilogue->residual_grid = quantizer_for(plan, &layer->residual, views.residual.type);
+    if (layer->residual.values != NO_VALUE) {
+        epilogue->residual_type = views.residual.type;
         epilogue->residual_pitch = view_pitch(&views.residual, &wanted->layout);
         plan_bind(plan, &epilogue->residual, &views.residual);
     }

@@ -106,7 +106,7 @@ Status layer_weights(Plan *plan, const Layer *layer, const Matrices *matrices, c
     if (plan_is_constant(plan, layer->weights.values)) {
         const void *data;
         uint64_t identity =
-            matrices_identity(matrices, layer_weights_identity(plan, layer, "matrices 1"));
+            matrices_identity(matrices, layer_weights_identity(plan, layer, "matrices"));
         TRY(plan_packed(plan, identity, (size_t)shape_count(&shape), pack_constant,
                         &(ConstantMatrices){layer, matrices}, &data));
         return plan_fixed_view(plan, TYPE_UINT8, &shape, data, packed);

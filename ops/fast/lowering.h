@@ -55,8 +55,7 @@ static inline bool broadcasts_plainly(const Call *call)
     return !has_attribute(call, "axis");
 }
 
-/* Where the identity of packed data starts. Compiled models store such data, so `format` ends in a
- * number that goes up whenever its bytes change. */
+/* Where the identity of packed data starts. */
 static inline uint64_t packing_identity(const char *format)
 {
     return identity_derive(identity_of_initializer(0), format, strlen(format));

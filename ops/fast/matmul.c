@@ -144,7 +144,7 @@ Status lower_matmul(Plan *plan, Call *call)
     Layer layer;
     layer_begin(plan, call, weights, is_bias ? addend : NO_VALUE, axis, call->out[0].shape.rank - 1,
                 &layer);
-    layer.residual = is_bias ? NO_VALUE : addend;
+    layer.residual = unquantized(is_bias ? NO_VALUE : addend);
     layer.alpha = g->alpha;
     layer.beta = g->beta;
     if (strcmp(call->node->op->name, "FusedGemm") == 0) {

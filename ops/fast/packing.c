@@ -146,6 +146,13 @@ void run_product(const Packing *packing, const Product *product)
                      : packing->kernels->product)[packing->kind](product);
 }
 
+int64_t product_tiles(const Packing *packing, const Product *product)
+{
+    return divide_up(product->rows, TILE_ROWS) *
+           divide_up(product->columns, panel_columns(packing)) *
+           divide_up(product->taps * row_words(packing), CHUNK_WORDS);
+}
+
 /* The size of `parts` even blocks that cover `total` in whole units. */
 static int64_t even_size(int64_t total, int64_t parts, int64_t unit)
 {
@@ -161,12 +168,12 @@ Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int th
             columns = packing->columns;
     int64_t unit = packing->narrow ? columns : panel_columns(packing);
     int64_t most_rows = min_int(cached_words / min_int(words, CHUNK_WORDS), MOST_BLOCK_ROWS);
+    if (words * columns <= cached_words) /* the weights stay too, so the block need not be tall */
+        most_rows = MOST_BLOCK_ROWS / 2;
     int64_t most_columns = words > CHUNK_WORDS ? MOST_BLOCK_COLUMNS / 2 : MOST_BLOCK_COLUMNS;
     int64_t row_parts = divide_up(rows, most_rows), column_parts = divide_up(columns, most_columns);
 
-    /* With OpenBLAS the blocks decide the bits, so they must not follow the thread count. */
-    if (packing->kernels->uses_blas && packing->kind == WORD_FLOAT)
-        threads = 2;
+    threads = threads_for_blocks(packing, threads);
     while (threads > 1 && count * row_parts * column_parts < tasks_per_thread * threads) {
         int64_t height = even_size(rows, row_parts, TILE_ROWS),
                 width = even_size(columns, column_parts, unit);

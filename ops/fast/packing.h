@@ -46,6 +46,9 @@ const int32_t *packed_column_sums(const Packing *packing, const void *packed);
 Product product_of(const Packing *packing, const void *packed, int64_t column, int64_t columns);
 void run_product(const Packing *packing, const Product *product);
 
+/* About how many tiles the kernel runs for it. */
+int64_t product_tiles(const Packing *packing, const Product *product);
+
 enum { MOST_BLOCK_ROWS = 192, MOST_BLOCK_COLUMNS = 512 };
 
 /* A task computes `rows` by `columns` sums. */
@@ -56,6 +59,12 @@ typedef struct {
     int64_t cost;           /* of a task, in cycles */
     size_t partial_bytes;   /* for Product.partial_sums */
 } Blocks;
+
+/* With OpenBLAS the blocks decide the bits, so they must not follow the thread count. */
+static inline int threads_for_blocks(const Packing *packing, int threads)
+{
+    return packing->kernels->uses_blas && packing->kind == WORD_FLOAT ? 2 : threads;
+}
 
 /* For `count` products of this size, each with weights of its own. */
 Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int threads);

@@ -74,12 +74,8 @@ static const Call *undoing_quantize(const Plan *plan, const Call *call, int *inp
 {
     Quantized source, target;
     const Call *quantize = plan_sole_reader(plan, output_value(call));
-    double scales[2], zero_points[2];
     if (!is_dequantize(plan_producer(plan, *input), &source) ||
-        !is_quantize(plan, quantize, &target) ||
-        !constant_parameters(plan, &source, &scales[0], &zero_points[0]) ||
-        !constant_parameters(plan, &target, &scales[1], &zero_points[1]) ||
-        scales[0] != scales[1] || zero_points[0] != zero_points[1] ||
+        !is_quantize(plan, quantize, &target) || !same_parameters(plan, &source, &target) ||
         plan_tensor(plan, source.values)->type != quantize->out[0].type)
         return NULL;
     *input = source.values;

@@ -59,6 +59,14 @@ bool constant_parameters(const Plan *plan, const Quantized *q, double *scale, do
            (q->zero_point == NO_VALUE || plan_scalar(plan, q->zero_point, zero_point));
 }
 
+bool same_parameters(const Plan *plan, const Quantized *a, const Quantized *b)
+{
+    double scales[2], zero_points[2];
+    return constant_parameters(plan, a, &scales[0], &zero_points[0]) &&
+           constant_parameters(plan, b, &scales[1], &zero_points[1]) && scales[0] == scales[1] &&
+           zero_points[0] == zero_points[1];
+}
+
 bool is_quantize(const Plan *plan, const Call *call, Quantized *target)
 {
     if (!has_name(call, "QuantizeLinear") || !is_byte(call->out[0].type) ||

@@ -40,6 +40,9 @@ Quantized wrapped_output(const Call *call);
 /* Whether there is one constant scale, which is an ordinary positive number, and zero point. */
 bool constant_parameters(const Plan *plan, const Quantized *q, double *scale, double *zero_point);
 
+/* Whether both have such parameters, and the same. */
+bool same_parameters(const Plan *plan, const Quantized *a, const Quantized *b);
+
 /* Whether `call` is a QuantizeLinear to 8 bits with such parameters; if so, what it writes. */
 bool is_quantize(const Plan *plan, const Call *call, Quantized *target);
 

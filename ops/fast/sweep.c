@@ -79,3 +79,33 @@ void sweep_pointers(const Sweep *sweep, Pixels pixels, int64_t first, int64_t co
         }
     }
 }
+
+void sweep_look_ahead(const Sweep *sweep, Pixels pixels, int64_t bytes, int64_t first,
+                      int64_t count, Lookahead *ahead)
+{
+    if (sweep->tap_count == 0)
+        return;
+    /* What is new at a position is the last `step` of its window, or all of a smaller window. */
+    const int64_t *grid = sweep->grid, *input = sweep->input, *step = sweep->step;
+    const int64_t *near = sweep->taps[0].at, *far = sweep->taps[sweep->tap_count - 1].at;
+    int64_t height = min_int(step[1], far[1] - near[1] + 1), width = far[2] - near[2] + 1;
+    int64_t skip = width == 1 ? min_int(step[2], input[2]) : 1;
+
+    for (int64_t at = first, run; at < first + count; at += run) {
+        int64_t x = at % grid[2], line = at / grid[2], plane = line / grid[1];
+        int64_t depth = far[0] + plane % grid[0] * step[0],
+                last_row = far[1] + line % grid[1] * step[1];
+        run = min_int(grid[2] - x, first + count - at);
+        int64_t left = max_int(near[2] + x * step[2], 0);
+        int64_t right = min_int(far[2] + (x + run - 1) * step[2], input[2] - 1);
+        if ((uint64_t)depth >= (uint64_t)input[0] || left > right)
+            continue;
+        for (int64_t row = max_int(last_row - height + 1, 0);
+             row <= min_int(last_row, input[1] - 1); row++) {
+            int64_t pixel =
+                ((plane / grid[0] * input[0] + depth) * input[1] + row) * input[2] + left;
+            lookahead_add(ahead, pixels.first + pixel * pixels.pitch, bytes, skip * pixels.pitch,
+                          (right - left) / skip + 1);
+        }
+    }
+}

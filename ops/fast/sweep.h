@@ -4,6 +4,7 @@
 #define KARAT_OPS_FAST_SWEEP_H
 
 #include "core/planner.h"
+#include "ops/fast/lookahead.h"
 #include "ops/nn/window.h"
 
 enum { SWEEP_RANK = 3 }; /* windows of a lower rank gain leading axes of length 1 */
@@ -45,5 +46,9 @@ typedef struct {
 /* table[tap * count + i] = the pixel under `tap` at position first + i */
 void sweep_pointers(const Sweep *sweep, Pixels pixels, int64_t first, int64_t count,
                     const void **table);
+
+/* Adds the first `bytes` of the pixels that those positions read, and earlier ones did not. */
+void sweep_look_ahead(const Sweep *sweep, Pixels pixels, int64_t bytes, int64_t first,
+                      int64_t count, Lookahead *ahead);
 
 #endif

@@ -7,8 +7,11 @@
 ProductKernel KERNEL(float_product), KERNEL(narrow_float_product);
 ProductKernel KERNEL(pair_product), KERNEL(narrow_pair_product);
 
-void KERNEL(winograd_input)(const TileBlock *block, const void *const *pointers);
-void KERNEL(winograd_output)(const TileBlock *block, const TileOutput *output);
+void KERNEL(float_winograd_input)(const TileBlock *block, const void *const *pointers,
+                                  int32_t zero);
+void KERNEL(pair_winograd_input)(const TileBlock *block, const void *const *pointers, int32_t zero);
+void KERNEL(float_winograd_output)(const TileBlock *block, const TileOutput *output);
+void KERNEL(pair_winograd_output)(const TileBlock *block, const TileOutput *output);
 
 void KERNEL(depthwise)(const DepthwiseRow *row);
 void KERNEL(max_pool)(const PoolBlock *block, Type type);
@@ -34,7 +37,8 @@ void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, 
 /* y = curve(x), for `count` floats. */
 void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t count);
 
-void KERNEL(finish_row)(const Epilogue *epilogue, float *sums, int64_t pixel, int64_t column,
-                        int64_t count);
+/* The whole epilogue; and the part after the scale and the bias. Both use the sums as scratch. */
+void KERNEL(finish)(const Epilogue *epilogue, const Sums *sums);
+void KERNEL(finish_scaled)(const Epilogue *epilogue, const Sums *sums);
 
 #endif

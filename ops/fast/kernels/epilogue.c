@@ -1,29 +1,62 @@
-/* The parts of the epilogue that work from memory: the costly curves, and ragged rows. */
+/* The epilogue, on sums that wait in the first-level cache. It takes one pass if it ends with its
+ * curve, or has at most a clip; otherwise the curve is a pass of its own. */
 #include "ops/fast/kernels/epilogue.h"
 
-INLINE void map_curve(CurveKind kind, const Curve *curve, float *y, const float *x, int64_t count)
+#include "ops/fast/kernels/elements.h"
+
+/* A curve is a long chain of dependent steps, so several rows go through it side by side. Those
+ * past the end repeat the last. */
+enum { TOGETHER = 4 };
+
+#define FOR_EACH_ROW UNROLLED for (int j = 0; j < TOGETHER; j++)
+
+typedef struct {
+    float *sums[TOGETHER];
+    int64_t pixels[TOGETHER];
+} Rows;
+
+INLINE Rows rows_from(const Sums *sums, int64_t first)
 {
-    /* A curve is a long chain of dependent steps, so several vectors go through it side by side. */
-    enum { TOGETHER = 4 };
-    float a = curve->a, b = curve->b;
-    int64_t i = 0;
-    for (; i + TOGETHER * LANES <= count; i += TOGETHER * LANES) {
-        Vector v[TOGETHER];
-        UNROLLED for (int j = 0; j < TOGETHER; j++) v[j] =
-            curve_of(kind, a, b, load(x + i + j * LANES));
-        UNROLLED for (int j = 0; j < TOGETHER; j++) store(y + i + j * LANES, v[j]);
+    Rows rows;
+    FOR_EACH_ROW
+    {
+        int64_t row = j == 0 ? first : min_int(first + j, sums->rows - 1);
+        rows.sums[j] = sums->data + row * sums->pitch;
+        rows.pixels[j] = sums->pixels ? sums->pixels[row] : sums->first_pixel + row;
     }
-    for (; i < count; i += LANES)
-        store_up_to(y + i, curve_of(kind, a, b, load_up_to(x + i, count - i)), count - i);
+    return rows;
 }
 
-void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t count)
+/* ---- Curves */
+
+INLINE void curve_rows(CurveKind kind, const Epilogue *epilogue, const Sums *given)
 {
-#define CURVE_CASE(kind)                     \
-    case kind:                               \
-        map_curve(kind, curve, y, x, count); \
+    const Sums sums = *given;
+    float a = epilogue->curve.a, b = epilogue->curve.b;
+    float *output = (float *)epilogue->output + sums.first_column;
+    int64_t pitch = epilogue->pitch;
+    for (int64_t first = 0; first < sums.rows; first += TOGETHER) {
+        Rows rows = rows_from(&sums, first);
+        for (int64_t c = 0; c < sums.columns; c += LANES) {
+            Vector v[TOGETHER];
+            FOR_EACH_ROW v[j] = load(rows.sums[j] + c);
+            FOR_EACH_ROW v[j] = curve_of(kind, a, b, v[j]);
+            if (c + LANES <= sums.columns)
+                FOR_EACH_ROW store(output + rows.pixels[j] * pitch + c, v[j]);
+            else
+                FOR_EACH_ROW store_some(output + rows.pixels[j] * pitch + c, v[j],
+                                        (int)(sums.columns - c));
+        }
+    }
+}
+
+static void store_curve(const Epilogue *epilogue, const Sums *sums)
+{
+#define CURVE_CASE(kind)                  \
+    case kind:                            \
+        curve_rows(kind, epilogue, sums); \
         break
-    switch (curve->kind) {
+    switch (epilogue->curve.kind) {
         CURVE_CASE(CURVE_NONE);
         CURVE_CASE(CURVE_CLIP);
         CURVE_CASE(CURVE_LEAKY);
@@ -38,38 +71,170 @@ void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t c
     }
 }
 
-void KERNEL(finish_row)(const Epilogue *epilogue, float *sums, int64_t pixel, int64_t column,
-                        int64_t count)
+void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t count)
 {
-    const float *residual =
-        epilogue->residual ? epilogue->residual + pixel * epilogue->residual_pitch + column : NULL;
-    for (int64_t i = 0; i < count; i += LANES) {
-        Vector v = load(sums + i);
-        if (epilogue->scale)
-            v *= load(epilogue->scale + column + i);
-        if (epilogue->bias)
-            v += load(epilogue->bias + column + i);
-        if (residual && !epilogue->residual_last)
-            v += load_up_to(residual + i, count - i);
-        store(sums + i, v);
+    /* As TOGETHER long rows, and what is left as rows of one vector. */
+    int64_t length = count / LANES / TOGETHER * LANES, done = TOGETHER * length;
+    int64_t vectors = (count - done) / LANES, rest = count % LANES;
+    Epilogue epilogue = {.curve = *curve, .output = y, .pitch = length};
+    store_curve(&epilogue, &(Sums){(float *)x, length, TOGETHER, length, NULL, 0, 0});
+    epilogue.pitch = LANES;
+    store_curve(&epilogue, &(Sums){(float *)x + done, LANES, vectors, LANES, NULL, 0, done});
+    if (rest > 0) {
+        Vector last = load_some(x + count - rest, (int)rest);
+        store_curve(&epilogue, &(Sums){(float *)&last, LANES, 1, rest, NULL, 0, count - rest});
     }
-    if (epilogue->curve.kind != CURVE_NONE)
-        KERNEL(apply_curve)(&epilogue->curve, sums, sums, round_up(count, LANES));
+}
 
-    int64_t start = pixel * epilogue->pitch + column;
-    bool quantized = epilogue->type != TYPE_FLOAT32 && epilogue->type != TYPE_INT32;
-    for (int64_t i = 0; i < count; i += LANES) {
-        Vector v = load(sums + i);
-        if (residual && epilogue->residual_last)
-            v += load_up_to(residual + i, count - i);
-        if (quantized)
-            store(sums + i,
-                  quantize_steps(&epilogue->quantizer, v * (1 / epilogue->quantizer.scale)));
+/* ---- Everything else */
+
+INLINE void add_residual(const Epilogue *e, const Rows *rows, int64_t column, int64_t count,
+                         Vector *v)
+{
+#define RESIDUAL(type)                                                                \
+    load_up_to_as(type,                                                               \
+                  (const char *)e->residual +                                         \
+                      (rows->pixels[j] * e->residual_pitch + column) * size_of(type), \
+                  count)
+#define ADD_DEQUANTIZED(type) \
+    FOR_EACH_ROW v[j] += (RESIDUAL(type) - e->residual_grid.zero_point) * e->residual_grid.scale
+    if (e->residual_type == TYPE_FLOAT32)
+        FOR_EACH_ROW v[j] += RESIDUAL(TYPE_FLOAT32);
+    else if (e->residual_type == TYPE_INT16)
+        ADD_DEQUANTIZED(TYPE_INT16);
+    else if (e->residual_type == TYPE_UINT8)
+        ADD_DEQUANTIZED(TYPE_UINT8);
+    else
+        ADD_DEQUANTIZED(TYPE_INT8);
+}
+
+/* A quantizer in vectors, with its range in steps from 0. */
+typedef struct {
+    Vector inverse, lowest, highest;
+    Ints unshift; /* from the bits of a shifted float to the stored integer */
+} Steps;
+
+INLINE Steps steps_of(const Quantizer *q)
+{
+    return (Steps){splat(q->scale == 0 ? 0 : 1 / q->scale), splat(q->lowest - q->zero_point),
+                   splat(q->highest - q->zero_point), (Ints)splat(ROUNDING_SHIFT - q->zero_point)};
+}
+
+/* The nearest step, plus ROUNDING_SHIFT. A NaN gives the lowest. */
+INLINE Vector shifted_step(const Steps *steps, Vector x)
+{
+    return minimum(maximum(x * steps->inverse, steps->lowest), steps->highest) + ROUNDING_SHIFT;
+}
+
+INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
+{
+    char some[sizeof(Vector)];
+    if (type == TYPE_INT16)
+        store_int16(count < LANES ? some : to, q);
+    else
+        store_bytes(count < LANES ? some : to, q);
+    if (count < LANES)
+        memcpy(to, some, (size_t)(count * size_of(type)));
+}
+
+/* `count` columns from `c` on. */
+INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *grid, const Steps *steps,
+                         const Rows *rows, int64_t c, int64_t column, int64_t count)
+{
+    Vector v[TOGETHER];
+    FOR_EACH_ROW v[j] = load(rows->sums[j] + c);
+    if (e->grid.scale != 0)
+        FOR_EACH_ROW v[j] = (shifted_step(grid, v[j]) - ROUNDING_SHIFT) * e->grid.scale;
+    if (e->curve.kind == CURVE_CLIP && e->residual_last)
+        FOR_EACH_ROW v[j] = clamp(v[j], e->curve.a, e->curve.b);
+    if (e->residual)
+        add_residual(e, rows, column, count, v);
+    if (e->curve.kind == CURVE_CLIP && !e->residual_last)
+        FOR_EACH_ROW v[j] = clamp(v[j], e->curve.a, e->curve.b);
+    FOR_EACH_ROW
+    {
+        void *to = (char *)e->output + (rows->pixels[j] * e->pitch + column) * size_of(type);
+        if (type == TYPE_FLOAT32)
+            store_up_to(to, v[j], count);
         else
-            store_up_to((float *)epilogue->output + start + i, v, count - i);
+            store_steps(type, to, (Ints)shifted_step(steps, v[j]) - steps->unshift, count);
     }
-    if (quantized) {
-        char *output = (char *)epilogue->output + start * (epilogue->type == TYPE_INT16 ? 2 : 1);
-        KERNEL(store_patch)(&(Patch){output, epilogue->type, 1, count, 0, 1}, sums);
+}
+
+INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
+{
+    const Epilogue e = *epilogue; /* copies, which the stores cannot change */
+    const Sums sums = *given;
+    Steps grid = steps_of(&e.grid), steps = steps_of(&e.quantizer);
+    for (int64_t first = 0; first < sums.rows; first += TOGETHER) {
+        Rows rows = rows_from(&sums, first);
+        int64_t c = 0;
+        for (; c + LANES <= sums.columns; c += LANES)
+            tail_vectors(type, &e, &grid, &steps, &rows, c, sums.first_column + c, LANES);
+        if (c < sums.columns)
+            tail_vectors(type, &e, &grid, &steps, &rows, c, sums.first_column + c,
+                         sums.columns % LANES);
     }
+}
+
+/* For an epilogue whose curve is at most a clip. */
+static void store_tail(const Epilogue *epilogue, const Sums *sums)
+{
+    if (epilogue->type == TYPE_FLOAT32 || epilogue->type == TYPE_INT32)
+        tail_rows(TYPE_FLOAT32, epilogue, sums);
+    else if (epilogue->type == TYPE_INT16)
+        tail_rows(TYPE_INT16, epilogue, sums);
+    else
+        tail_rows(TYPE_UINT8, epilogue, sums);
+}
+
+/* What comes before a costly curve, in place. It is rare, and goes a row at a time. */
+static void add_residual_first(const Epilogue *epilogue, const Sums *sums)
+{
+    Epilogue head = *epilogue;
+    head.curve.kind = CURVE_NONE;
+    head.type = TYPE_FLOAT32;
+    head.pitch = 0;
+    for (int64_t r = 0; r < sums->rows; r++) {
+        int64_t pixel = sums->pixels ? sums->pixels[r] : sums->first_pixel + r;
+        head.output = sums->data + r * sums->pitch;
+        head.residual = (const char *)epilogue->residual +
+                        sums->first_column * size_of(epilogue->residual_type);
+        store_tail(&head, &(Sums){head.output, sums->pitch, 1, sums->columns, NULL, pixel, 0});
+    }
+}
+
+void KERNEL(finish_scaled)(const Epilogue *epilogue, const Sums *sums)
+{
+    bool residual_last = epilogue->residual && epilogue->residual_last;
+    if (epilogue->curve.kind <= CURVE_CLIP) {
+        bool plain = !epilogue->residual && epilogue->type == TYPE_FLOAT32;
+        (plain ? store_curve : store_tail)(epilogue, sums);
+        return;
+    }
+    if (epilogue->residual && !residual_last)
+        add_residual_first(epilogue, sums);
+    if (epilogue->type == TYPE_FLOAT32 && !residual_last) {
+        store_curve(epilogue, sums);
+        return;
+    }
+    store_curve(
+        &(Epilogue){.curve = epilogue->curve, .output = sums->data, .pitch = sums->pitch},
+        &(Sums){sums->data, sums->pitch, sums->rows, round_up(sums->columns, LANES), NULL, 0, 0});
+    Epilogue tail = *epilogue;
+    tail.curve.kind = CURVE_NONE;
+    tail.grid.scale = 0;
+    tail.residual = residual_last ? tail.residual : NULL;
+    store_tail(&tail, sums);
+}
+
+void KERNEL(finish)(const Epilogue *epilogue, const Sums *sums)
+{
+    for (int64_t r = 0; r < sums->rows && epilogue->bias; r++)
+        for (int64_t c = 0; c < sums->columns; c += LANES) {
+            Vector v = load(sums->data + r * sums->pitch + c);
+            scale_block(epilogue, &(Block){1, 1, 1, 0, sums->first_column + c}, &v);
+            store(sums->data + r * sums->pitch + c, v);
+        }
+    KERNEL(finish_scaled)(epilogue, sums);
 }

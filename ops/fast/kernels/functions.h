@@ -42,10 +42,14 @@ INLINE Vector exp2_of_negative(Vector t)
     return parts.fraction * parts.power;
 }
 
-INLINE Vector one_plus_exp2(Vector t)
+/* 1 / (1 + 2^t). The one division also serves for 2^f = (even + f) / (even - f), good to 5e-7. */
+INLINE Vector logistic(Vector t)
 {
-    Exp2 parts = exp2_parts(clamp(t, -126, 128));
-    return multiply_add(parts.fraction, parts.power, splat(1));
+    const float shift = ROUNDING_SHIFT + 127;
+    t = clamp(t, -126, 128);
+    Vector shifted = t + shift, f = t - (shifted - shift);
+    Vector even = multiply_add(f * f, splat(0.115236028F), splat(2.88540813F));
+    return (even - f) / multiply_add((Vector)((Bits)shifted << 23), even + f, even - f);
 }
 
 /* Accurate over the whole range: ln 2 is taken off in two parts, and 2^n applied in two halves. */
@@ -84,7 +88,7 @@ INLINE Vector error_function(Vector x)
 INLINE Vector hyperbolic_tangent(Vector x)
 {
     static const float c[] = {1, -0.333330758F, 0.13324907F, -0.0529942313F, 0.0171512992F};
-    Vector large = 1 - 2 / one_plus_exp2(absolute(x) * (2 * LOG2_E));
+    Vector large = 1 - 2 * logistic(absolute(x) * (2 * LOG2_E));
     return choose(absolute(x) < 0.5F, x * polynomial(x * x, c, 5), with_sign_of(large, x));
 }
 
@@ -105,20 +109,20 @@ INLINE Vector curve_of(CurveKind kind, float a, float b, Vector x)
     case CURVE_LEAKY:
         return choose(x < 0, x * a, x);
     case CURVE_SILU:
-        return x / one_plus_exp2(x * (-LOG2_E * a));
+        return x * logistic(x * (-LOG2_E * a));
     case CURVE_GELU: { /* max(x, 0) - |x| erfc(a |x|) / 2 */
         Vector z = minimum(splat(ERFC_END), absolute(x) * a);
         Exp2 tail = erfc_parts(z);
         return multiply_add(tail.fraction, z * (-0.5F / a) * tail.power, maximum(splat(0), x));
     }
     case CURVE_GELU_TANH:
-        return x / one_plus_exp2(x * multiply_add(x * x, splat(-LOG2_E * b), splat(-LOG2_E * a)));
+        return x * logistic(x * multiply_add(x * x, splat(-LOG2_E * b), splat(-LOG2_E * a)));
     case CURVE_HARD_SWISH:
         return x * clamp(multiply_add(x, splat(a), splat(b)), 0, 1);
     case CURVE_HARD_SIGMOID:
         return clamp(multiply_add(x, splat(a), splat(b)), 0, 1);
     case CURVE_SIGMOID:
-        return 1 / one_plus_exp2(x * -LOG2_E);
+        return logistic(x * -LOG2_E);
     case CURVE_TANH:
         return hyperbolic_tangent(x);
     case CURVE_SOFTPLUS:

@@ -1,37 +1,6 @@
 /* Moving elements: patches of a tensor to and from gapless floats, and transposition. */
 #include "ops/fast/kernels/declarations.h"
-
-INLINE int64_t size_of(Type type)
-{
-    return type == TYPE_FLOAT32 || type == TYPE_INT32   ? 4
-           : type == TYPE_FLOAT16 || type == TYPE_INT16 ? 2
-                                                        : 1;
-}
-
-INLINE Vector load_as(Type type, const void *from)
-{
-    if (type == TYPE_FLOAT32)
-        return load(from);
-    if (type == TYPE_FLOAT16)
-        return load_float16(from);
-    if (type == TYPE_INT32)
-        return to_floats((Ints)load(from));
-    return to_floats(type == TYPE_INT16  ? load_int16(from)
-                     : type == TYPE_INT8 ? load_int8(from)
-                                         : load_uint8(from));
-}
-
-INLINE void store_as(Type type, void *to, Vector v)
-{
-    if (type == TYPE_FLOAT32)
-        store(to, v);
-    else if (type == TYPE_FLOAT16)
-        store_float16(to, v);
-    else if (type == TYPE_INT16)
-        store_int16(to, to_ints(v));
-    else
-        store_bytes(to, to_ints(v));
-}
+#include "ops/fast/kernels/elements.h"
 
 INLINE void load_rows(Type type, float *to, Patch patch)
 {

@@ -19,12 +19,16 @@ typedef struct {
     bool first, last;
 } Chunk;
 
+/* One chunk of one panel. In each tap's row, bytes `begin` to `fours_end` are taken four words at a
+ * time, those to `end` singly, and then perhaps a last word that overlaps them. */
 typedef struct {
-    int64_t row, column;
-    const char *weights;  /* of this chunk */
+    int64_t column, taps, begin, fours_end, end;
+    bool ragged;
+    const void *const *pointers;
+    const char *weights;
     const char *upcoming; /* is prefetched, `upcoming_step` bytes for every four words */
     int64_t upcoming_step;
-} Tile;
+} Panel;
 
 INLINE Vector splat_word(const char *from)
 {
@@ -48,92 +52,147 @@ INLINE void add_word(Vector *sums, int height, int width, const char *const *row
     }
 }
 
-INLINE void add_chunk(Vector *sums, int height, int width, const Product *p, const Chunk *chunk,
-                      const Tile *tile)
-{
-    const int64_t step = width * (int64_t)sizeof(Vector);
-    const char *weights = tile->weights, *upcoming = tile->upcoming;
-    int64_t begin = chunk->word * WORD_BYTES, end = begin + chunk->words * WORD_BYTES;
-    bool ragged = WORD_KIND != WORD_FLOAT && end > p->row_bytes;
-    end -= ragged ? WORD_BYTES : 0;
+/* Hides a value from the optimiser, which would otherwise spend more on working out where a short
+ * loop ends than the loop takes. */
+#define OPAQUE(value) __asm__("" : "+r"(value))
 
-    for (int64_t tap = chunk->tap; tap < chunk->tap + chunk->taps; tap++) {
+/* Only the last row of a tile can be past the end, and then it repeats the one before. */
+INLINE void add_chunk(Vector *sums, int height, int width, const Product *p, Panel *panel,
+                      int64_t row, int64_t real_rows)
+{
+    const int64_t step = width * (int64_t)sizeof(Vector), four_words = (int64_t)4 * WORD_BYTES;
+    const char *weights = panel->weights, *upcoming = panel->upcoming;
+    const void *const *pointers = panel->pointers;
+    for (int64_t taps = panel->taps; taps > 0; taps--) {
         const char *rows[TILE_ROWS];
-        UNROLLED for (int r = 0; r < height; r++)
-        {
-            int64_t row = r < height - 1 ? tile->row + r : min_int(tile->row + r, p->rows - 1);
-            rows[r] = p->pointers ? p->pointers[tap * p->rows + row] : p->a + row * p->a_pitch;
+        if (pointers) {
+            UNROLLED for (int r = 0; r < height; r++) rows[r] =
+                pointers[row + (r < height - 1 ? r : real_rows - 1)];
+            pointers += p->rows;
+        } else {
+            rows[0] = p->a + row * p->a_pitch;
+            UNROLLED for (int r = 1; r < height; r++) rows[r] =
+                rows[r - 1] + (r < height - 1 || r < real_rows ? p->a_pitch : 0);
         }
-        int64_t at = begin;
-        for (; at + 4 * WORD_BYTES <= end; at += 4 * WORD_BYTES, weights += 4 * step) {
+        int64_t at = panel->begin;
+        while (at < panel->fours_end) {
             UNROLLED for (int line = 0; line < divide_up(step, CACHE_LINE); line++)
-                __builtin_prefetch(upcoming + line * CACHE_LINE, 0, 2);
-            upcoming += tile->upcoming_step;
-            UNROLLED for (int i = 0; i < 4; i++)
+                __builtin_prefetch(upcoming + (int64_t)line * CACHE_LINE, 0, 2);
+            UNROLLED for (int64_t i = 0; i < 4; i++)
                 add_word(sums, height, width, rows, at + i * WORD_BYTES, weights + i * step);
+            upcoming += panel->upcoming_step, weights += 4 * step, at += four_words;
+            OPAQUE(at);
         }
-        for (; at < end; at += WORD_BYTES, weights += step)
+        while (at < panel->end) {
             add_word(sums, height, width, rows, at, weights);
-        if (ragged) {
+            weights += step, at += WORD_BYTES;
+            OPAQUE(at);
+        }
+        if (WORD_KIND != WORD_FLOAT && panel->ragged) {
             add_word(sums, height, width, rows, p->row_bytes - WORD_BYTES, weights);
             weights += step;
         }
     }
+    panel->upcoming = upcoming;
 }
 
-/* `height` is even, and may be one more than there are rows left. */
-INLINE void run_tile(int height, int width, const Product *p, const Chunk *chunk, const Tile *tile)
+INLINE void look_ahead(Lookahead *ahead)
+{
+    for (int64_t left = ahead->lines_per_tile; left > 0 && ahead->next < ahead->count;) {
+        Lines *run = &ahead->runs[ahead->next];
+        int64_t count = min_int(left, run->count), step = run->step;
+        const char *line = run->first;
+        for (int64_t i = 0; i < count; i++, line += step)
+            __builtin_prefetch(line, 0, 2);
+        run->first = line;
+        run->count -= count;
+        ahead->next += run->count == 0;
+        left -= count;
+    }
+}
+
+INLINE Vector *partial_sums(const Product *p, const Panel *panel, int64_t row, int width)
+{
+    return (Vector *)p->partial_sums + panel->column / LANES * round_up(p->rows, TILE_ROWS) +
+           row * width;
+}
+
+/* Unless the epilogue is done in registers, the sums go to `waiting`. */
+INLINE void run_tile(int height, int width, const Product *p, const Chunk *chunk, Panel *panel,
+                     int64_t row, Vector *waiting)
 {
     Vector sums[TILE_ROWS * TILE_VECTORS];
-    Block block = {height,
-                   width,
-                   min_int(p->rows - tile->row, height),
-                   p->columns - tile->column,
-                   p->pixels ? p->pixels + tile->row : NULL,
-                   p->first_pixel + tile->row,
-                   p->first_column + tile->column};
-    int64_t partial = tile->column / LANES * round_up(p->rows, TILE_ROWS) + tile->row * width;
+    Block block = {height, width, height == TILE_ROWS ? height : min_int(p->rows - row, height),
+                   p->first_pixel + row, p->first_column + panel->column};
+    if (p->lookahead)
+        look_ahead(p->lookahead);
     if (!chunk->first)
-        FOR_EACH_SUM(&block) sums[i] = ((Vector *)p->partial_sums)[partial + i];
+        FOR_EACH_SUM(&block) sums[i] = partial_sums(p, panel, row, width)[i];
     else if (WORD_KIND != WORD_FLOAT && p->initial)
-        FOR_EACH_SUM(&block) sums[i] = load(p->initial + tile->column + i % width * LANES);
+        FOR_EACH_SUM(&block) sums[i] = load(p->initial + panel->column + i % width * LANES);
     else
         FOR_EACH_SUM(&block) sums[i] = splat(0);
 
-    add_chunk(sums, height, width, p, chunk, tile);
+    add_chunk(sums, height, width, p, panel, row, block.rows);
 
     if (!chunk->last) {
-        FOR_EACH_SUM (&block)((Vector *)p->partial_sums)[partial + i] = sums[i];
-        return;
+        waiting = partial_sums(p, panel, row, width);
+    } else {
+        if (WORD_KIND != WORD_FLOAT && p->epilogue->type != TYPE_INT32)
+            FOR_EACH_SUM(&block) sums[i] = to_floats((Ints)sums[i]);
+        scale_block(p->epilogue, &block, sums);
     }
-    if (WORD_KIND != WORD_FLOAT && p->epilogue->type != TYPE_INT32)
-        FOR_EACH_SUM(&block) sums[i] = to_floats((Ints)sums[i]);
-    finish_block(p->epilogue, &block, sums);
+    if (waiting)
+        FOR_EACH_SUM(&block) waiting[i] = sums[i];
+    else
+        finish_in_registers(p->epilogue, &block, sums);
 }
 
 /* All the rows against one chunk of one panel, which stays in the first-level cache meanwhile. The
  * tiles share out the prefetching of the chunk that comes next. */
-INLINE void run_panel(int width, const Product *p, const Chunk *chunk, Tile tile)
+INLINE void run_panel(int width, const Product *p, const Chunk *chunk, Panel panel)
 {
-    int64_t tiles = max_int(p->rows / TILE_ROWS, 1), step = width * (int64_t)sizeof(Vector);
-    tile.upcoming_step = min_int(divide_up(4 * step, tiles), round_up(step, CACHE_LINE));
-    int64_t share = tile.upcoming_step * (chunk->words / 4) * chunk->taps;
-    for (tile.row = 0; tile.row < p->rows; tile.row += TILE_ROWS, tile.upcoming += share) {
-        int64_t left = p->rows - tile.row;
-        if (left > 4)
-            run_tile(TILE_ROWS, width, p, chunk, &tile);
-        else if (left > 2)
-            run_tile(4, width, p, chunk, &tile);
-        else
-            run_tile(2, width, p, chunk, &tile);
+    enum { WAITING_ROWS = 8 * TILE_ROWS };
+    Vector waiting[(WAITING_ROWS + TILE_ROWS) * TILE_VECTORS];
+    int64_t columns = min_int(p->columns - panel.column, (int64_t)width * LANES);
+    bool waits =
+        chunk->last && (p->pixels || columns % LANES != 0 || !fits_in_registers(p->epilogue));
+    panel.upcoming_step =
+        min_int(panel.upcoming_step * width, round_up(width * (int64_t)sizeof(Vector), CACHE_LINE));
+
+    for (int64_t row = 0, finished = 0; row < p->rows;) {
+        /* Two rows are too few to keep the multipliers busy, so 7 or 8 make two tiles of 4. */
+        int64_t left = p->rows - row;
+        Vector *to = waits ? waiting + (row - finished) * width : NULL;
+        if (left > TILE_ROWS + 2 || left == TILE_ROWS) {
+            run_tile(TILE_ROWS, width, p, chunk, &panel, row, to);
+            row += TILE_ROWS;
+        } else if (left > 2) {
+            run_tile(4, width, p, chunk, &panel, row, to);
+            row += min_int(left, 4);
+        } else {
+            run_tile(2, width, p, chunk, &panel, row, to);
+            row += left;
+        }
+        if (waits && (row - finished >= WAITING_ROWS || row == p->rows)) {
+            Sums sums = {(float *)waiting,
+                         (int64_t)width * LANES,
+                         row - finished,
+                         columns,
+                         p->pixels ? p->pixels + finished : NULL,
+                         p->first_pixel + finished,
+                         p->first_column + panel.column};
+            KERNEL(finish_scaled)(p->epilogue, &sums);
+            finished = row;
+        }
     }
 }
 
 #define PANEL_FUNCTION(width)                                                                     \
     __attribute__((noinline)) static void run_panel_##width(const Product *p, const Chunk *chunk, \
-                                                            const Tile *tile)                     \
+                                                            const Panel *panel)                   \
     {                                                                                             \
-        run_panel((width) < TILE_VECTORS ? (width) : TILE_VECTORS, p, chunk, *tile);              \
+        run_panel((width) < TILE_VECTORS ? (width) : TILE_VECTORS, p, chunk, *panel);             \
     }
 PANEL_FUNCTION(1)
 PANEL_FUNCTION(2)
@@ -165,6 +224,21 @@ static Chunk chunk_at(const Product *p, int64_t tap, int64_t word)
     return chunk;
 }
 
+/* The first panel, but for its weights. The upcoming step is that for a width of one vector. */
+static Panel panel_of(const Product *p, const Chunk *chunk)
+{
+    int64_t begin = chunk->word * WORD_BYTES, end = begin + chunk->words * WORD_BYTES;
+    bool ragged = end > p->row_bytes;
+    int64_t whole_words = chunk->words - ragged;
+    return (Panel){.taps = chunk->taps,
+                   .begin = begin,
+                   .fours_end = begin + whole_words / 4 * 4 * WORD_BYTES,
+                   .end = begin + whole_words * WORD_BYTES,
+                   .ragged = ragged,
+                   .pointers = p->pointers ? p->pointers + chunk->tap * p->rows : NULL,
+                   .upcoming_step = divide_up(4 * sizeof(Vector), max_int(p->rows / TILE_ROWS, 1))};
+}
+
 static void run_product(const Product *p)
 {
     int64_t words = divide_up(p->row_bytes, WORD_BYTES);
@@ -173,21 +247,22 @@ static void run_product(const Product *p)
         next = chunk.last ? chunk
                : tap_ends ? chunk_at(p, chunk.tap + chunk.taps, 0)
                           : chunk_at(p, chunk.tap, chunk.word + chunk.words);
-        for (int64_t column = 0; column < p->columns; column += PANEL_COLUMNS) {
-            Tile tile = {.column = column, .weights = chunk_weights(p, &chunk, column)};
-            if (column + PANEL_COLUMNS < p->columns)
-                tile.upcoming = chunk_weights(p, &chunk, column + PANEL_COLUMNS);
+        Panel panel = panel_of(p, &chunk);
+        for (; panel.column < p->columns; panel.column += PANEL_COLUMNS) {
+            panel.weights = chunk_weights(p, &chunk, panel.column);
+            if (panel.column + PANEL_COLUMNS < p->columns)
+                panel.upcoming = chunk_weights(p, &chunk, panel.column + PANEL_COLUMNS);
             else
-                tile.upcoming =
+                panel.upcoming =
                     chunk.last && p->next_weights ? p->next_weights : chunk_weights(p, &next, 0);
 
-            int64_t width = panel_width(p, column);
+            int64_t width = panel_width(p, panel.column);
             if (width == 1)
-                run_panel_1(p, &chunk, &tile);
+                run_panel_1(p, &chunk, &panel);
             else if (TILE_VECTORS == 2 || width == 2)
-                run_panel_2(p, &chunk, &tile);
+                run_panel_2(p, &chunk, &panel);
             else
-                (width == 3 ? run_panel_3 : run_panel_4)(p, &chunk, &tile);
+                (width == 3 ? run_panel_3 : run_panel_4)(p, &chunk, &panel);
         }
         if (chunk.last)
             return;

@@ -1,0 +1,51 @@
+/* Vectors of floats to and from the types in which tensors are stored. */
+#ifndef KARAT_OPS_FAST_KERNELS_ELEMENTS_H
+#define KARAT_OPS_FAST_KERNELS_ELEMENTS_H
+
+#include "ops/fast/kernels/vector.h"
+
+INLINE int64_t size_of(Type type)
+{
+    return type == TYPE_FLOAT32 || type == TYPE_INT32   ? 4
+           : type == TYPE_FLOAT16 || type == TYPE_INT16 ? 2
+                                                        : 1;
+}
+
+INLINE Vector load_as(Type type, const void *from)
+{
+    if (type == TYPE_FLOAT32)
+        return load(from);
+    if (type == TYPE_FLOAT16)
+        return load_float16(from);
+    if (type == TYPE_INT32)
+        return to_floats((Ints)load(from));
+    return to_floats(type == TYPE_INT16  ? load_int16(from)
+                     : type == TYPE_INT8 ? load_int8(from)
+                                         : load_uint8(from));
+}
+
+INLINE void store_as(Type type, void *to, Vector v)
+{
+    if (type == TYPE_FLOAT32)
+        store(to, v);
+    else if (type == TYPE_FLOAT16)
+        store_float16(to, v);
+    else if (type == TYPE_INT16)
+        store_int16(to, to_ints(v));
+    else
+        store_bytes(to, to_ints(v));
+}
+
+/* `count` may be anything above 0. */
+INLINE Vector load_up_to_as(Type type, const void *from, int64_t count)
+{
+    if (count >= LANES)
+        return load_as(type, from);
+    if (type == TYPE_FLOAT32)
+        return load_some(from, (int)count);
+    char some[sizeof(Vector)] = {0};
+    memcpy(some, from, (size_t)(count * size_of(type)));
+    return load_as(type, some);
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* Whether Winograd's convolution should beat the direct one, and at which size of tile. */
+#include <math.h>
+
+#include "ops/fast/winograd.h"
+
+/* The kernel and the stride that all the phases have, along both axes. */
+static bool find_form(const Convolution *conv, TileForm *form)
+{
+    int64_t kernel = conv->phases[0].window.kernel[2], stride = conv->phases[0].window.stride[2];
+    if (!(kernel == 3 && stride <= 2) && !(kernel == 2 && stride == 1))
+        return false;
+    for (const Phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++)
+        for (int axis = 0; axis < SWEEP_RANK; axis++) {
+            const Window *window = &phase->window;
+            if (axis == 0 ? window->kernel[axis] != 1
+                          : window->kernel[axis] != kernel || window->stride[axis] != stride ||
+                                window->dilation[axis] != 1)
+                return false;
+        }
+    *form = (TileForm){0, (int)kernel, (int)stride};
+    return true;
+}
+
+/* The dot product of bytes cannot take transformed inputs, which are wider. */
+static bool suits_winograd(const Plan *plan, const Convolution *conv)
+{
+    const ConvGeometry *g = conv->geometry;
+    const Layer *layer = &conv->layer;
+    return g->groups == 1 && g->out_channels > NARROW_COLUMNS &&
+           plan_is_constant(plan, layer->weights.values) &&
+           (!layer->integer || (layer->kind == WORD_PAIR && g->in_channels % 2 == 0));
+}
+
+/* Cycles for one image, so that the choice, and with it the bits, stay the same at any batch size
+ * and thread count. A core does two vector multiply-adds in a cycle. */
+static double estimate_cycles(const Plan *plan, const Convolution *conv, TileForm form)
+{
+    /* For a word of weights, which is read from memory, and costs room and time at load. */
+    const double weight_cycles = 1;
+    /* For a vector at one position, and the words that starting and ending a sum amount to. */
+    const double input_cycles = 3, output_cycles = 3, overhead_words = 6;
+
+    const Window *window = &conv->phases[0].window;
+    int64_t lanes = plan_kernels(plan)->lanes,
+            words = conv->geometry->in_channels * element_bytes(conv->layer.kind) / WORD_BYTES,
+            vectors = divide_up(conv->geometry->out_channels, lanes);
+    double matrix = (double)(words * vectors * lanes);
+    if (form.outputs == 0)
+        return (double)window->taps * matrix *
+               ((double)round_up(window->output_size, 2) / (2 * (double)lanes) + weight_cycles);
+
+    double tile = input_cycles * (double)divide_up(words, lanes) +
+                  (output_cycles + ((double)words + overhead_words) / 2) * (double)vectors;
+    return (double)round_up(tiles_in_image(window, form), 2) * pow(tile_side(form), 2) * tile +
+           pow(weights_side(form), 2) * matrix * weight_cycles;
+}
+
+Status choose_winograd(Plan *plan, const Convolution *conv, TileForm *best)
+{
+    TileForm form;
+    best->outputs = 0;
+    if (!suits_winograd(plan, conv) || !find_form(conv, &form))
+        return STATUS_OK;
+    const double margin = 0.93; /* the estimate is rough */
+    double least = margin * estimate_cycles(plan, conv, form);
+    for (form.outputs = 2; form.outputs <= 4; form.outputs += 2) {
+        double cycles = estimate_cycles(plan, conv, form);
+        bool wins = cycles < least;
+        if (wins && conv->layer.integer)
+            TRY(winograd_is_exact(plan, conv, form, &wins));
+        if (wins) {
+            least = margin * cycles;
+            *best = form;
+        }
+    }
+    return STATUS_OK;
+}
