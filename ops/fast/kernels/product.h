@@ -126,7 +126,7 @@ INLINE void run_tile(int height, int width, const Product *p, const Chunk *chunk
                    p->first_pixel + row, p->first_column + panel->column};
     if (p->lookahead)
         look_ahead(p->lookahead);
-    if (!chunk->first)
+    if (WORD_KIND != WORD_FLOAT && !chunk->first)
         FOR_EACH_SUM(&block) sums[i] = partial_sums(p, panel, row, width)[i];
     else if (WORD_KIND != WORD_FLOAT && p->initial)
         FOR_EACH_SUM(&block) sums[i] = load(p->initial + panel->column + i % width * LANES);
@@ -135,6 +135,9 @@ INLINE void run_tile(int height, int width, const Product *p, const Chunk *chunk
 
     add_chunk(sums, height, width, p, panel, row, block.rows);
 
+    /* Floats start each chunk from 0: several short sums round less than one long one. */
+    if (WORD_KIND == WORD_FLOAT && !chunk->first)
+        FOR_EACH_SUM(&block) sums[i] += partial_sums(p, panel, row, width)[i];
     if (!chunk->last) {
         waiting = partial_sums(p, panel, row, width);
     } else {
