@@ -24,6 +24,7 @@ fuzz: all
 	$(MAKE) BUILD=$(BUILD)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' BLAS=0 $(BUILD)/fuzz/fuzz_$(FUZZ)
 	mkdir -p $(FUZZ_CORPUS)
 	KARAT=$(BUILD)/karat KARAT_BUILD=$(abspath $(BUILD)) KARAT_LIBRARY=$(BUILD)/$(SONAME) \
-	    PYTHONPATH=api/python:tests $(VENV)/bin/python tests/fuzz/seed_$(FUZZ).py $(FUZZ_CORPUS)
+	    PYTHONPATH=api/python:tests:tests/fast \
+	    $(VENV)/bin/python tests/fuzz/seed_$(FUZZ).py $(FUZZ_CORPUS)
 	$(BUILD)/fuzz/fuzz_$(FUZZ) -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
 	    -artifact_prefix=$(BUILD)/fuzz/$(FUZZ)- $(FUZZ_CORPUS) $(wildcard tests/fuzz/findings/$(FUZZ))

@@ -105,11 +105,13 @@ static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)
                    ? KIND_POWER
                    : KIND_NONE;
 
+    if (call->input_count > MOST_INPUTS) /* first, since each input's producer asks */
+        return KIND_NONE;
     for (int i = 0; i < call->input_count; i++)
         if (!call->in[i])
             return KIND_NONE;
     bool plain = broadcasts_plainly(call) && !(call_is(call, "PRelu") && call->opset < 7);
-    return plain && !call->node->op->domain && call->input_count <= MOST_INPUTS &&
+    return plain && !call->node->op->domain &&
                    find_operation(call->node->op->name, &recipe->operation)
                ? KIND_OPERATION
                : KIND_NONE;

@@ -1,7 +1,7 @@
 """Writes the small models that fuzz_model.c starts from: python seed_model.py FOLDER
 
 They are the regression cases, ONNX's backend tests, the models that the operator tests build, and
-stretches of the synthetic models, in which the fast path finds its patterns."""
+random graphs and stretches of the synthetic models, in which the fast path finds its patterns."""
 
 import collections
 import hashlib
@@ -14,6 +14,7 @@ import pytest
 from onnx import numpy_helper
 
 import karat
+from random_graphs.__main__ import make_model as random_graph
 from support import CASES, ROOT, SYNTHETIC, data_sets, make_model, node, run
 
 LARGEST_SEED = 8192
@@ -122,7 +123,7 @@ def stretches(folder):
 def main(destination):
     pieces = [each for path in sorted(SYNTHETIC.glob("*/")) for each in stretches(path)]
     kinds = collections.Counter()
-    for model in (*stored_models(), *tested_models(), *pieces):
+    for model in (*stored_models(), *tested_models(), *pieces, *map(random_graph, range(1000))):
         kind = str([(n.op_type, [a.name for a in n.attribute]) for n in model.graph.node])
         kinds[kind] += 1
         for variant in (model, resizable(model)) if kinds[kind] <= SEEDS_OF_A_KIND else ():

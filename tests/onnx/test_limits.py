@@ -74,6 +74,11 @@ def chain(length):
     return make_model([*reversed(nodes), node("Neg", "x", "0")], X, f"{length}")
 
 
+def wide(count):
+    names = [f"{i}" for i in range(count)]
+    return make_model([*(node("Relu", "x", [n]) for n in names), node("Sum", names, "y")], X)
+
+
 def filled(*shape):
     nodes = [node("Expand", "x shape", "y")]
     return make_model(nodes, X, constants={"shape": np.int64(shape)})
