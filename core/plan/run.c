@@ -38,13 +38,15 @@ static Status locate_regions(Plan *plan, const Binding *given, Bindings wanted)
 {
     PlanCache *cache = plan->runtime->plans;
     TRY(reserve_arena(cache, plan->arena_bytes));
-    for (Region *region = plan->regions; region < plan->regions + plan->region_count; region++)
+    for (int i = 0; i < plan->region_count; i++) {
+        Region *region = &plan->regions[i];
         if (region->kind == REGION_ARENA)
             region->address = (char *)cache->arena->data + region->arena_offset;
         else if (region->kind == REGION_GIVEN)
             region->address = given[region->given].tensor.data;
         else if (region->kind == REGION_RESULT)
             region->address = NULL;
+    }
 
     /* With a later stage to come, a result must be the plan's own, to be carried there. */
     for (int i = 0; i < wanted.count && plan->frontier.count == 0; i++)
@@ -52,7 +54,8 @@ static Status locate_regions(Plan *plan, const Binding *given, Bindings wanted)
             plan->regions[plan->values[wanted.items[i].value].region].address =
                 wanted.items[i].tensor.data;
 
-    for (Region *region = plan->regions; region < plan->regions + plan->region_count; region++) {
+    for (int i = 0; i < plan->region_count; i++) {
+        Region *region = &plan->regions[i];
         if (region->kind != REGION_RESULT || region->address)
             continue;
         if (!region->result || region->result->references > 1) {
@@ -76,7 +79,8 @@ static Status run_steps(const Plan *plan)
     Runtime *runtime = plan->runtime;
     const Observer *observer = &runtime->observer;
     bool timed = observer->step && runtime->depth == 0;
-    for (const Step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    for (int i = 0; i < plan->step_count; i++) {
+        const Step *step = &plan->steps[i];
         TRY(runtime_poll(runtime));
         double start = timed ? runtime_now() : 0;
         Status status = step->run(step->parameters, plan->threads);
