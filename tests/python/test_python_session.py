@@ -86,6 +86,29 @@ def test_an_onnxruntime_script_sees_the_same_on_karat():
     assert_close(ours, theirs, atol=1e-4)
 
 
+@pytest.mark.parametrize("ort", [karat, onnxruntime], ids=lambda module: module.__name__)
+def test_bound_buffers_are_read_and_written_at_each_run(ort):
+    session = ort.InferenceSession(add_relu().SerializeToString())
+    x, y = ort.OrtValue.ortvalue_from_numpy(X.copy()), np.zeros_like(X)
+    assert (x.shape(), x.data_type(), x.device_name()) == ([2, 3], "tensor(float)", "cpu")
+    binding = session.io_binding()
+    binding.bind_input("x", "cpu", 0, np.float32, x.shape(), x.data_ptr())
+    binding.bind_output("y", "cpu", 0, onnx.TensorProto.FLOAT, y.shape, y.ctypes.data)
+    for value in (X, -X):
+        x.update_inplace(value)
+        session.run_with_iobinding(binding)
+        assert_same_bits([y, *binding.copy_outputs_to_cpu()], [np.maximum(value + BIAS, 0)] * 2)
+    assert_same_bits(session.run_with_ort_values(None, {"x": x})[0].numpy(), y)
+
+    binding.bind_cpu_input("x", X[:1])
+    with pytest.raises(Exception, match=r"buffer|shape"):
+        session.run_with_iobinding(binding)
+    binding.clear_binding_outputs()
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    assert_same_bits(binding.get_outputs()[0].numpy(), np.maximum(X[:1] + BIAS, 0))
+
+
 def test_asking_only_for_a_gpu_warns():
     with pytest.warns(UserWarning, match="not on CUDAExecutionProvider"):
         karat.InferenceSession(add_relu(), providers=["CUDAExecutionProvider"])

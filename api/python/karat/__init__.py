@@ -5,6 +5,7 @@ from ctypes import c_size_t
 from karat import export, testing
 from karat._library import declare as _declare
 from karat._runner import Step
+from karat.binding import IOBinding, OrtValue
 from karat.bundles import golden
 from karat.errors import (
     BadInputError,
@@ -56,6 +57,7 @@ __all__ = [
     "FileError",
     "Finding",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidModelError",
     "KaratError",
@@ -65,6 +67,7 @@ __all__ = [
     "ModelMetadata",
     "Node",
     "NodeArg",
+    "OrtValue",
     "OutOfMemoryError",
     "PoseEstimator",
     "PrecisionReport",

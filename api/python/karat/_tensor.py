@@ -57,6 +57,11 @@ def dtype_of(element_type: int) -> np.dtype[Any] | None:
     return np.dtype(scalar)
 
 
+def tensor_type_text(element: str) -> str:
+    """As ONNX writes a type: "tensor(float)" for "float32"."""
+    return "tensor({})".format({"float32": "float", "float64": "double"}.get(element, element))
+
+
 class Tensor(Handle):
     """A karat_tensor that keeps alive the Python objects whose memory it points into."""
 

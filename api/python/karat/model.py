@@ -104,8 +104,7 @@ class ModelMetadata:
 
 
 def _node_arg(info: _ValueInfo) -> NodeArg:
-    element = decode(_tensor.type_name(info.type))
-    kind = "tensor({})".format({"float32": "float", "float64": "double"}.get(element, element))
+    kind = _tensor.tensor_type_text(decode(_tensor.type_name(info.type)))
     kind = f"seq({kind})" if info.is_sequence else kind
     kind = f"optional({kind})" if info.is_optional else kind
     shape = [

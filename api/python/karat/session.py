@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from karat._runner import Mode, Precision, Runner, Settings, Step
+from karat.binding import IOBinding, OrtValue, as_ort_value
 from karat.errors import BadInputError, CancelledError
 from karat.model import Model, ModelMetadata, ModelSource, NodeArg, as_model
 from karat.options import CPU_PROVIDER, RunOptions, SessionOptions
@@ -107,6 +108,23 @@ class InferenceSession:
             runner.select(() if output_names is None else list(output_names))
             runner.feed(input_feed)
             return runner.run() if run_options is None else _run_cancellably(runner, run_options)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        names = output_names or [output.name for output in self.model.outputs]
+        return list(map(as_ort_value, self.run(names, input_dict_ort_values, run_options), names))
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        iobinding._deliver(self.run(*iobinding._request(), run_options))
 
     def profile(self, input_feed: Mapping[str, Any]) -> list[Step]:
         """Runs once, and gives the kernel and the time of each step."""
