@@ -1,7 +1,6 @@
 /* Classification: the model gives a score for each class, and the best few are the answer. */
 #include <limits.h>
 #include <math.h>
-#include <string.h>
 
 #include "api/vision/graph_hints.h"
 #include "api/vision/pipeline.h"
@@ -28,8 +27,7 @@ static Status count_classes(const Output *output, int64_t *count)
 
 static Preset usual_classifier_preset(const karat_vision *vision)
 {
-    const char *task = karat_model_metadata(vision->model, "task"); /* as Ultralytics writes it */
-    if (task && strcmp(task, "classify") == 0)
+    if (declares_task(vision->model, "classify"))
         return PRESET_UNIT_CROP;
     return vision->format.channels == 3 ? PRESET_IMAGENET_CROP : PRESET_UNIT;
 }

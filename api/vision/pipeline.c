@@ -1,8 +1,15 @@
 #include "api/vision/pipeline.h"
 
+#include <math.h>
 #include <string.h>
 
 /* ---- Setting up */
+
+bool declares_task(const karat_model *model, const char *task)
+{
+    const char *declared = karat_model_metadata(model, "task");
+    return declared && strcmp(declared, task) == 0;
+}
 
 static const karat_value_info *find_image_input(const karat_model *model)
 {
@@ -12,13 +19,27 @@ static const karat_value_info *find_image_input(const karat_model *model)
     return NULL;
 }
 
+/* Ultralytics records the size that a model was exported for, as "[height, width]". */
+static Size recorded_size(const karat_model *model, Size otherwise)
+{
+    const karat_setting recorded = {"imgsz", karat_model_metadata(model, "imgsz")};
+    double sides[2] = {0, 0};
+    int count = 0;
+    if (!recorded.value ||
+        setting_numbers((Settings){&recorded, 1}, "imgsz", "[], ", 2, sides, &count) != STATUS_OK)
+        return otherwise;
+    double height = sides[0], width = sides[count == 2];
+    bool fits = fmin(height, width) >= 1 && fmax(height, width) <= LARGEST_SIDE;
+    return fits ? (Size){.width = (int)width, .height = (int)height} : otherwise;
+}
+
 Status pipeline_connect(karat_vision *vision, Settings settings, Size open_size)
 {
     const karat_value_info *input = find_image_input(vision->model);
     if (!input)
         return fail(STATUS_BAD_INPUT, "no input of the model takes an image");
     vision->input_name = input->name;
-    TRY(choose_format(input, settings, open_size, &vision->format));
+    TRY(choose_format(input, settings, recorded_size(vision->model, open_size), &vision->format));
 
     const char *chosen = setting_text(settings, "tensor");
     vision->output_count = chosen ? 1 : karat_model_output_count(vision->model);

@@ -43,7 +43,11 @@ Status pose_setup(karat_vision *vision, Settings settings);
 Status depth_setup(karat_vision *vision, Settings settings);
 Status classify_setup(karat_vision *vision, Settings settings);
 
-/* Finds the image input and its format. The outputs are the model's, or the setting "tensor". */
+/* Whether the metadata names this task, as Ultralytics writes it. */
+bool declares_task(const karat_model *model, const char *task);
+
+/* Finds the image input and its format; `open_size` serves if nothing else gives its size. The
+ * outputs are the model's, or the setting "tensor". */
 Status pipeline_connect(karat_vision *vision, Settings settings, Size open_size);
 
 /* Drops all outputs but one, so that runs compute nothing else. */

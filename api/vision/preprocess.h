@@ -5,6 +5,8 @@
 #include "api/vision/placement.h"
 #include "api/vision/settings.h"
 
+enum { LARGEST_SIDE = 1 << 16 }; /* of an input, in pixels */
+
 typedef enum {
     PRESET_YOLOV5,
     PRESET_YOLOX,

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-enum { LARGEST_SIDE = 1 << 16 };
-
 const char *const PREPROCESS_SETTINGS[] = {"preprocess", "size",   "letterbox", "crop",
                                            "pad",        "mean",   "std",       "divisor",
                                            "channels",   "layout", NULL};

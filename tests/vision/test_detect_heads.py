@@ -241,6 +241,22 @@ def test_exports_are_recognised(photo, name, head, preset):
     assert f"head {head}" in said and f"preprocess {preset} " in said
 
 
+@pytest.mark.parametrize(
+    ("imgsz", "flags", "size"),
+    [("[96, 160]", [], "96x160"), ("[96, 160]", ["--size", 32], "32x32"), ("1e99", [], "640x640")],
+)
+def test_an_open_size_is_the_one_in_the_metadata(tmp_path, photo, imgsz, flags, size):
+    head = {"head": np.zeros((1, 7, 40), np.float32)}
+    nodes, shape = [node("Identity", "head", "out")], (1, 3, "height", "width")
+    path = save_model(tmp_path / "m.onnx", nodes, shape, ["out"], head, imgsz=imgsz)
+    assert f"({size}, " in karat_command("detect", path, photo, *flags).stderr
+
+
+def test_rotated_boxes_are_not_taken_for_upright_ones(model, photo):
+    path = model(np.zeros((1, 300, 7)), task="obb")
+    assert "rotated boxes" in karat_command("detect", path, photo, status=2).stderr
+
+
 def test_an_empty_handed_yolox_suggests_the_legacy_preprocessing(model, photo):
     said = karat_command("detect", model(yolox_rows()[None]), photo, "--conf", 1).stderr
     assert "--preprocess yolox-legacy" in said

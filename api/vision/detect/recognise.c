@@ -83,6 +83,9 @@ static bool has_yolov5_maps(const karat_vision *vision, int64_t classes)
 
 Status recognise_head(const karat_vision *vision, size_t named_classes, Head *head)
 {
+    if (declares_task(vision->model, "obb"))
+        return fail(STATUS_UNSUPPORTED, "this model gives rotated boxes (OBB), and Karat decodes "
+                                        "only upright ones: `karat run` gives its raw output");
     int64_t classes = (int64_t)(named_classes ? named_classes : COCO_LABELS.count);
     bool selects_boxes = tail_has(vision->model, vision->outputs->name, "NonMaxSuppression") ||
                          tail_has(vision->model, vision->outputs->name, "TopK");
