@@ -83,6 +83,19 @@ void *plan_allocate_briefly(Plan *plan, size_t count, size_t size);
 void *plan_copy(Plan *plan, const void *source, size_t count,
                 size_t size); /* for as long as the plan */
 
+/* ---- Expansion. Before any node is lowered, Backend.expand may spell one out in simpler nodes,
+ * its parts, which then fuse like any others. After one of these calls fails, they all do nothing
+ * but return NO_VALUE, and the node stays as it was. */
+
+int plan_add_constant(Plan *plan, const Shape *shape, Type type, const double *elements);
+
+/* `part` has its operator, opset, inputs, attributes and output count, which are copied; so are the
+ * numbers of integer and float attributes. Returns its first output, which the others follow. */
+int plan_add_part(Plan *plan, const Call *whole, const Node *part);
+
+/* Each output of `whole` is now made by the part that made the result in the same position. */
+void plan_replace(Plan *plan, const Call *whole, const int *results);
+
 /* ---- Views. Getting one may add steps, so get them all before plan_step. */
 
 /* The value as its producer left it. */

@@ -24,6 +24,10 @@ typedef enum {
 
 /* The tuned code. The core knows it only through this. */
 typedef struct {
+    /* How many simpler nodes `expand` may put in the place of this one; as a rule, 0. */
+    int (*count_parts)(const Graph *graph, const Node *node);
+    void (*expand)(Plan *plan, Call *call);
+
     /* Plans a node with tuned steps, and with it any later nodes that it can fuse (see planner.h).
      * A node whose outputs it neither defines nor postpones goes to the reference. */
     Status (*lower)(Plan *plan, Call *call);

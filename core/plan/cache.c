@@ -15,7 +15,7 @@ static bool same_key(const Tensor *a, const Tensor *b)
 static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, const Binding *given,
                  int given_count, const Binding *wanted, int wanted_count)
 {
-    if (plan->graph != graph || plan->given_count != given_count ||
+    if (plan->source != graph || plan->given_count != given_count ||
         plan->wanted.count != wanted_count || plan->isa != runtime->isa ||
         plan->threads != runtime->threads ||
         plan->observed != (runtime->observer.value && runtime->depth == 0))

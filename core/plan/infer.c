@@ -116,7 +116,7 @@ static Status settle_outputs(Plan *plan, int index, const Inputs *inputs, bool c
     return constant && fold_now ? plan_fold(plan, index, false) : STATUS_OK;
 }
 
-static Status infer_node(Plan *plan, int index)
+Status plan_infer_node(Plan *plan, int index)
 {
     const Node *node = &plan->graph->nodes[index];
     PlanNode *planned = &plan->nodes[index];
@@ -139,7 +139,8 @@ static Status infer_node(Plan *plan, int index)
             return STATUS_OK;
         TRY(node_error(plan->graph, node, status));
     }
-    return settle_outputs(plan, index, &inputs, constant);
+    TRY(settle_outputs(plan, index, &inputs, constant));
+    return constant ? STATUS_OK : plan_expand(plan, index);
 }
 
 static Status carry(Plan *plan, int index, bool for_frontier)
@@ -217,16 +218,13 @@ static Status take_given(Plan *plan, const Binding *given, int count)
 static Status infer_graph(Plan *plan, const Binding *given, int given_count, const Binding *wanted,
                           int wanted_count)
 {
-    const Graph *graph = plan->graph;
+    const Graph *graph = plan->source;
     size_t values = (size_t)graph->value_count, nodes = (size_t)graph->node_count;
     bool *is_given;
-    TRY_ALLOCATE(plan->nodes, plan_allocate(plan, nodes, sizeof *plan->nodes));
-    TRY_ALLOCATE(plan->values, plan_allocate(plan, values, sizeof *plan->values));
+    TRY(plan_create_graph(plan));
     TRY_ALLOCATE(is_given, plan_allocate(plan, 2 * values + nodes, sizeof(bool)));
     bool *is_wanted = is_given + values, *needed = is_wanted + values;
 
-    for (size_t v = 0; v < values; v++)
-        plan->values[v] = (PlanValue){.given = NOT_GIVEN, .exposed = plan->observed};
     TRY(take_given(plan, given, given_count));
     for (int i = 0; i < given_count; i++)
         is_given[given[i].value] = true;
@@ -239,8 +237,9 @@ static Status infer_graph(Plan *plan, const Binding *given, int given_count, con
     graph_mark_needed(graph, is_given, is_wanted, needed);
     for (int n = 0; n < graph->node_count; n++) {
         TRY(runtime_poll(plan->runtime));
+        int index = plan_append_node(plan, &graph->nodes[n]);
         if (needed[n])
-            TRY(infer_node(plan, n));
+            TRY(plan_infer_node(plan, index));
         plan_release_transients(plan);
     }
 
@@ -257,7 +256,7 @@ Status plan_infer(Runtime *runtime, const Graph *graph, const Binding *given, in
 {
     TRY_ALLOCATE(*plan, memory_allocate(1, sizeof **plan));
     **plan = (Plan){.runtime = runtime,
-                    .graph = graph,
+                    .source = graph,
                     .isa = runtime->isa,
                     .threads = runtime->threads,
                     .observed = runtime->observer.value && runtime->depth == 0};
@@ -293,7 +292,7 @@ Status plan_count_multiply_adds(Runtime *runtime, const Graph *graph, const Bind
     Status status =
         plan_infer(runtime, graph, given, given_count, wanted, graph->output_count, &plan);
     *total = 0;
-    for (int n = 0; status == STATUS_OK && n < graph->node_count; n++)
+    for (int n = 0; status == STATUS_OK && n < plan->graph->node_count; n++)
         if (plan->nodes[n].state == NODE_PLANNED)
             *total += plan->nodes[n].call.multiply_adds;
     plan_free(plan);

@@ -1,6 +1,7 @@
 /* A plan: a flat list of steps for one graph and one set of input shapes.
  *
  *     infer.c       prepares each node: folded, planned, or deferred until data is known
+ *     parts.c       spells nodes out in simpler ones, in the plan's own copy of the graph
  *     constants.c   folds constants, and keeps packed weights
  *     query.c       answers the backend's questions about the graph
  *     lower.c       turns the planned nodes into steps
@@ -83,7 +84,7 @@ typedef struct {
 struct Plan {
     /* What it was made for. */
     Runtime *runtime;
-    const Graph *graph;
+    const Graph *source;
     Binding *given; /* without data, but for constants */
     int given_count;
     IndexList wanted;
@@ -92,6 +93,7 @@ struct Plan {
     bool observed;
 
     Pool pool;
+    Graph *graph; /* the source's values, and its nodes, each followed by its parts */
     PlanNode *nodes;
     PlanValue *values;
     Region *regions;
@@ -106,7 +108,8 @@ struct Plan {
 
     /* While it is being made. */
     const Node *current;
-    Status deferred_failure;
+    Status deferred_failure, expansion_failure;
+    int spare_nodes, spare_values;
     IndexList transients;
     Pool brief_pool;
     Buffer *workspace;
@@ -131,11 +134,18 @@ Status plan_infer(Runtime *runtime, const Graph *graph, const Binding *given, in
 Status plan_lower(Plan *plan);
 void plan_free(Plan *plan);
 
+/* The plan's graph starts with no nodes, and takes them one at a time as they are inferred. */
+Status plan_create_graph(Plan *plan);
+int plan_append_node(Plan *plan, const Node *node);
+Status plan_infer_node(Plan *plan, int node);
+Status plan_expand(Plan *plan, int node);
+
 Status plan_fold(Plan *plan, int node, bool transient);
 Status plan_pin_constant(Plan *plan, int value); /* aligned data, for as long as the plan lasts */
 Status plan_constant_view(Plan *plan, int value, Type type, View *view);
 void plan_release_transients(Plan *plan);
 
+bool plan_has_given_output(const Plan *plan, const Node *node);
 Status plan_force(Plan *plan, int node);
 Status plan_add_region(Plan *plan, Region region, int *index);
 Status plan_place_regions(Plan *plan);

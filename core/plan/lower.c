@@ -48,6 +48,14 @@ static bool is_given(const Plan *plan, int value)
     return value != NO_VALUE && plan->values[value].given != NOT_GIVEN;
 }
 
+bool plan_has_given_output(const Plan *plan, const Node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (is_given(plan, node->outputs[i]))
+            return true;
+    return false;
+}
+
 /* A value that the caller gave keeps that tensor, whatever its node computes. */
 static Status define_output(Plan *plan, const Call *call, int index, const View *view)
 {
@@ -130,11 +138,11 @@ static Status lower_node(Plan *plan, int index)
         return lower_reshape(plan, call);
     if (call->node->op->restride)
         return lower_restride(plan, call);
-    if (has_output(call, 0) && !is_given(plan, output_value(call)))
-        TRY(plan->runtime->backend->lower(plan, call));
+    if (plan_has_given_output(plan, call->node))
+        return lower_reference(plan, call);
+    TRY(plan->runtime->backend->lower(plan, call));
     bool taken = node->state != NODE_PLANNED ||
-                 (has_output(call, 0) && !is_given(plan, output_value(call)) &&
-                  plan->values[output_value(call)].forms);
+                 (has_output(call, 0) && plan->values[output_value(call)].forms);
     return taken ? STATUS_OK : lower_reference(plan, call);
 }
 

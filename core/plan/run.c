@@ -152,14 +152,14 @@ static Status run_later_stages(const Plan *plan, Bindings given, Bindings wanted
     Binding *frontier = next->items + next->count;
     for (int i = 0; i < plan->frontier.count; i++)
         frontier[i].value = plan->frontier.items[i];
-    TRY(interpret(plan->runtime, plan->graph, next->items, next->count, frontier,
+    TRY(interpret(plan->runtime, plan->source, next->items, next->count, frontier,
                   plan->frontier.count));
     next->count += plan->frontier.count;
 
     for (int i = 0; i < wanted.count; i++)
         if (wanted.items[i].tensor.type == TYPE_UNDEFINED)
             rest.items[rest.count++].value = wanted.items[i].value;
-    TRY(run_stage(plan->runtime, plan->graph, *next, rest, stage + 1));
+    TRY(run_stage(plan->runtime, plan->source, *next, rest, stage + 1));
     for (int i = 0, taken = 0; i < wanted.count; i++)
         if (wanted.items[i].tensor.type == TYPE_UNDEFINED)
             wanted.items[i] = rest.items[taken++];

@@ -113,6 +113,19 @@ static Status factor_view(Plan *plan, int value, const Shape *scores, bool gaple
     return STATUS_OK;
 }
 
+/* A Transpose usually follows that puts the heads of each token side by side: write them so. */
+static Status attention_output(Plan *plan, const Call *call, View *view)
+{
+    int rank = call->out[0].shape.rank;
+    Layout layout = layout_plain();
+    bool packed = rank == 3 && call_is(call, "Attention");
+    if (rank > 2 && !packed && call_is(plan_sole_reader(plan, output_value(call)), "Transpose")) {
+        layout.axes[rank - 3] = rank - 2;
+        layout.axes[rank - 2] = rank - 3;
+    }
+    return fast_output(plan, output_value(call), TYPE_FLOAT32, layout, view);
+}
+
 static Status plan_pattern(Plan *plan, const Pattern *pattern)
 {
     const Call *first = pattern->nodes[0], *last = pattern->last;
@@ -129,13 +142,7 @@ static Status plan_pattern(Plan *plan, const Pattern *pattern)
         views.mask = view_broadcast(&views.mask, scores);
     }
 
-    /* A Transpose usually follows that puts the heads of each token side by side: write them so. */
-    Layout layout = layout_plain();
-    if (scores->rank > 2 && call_is(plan_sole_reader(plan, output_value(last)), "Transpose")) {
-        layout.axes[scores->rank - 3] = scores->rank - 2;
-        layout.axes[scores->rank - 2] = scores->rank - 3;
-    }
-    TRY(fast_output(plan, output_value(last), TYPE_FLOAT32, layout, &views.output));
+    TRY(attention_output(plan, last, &views.output));
     return plan_attention(plan, &views);
 }
 
@@ -168,15 +175,17 @@ Status try_attention(Plan *plan, Call *call, bool *taken)
 
 /* ---- The Attention operator */
 
-/* `whole`, a plain view, as (batch, groups, heads in a group, tokens, size). Several heads of
- * queries may share one of keys and values. */
+/* `whole` as (batch, groups, heads in a group, tokens, size). Several heads of queries may share
+ * one of keys and values. */
 static View grouped(const View *whole, const Heads *heads, int64_t groups, int64_t sharing)
 {
-    bool shared = heads->heads == groups;
+    const int64_t *step = whole->strides.step;
+    bool shared = heads->heads == groups, packed = whole->shape.rank == 3;
+    int64_t feature = step[whole->shape.rank - 1], head = packed ? heads->size * feature : step[1];
     View view = *whole;
     view.shape = (Shape){5, {heads->batch, groups, sharing, heads->tokens, heads->size}};
-    view.strides = (Strides){{heads->batch_step, heads->head_step * (shared ? 1 : sharing),
-                              shared ? 0 : heads->head_step, heads->token_step, 1}};
+    view.strides = (Strides){{step[0], head * (shared ? 1 : sharing), shared ? 0 : head,
+                              step[whole->shape.rank - 2], feature}};
     return view;
 }
 
@@ -198,10 +207,13 @@ Status lower_attention(Plan *plan, Call *call)
                             .has_mask = mask != NULL,
                             .causal = attention->causal,
                             .hidden_rows_are_0 = true};
-    View *inputs[] = {&views.queries, &views.keys, &views.values, &views.mask};
-    for (int i = ATTENTION_Q; i <= (mask ? ATTENTION_MASK : ATTENTION_V); i++)
-        TRY(plan_view_as(plan, input_value(call, i), TYPE_FLOAT32, layout_plain(), inputs[i]));
-    TRY(fast_output(plan, output_value(call), TYPE_FLOAT32, layout_plain(), &views.output));
+    View *inputs[] = {&views.queries, &views.keys, &views.values};
+    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
+        TRY(float_view(plan, input_value(call, i), i == ATTENTION_Q, inputs[i]));
+    if (mask)
+        TRY(plan_view_as(plan, input_value(call, ATTENTION_MASK), TYPE_FLOAT32, layout_plain(),
+                         &views.mask));
+    TRY(attention_output(plan, call, &views.output));
 
     int64_t groups = attention->key.heads, sharing = attention->query.heads / groups;
     const int64_t *steps = attention->mask_steps;

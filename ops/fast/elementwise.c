@@ -50,6 +50,15 @@ static bool find_operation(const char *name, Operation *operation)
         {"Reciprocal", DO_RECIPROCAL},
         {"Exp", DO_EXP},
         {"Erf", DO_ERF},
+        {"Log", DO_LOG},
+        {"Sin", DO_SIN},
+        {"Cos", DO_COS},
+        {"Floor", DO_FLOOR},
+        {"Less", DO_LESS},
+        {"LessOrEqual", DO_AT_MOST},
+        {"Equal", DO_EQUAL},
+        {"Greater", DO_LESS},
+        {"GreaterOrEqual", DO_AT_MOST}, /* with their operands swapped */
     };
     for (size_t i = 0; i < sizeof table / sizeof *table; i++)
         if (strcmp(name, table[i].name) == 0) {
@@ -88,7 +97,8 @@ static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)
         return KIND_QUANTIZE;
     if (is_qlinear(plan, call, recipe))
         return KIND_QLINEAR;
-    if (!is_single(to))
+    bool compares_floats = to == TYPE_BOOL && from == TYPE_FLOAT32 && call->input_count == 2;
+    if (!is_single(to) && !compares_floats)
         return KIND_NONE;
     if (is_dequantize(call, &recipe->quantized))
         return is_byte(from) && is_single(call->in[1]->type) ? KIND_DEQUANTIZE : KIND_NONE;
@@ -201,7 +211,9 @@ static Status add_operation(Builder *builder, const Call *call, Operation operat
     for (int i = 0; i < call->input_count; i++)
         TRY(add_operand(builder, input_value(call, i), &operands[i]));
     *slot = operands[0];
-    if (operation == DO_SELECT)
+    if (call_is(call, "Greater") || call_is(call, "GreaterOrEqual"))
+        *slot = program_apply(&builder->program, operation, operands[1], operands[0]);
+    else if (operation == DO_SELECT)
         *slot = program_add(
             &builder->program,
             (Instruction){DO_SELECT, .operands = {operands[0], operands[1], operands[2]}});
@@ -294,8 +306,8 @@ static bool should_wait(const Plan *plan, const Call *call, const Recipe *recipe
     if (recipe->kind == KIND_DEQUANTIZE)
         return true;
     const Call *reader = plan_sole_reader(plan, output_value(call));
-    bool rounds = !is_single(call->out[0].type) ||
-                  (recipe->kind == KIND_CAST && call->out[0].type != TYPE_FLOAT32);
+    Type type = call->out[0].type;
+    bool rounds = is_byte(type) || (recipe->kind == KIND_CAST && type != TYPE_FLOAT32);
     if (!reader || rounds)
         return false;
     if (call_is(reader, "MatMul")) /* attention takes a factor on its queries and keys for free */
@@ -319,7 +331,9 @@ Status lower_elementwise(Plan *plan, Call *call)
     TRY(add_node(builder, call, &recipe, &slot));
 
     /* A Cast is there to round, so it stores the type that it names. */
-    Type type = recipe.kind == KIND_CAST ? call->out[0].type : TYPE_FLOAT32;
+    Type type = call->out[0].type;
+    if (is_single(type) && recipe.kind != KIND_CAST)
+        type = TYPE_FLOAT32;
     if (recipe.kind == KIND_QUANTIZE || recipe.kind == KIND_QLINEAR) {
         type = storage_type(plan, output_value(call));
         slot =

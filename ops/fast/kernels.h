@@ -210,6 +210,9 @@ typedef enum {
     DO_MAXIMUM,
     DO_MINIMUM,
     DO_PRELU,
+    DO_LESS, /* these three give 0 or 1 */
+    DO_AT_MOST,
+    DO_EQUAL,
     DO_MULTIPLY_ADD, /* x y + z */
     DO_SELECT,       /* x != 0 ? y : z */
     DO_CURVE,
@@ -220,6 +223,10 @@ typedef enum {
     DO_SQRT,
     DO_RECIPROCAL,
     DO_EXP,
+    DO_LOG,
+    DO_SIN,
+    DO_COS,
+    DO_FLOOR,
     DO_ERF
 } Operation;
 
@@ -244,6 +251,21 @@ typedef struct {
     float epsilon;
     bool centred;
 } RowNorm;
+
+typedef struct {
+    float lowest, highest; /* of those that are numbers */
+    bool has_nan;
+} Extremes;
+
+/* ---- Weights of 2, 4 or 8 bits */
+
+/* A vector of columns. For each block of `block_size` rows it has a vector of scales, one of zero
+ * points, and then vectors of bytes, each of which holds 8 / bits rows, the first lowest. */
+typedef struct {
+    const uint8_t *data;
+    int bits;
+    int64_t depth, block_size;
+} FewBitsStrip;
 
 /* ---- The kernels of one instruction set */
 
@@ -290,6 +312,17 @@ typedef struct {
     /* y[j] = factor * the sum over i of x[i * pitch + j] */
     void (*sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
                         float factor);
+
+    Extremes (*extremes)(const float *x, int64_t length);
+
+    /* y[j] = the largest, or the least, of x[i * pitch + j] over i. A NaN wins. */
+    void (*extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
+                            bool least);
+
+    /* The weights as floats, `pitch` apart; and their product with one row, whose depth is a
+     * multiple of 8. */
+    void (*unpack_strip)(float *y, int64_t pitch, const FewBitsStrip *strip);
+    void (*row_times_strip)(float *y, const float *row, const FewBitsStrip *strip);
 } Kernels;
 
 const Kernels *kernels_for(Isa isa);

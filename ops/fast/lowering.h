@@ -13,9 +13,10 @@ typedef Status Driver(Plan *plan, Call *call);
 
 Driver lower_conv, lower_qlinear_conv, lower_deform_conv;
 Driver lower_matmul, lower_qlinear_matmul, lower_double_product, lower_attention;
-Driver lower_elementwise;
+Driver lower_few_bits_product, lower_recurrent;
+Driver lower_elementwise, lower_dynamic_quantize;
 Driver lower_pool, lower_resize, lower_softmax, lower_layer_norm, lower_reduce;
-Driver lower_concat, lower_pad, lower_gather;
+Driver lower_concat, lower_pad, lower_gather, lower_pixel_shuffle;
 
 static inline const Kernels *plan_kernels(const Plan *plan)
 {

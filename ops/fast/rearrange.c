@@ -1,4 +1,5 @@
-/* Concat, Pad and Gather. A Concat costs nothing where its inputs were written in place. */
+/* Concat, Pad, Gather and the pixel shuffles. A Concat costs nothing where its inputs were written
+ * in place. */
 #include "ops/fast/lowering.h"
 #include "ops/shape/concat.h"
 #include "ops/shape/pad.h"
@@ -102,22 +103,86 @@ Status lower_concat(Plan *plan, Call *call)
     return plan_define(plan, output, &joined);
 }
 
+/* Whether each border is a plain copy of a stretch of the input. */
+static bool has_simple_borders(const Pad *pad, const Shape *shape)
+{
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t most = pad->mode == PAD_REFLECT ? shape->dims[axis] - 1
+                       : pad->mode == PAD_WRAP  ? shape->dims[axis]
+                                                : INT64_MAX;
+        if (min_int(pad->before[axis], pad->after[axis]) < 0 ||
+            max_int(pad->before[axis], pad->after[axis]) > most)
+            return false;
+    }
+    return true;
+}
+
+/* Axis by axis, from what is in the output already, which fills the corners too. */
+static Status copy_borders(Plan *plan, const Call *call, const View *output, const View *input)
+{
+    const Pad *pad = call->state;
+    int64_t direction = pad->mode == PAD_REFLECT ? -1 : pad->mode == PAD_WRAP;
+    View done = *output;
+    for (int axis = 0; axis < done.shape.rank; axis++)
+        done = view_slice(&done, axis, pad->before[axis], input->shape.dims[axis]);
+    TRY(fast_copy(plan, call->out[0].type, &done, input));
+
+    for (int axis = 0; axis < done.shape.rank; axis++) {
+        int64_t length = done.shape.dims[axis], before = pad->before[axis];
+        const int64_t places[] = {-before, length}, widths[] = {before, pad->after[axis]};
+        const int64_t sources[][2] = {[PAD_REFLECT] = {before, length - 2},
+                                      [PAD_EDGE] = {0, length - 1},
+                                      [PAD_WRAP] = {length - before, 0}};
+        for (int side = 0; side < 2; side++) {
+            View to = view_slice(&done, axis, places[side], widths[side]);
+            View from = view_slice(&done, axis, sources[pad->mode][side], widths[side]);
+            from.strides.step[axis] *= direction;
+            TRY(fast_copy(plan, call->out[0].type, &to, &from));
+        }
+        done = view_slice(&done, axis, -before, output->shape.dims[axis]);
+    }
+    return STATUS_OK;
+}
+
 Status lower_pad(Plan *plan, Call *call)
 {
     const Pad *pad = call->state;
     double fill = pad->value;
-    if (pad->mode != PAD_CONSTANT || !is_single(call->out[0].type) ||
+    Type type = call->out[0].type;
+    if (!(is_single(type) || is_byte(type)) || !has_simple_borders(pad, &call->in[0]->shape) ||
         (optional_input(call, 2) && !plan_scalar(plan, input_value(call, 2), &fill)))
         return STATUS_OK;
-    for (int axis = 0; axis < call->out[0].shape.rank; axis++)
-        if (pad->before[axis] < 0 || pad->after[axis] < 0)
-            return STATUS_OK;
 
     View input, output;
     TRY(plan_view(plan, input_value(call, 0), &input));
     Layout layout = layout_for_readers(plan, output_value(call), &input);
-    TRY(fast_output(plan, output_value(call), TYPE_FLOAT32, layout, &output));
-    return fast_pad(plan, call->out[0].type, &output, &input, pad->before, fill);
+    TRY(fast_output(plan, output_value(call), is_byte(type) ? input.type : TYPE_FLOAT32, layout,
+                    &output));
+    return pad->mode == PAD_CONSTANT ? fast_pad(plan, type, &output, &input, pad->before, fill)
+                                     : copy_borders(plan, call, &output, &input);
+}
+
+/* DepthToSpace and SpaceToDepth: one copy between two views as (n, c, i, j, y, x). */
+Status lower_pixel_shuffle(Plan *plan, Call *call)
+{
+    View input, output;
+    TRY(plan_view(plan, input_value(call, 0), &input));
+    Layout layout = layout_for_readers(plan, output_value(call), &input);
+    TRY(fast_output(plan, output_value(call), input.type, layout, &output));
+
+    bool widens = call_is(call, "DepthToSpace");
+    bool channel_first = strcmp(attribute_string(call, "mode", ""), "CRD") == 0;
+    View *deep = widens ? &input : &output, *wide = widens ? &output : &input;
+    int64_t b = attribute_int(call, "blocksize", 1), channels = wide->shape.dims[1];
+    const int64_t *d = deep->strides.step, *w = wide->strides.step, *size = deep->shape.dims;
+    int64_t c = channel_first ? b * b * d[1] : d[1], j = channel_first ? d[1] : channels * d[1];
+    Shape shape = {6, {size[0], channels, b, b, size[2], size[3]}};
+    Strides in_deep = {{d[0], c, b * j, j, d[2], d[3]}};
+    Strides in_wide = {{w[0], w[1], w[2], w[3], b * w[2], b * w[3]}};
+    deep->shape = wide->shape = shape;
+    deep->strides = in_deep;
+    wide->strides = in_wide;
+    return fast_copy(plan, call->out[0].type, &output, &input);
 }
 
 /* With one constant index, it is a slice. */

@@ -1,42 +1,92 @@
-/* ReduceSum, ReduceMean and GlobalAveragePool, over axes that are neighbours in memory. */
+/* Sums, means and extremes, over axes that are neighbours in memory. */
 #include "ops/math/reduce.h"
+
+#include <math.h>
 
 #include "ops/fast/norm.h"
 
-enum { BLOCK_COLUMNS = 256 };
+/* A long reduction is cut into parts for the threads, by its size alone so that the bits stay. */
+enum { BLOCK_COLUMNS = 256, PART_ELEMENTS = 1 << 16, MOST_PARTS = 64 };
 
-/* The input is (outer, length, inner), and the output (outer, inner). */
+typedef enum { FOLD_SUM, FOLD_LARGEST, FOLD_LEAST } Fold;
+
+/* The input is (outer, length, inner), and the output (outer, parts, inner). */
 typedef struct {
     const Kernels *kernels;
+    Fold fold;
     const float *input;
     float *output;
-    int64_t outer, length, inner;
+    int64_t outer, length, inner, parts;
     float factor;
 } SumStep;
 
-static void run_sums(void *context, int64_t begin, int64_t end, int thread)
+static void fold_block(const SumStep *step, float *y, const float *x, int64_t rows, int64_t columns)
+{
+    const Kernels *kernels = step->kernels;
+    if (step->fold == FOLD_SUM && step->inner == 1) {
+        *y = kernels->sum_row(x, rows) * step->factor;
+    } else if (step->fold == FOLD_SUM) {
+        kernels->sum_columns(y, x, step->inner, rows, columns, step->factor);
+    } else if (step->inner == 1) {
+        Extremes found = kernels->extremes(x, rows);
+        *y = found.has_nan ? NAN : step->fold == FOLD_LEAST ? found.lowest : found.highest;
+    } else {
+        kernels->extreme_columns(y, x, step->inner, rows, columns, step->fold == FOLD_LEAST);
+    }
+}
+
+static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
     const SumStep *step = context;
     int64_t blocks = divide_up(step->inner, BLOCK_COLUMNS);
     for (int64_t task = begin; task < end; task++) {
-        int64_t outer = task / blocks, column = task % blocks * BLOCK_COLUMNS;
-        const float *x = step->input + outer * step->length * step->inner + column;
-        float *y = step->output + outer * step->inner + column;
-        if (step->inner == 1)
-            *y = step->kernels->sum_row(x, step->length) * step->factor;
-        else
-            step->kernels->sum_columns(y, x, step->inner, step->length,
-                                       min_int(step->inner - column, BLOCK_COLUMNS), step->factor);
+        int64_t row = task / blocks, column = task % blocks * BLOCK_COLUMNS;
+        int64_t outer = row / step->parts, part = row % step->parts;
+        int64_t first = part * step->length / step->parts;
+        fold_block(step, step->output + row * step->inner + column,
+                   step->input + (outer * step->length + first) * step->inner + column,
+                   (part + 1) * step->length / step->parts - first,
+                   min_int(step->inner - column, BLOCK_COLUMNS));
     }
 }
 
 static Status run_sum(void *parameters, int threads)
 {
     const SumStep *step = parameters;
-    parallel_for(threads, step->outer * divide_up(step->inner, BLOCK_COLUMNS),
-                 step->length * min_int(step->inner, BLOCK_COLUMNS) / 8 + 20, run_sums, parameters);
+    parallel_for(threads, step->outer * step->parts * divide_up(step->inner, BLOCK_COLUMNS),
+                 step->length / step->parts * min_int(step->inner, BLOCK_COLUMNS) / 8 + 20,
+                 run_blocks, parameters);
     return STATUS_OK;
+}
+
+static Status add_step(Plan *plan, const SumStep *sizes, const View *to, const View *from)
+{
+    SumStep *step;
+    TRY_ALLOCATE(step, plan_step(plan, sizes->fold == FOLD_SUM ? "sum" : "extreme", run_sum,
+                                 sizeof *step, 0));
+    *step = *sizes;
+    plan_bind(plan, &step->input, from);
+    plan_bind(plan, &step->output, to);
+    return STATUS_OK;
+}
+
+static Status plan_fold_steps(Plan *plan, SumStep sizes, const View *to, View from)
+{
+    int64_t parts =
+        min_int(sizes.length * min_int(sizes.inner, BLOCK_COLUMNS) / PART_ELEMENTS, MOST_PARTS);
+    if (parts > 1) {
+        SumStep first = sizes;
+        View partial;
+        first.parts = parts;
+        first.factor = 1;
+        TRY(plan_new_view(plan, TYPE_FLOAT32, &(Shape){3, {sizes.outer, parts, sizes.inner}},
+                          layout_plain(), &partial));
+        TRY(add_step(plan, &first, &partial, &from));
+        from = partial;
+        sizes.length = parts;
+    }
+    return add_step(plan, &sizes, to, &from);
 }
 
 /* Fills in the sizes, or returns false if other axes lie between the reduced ones. */
@@ -58,7 +108,8 @@ static bool split_axes(const Shape *shape, const bool *reduced, const Layout *la
 Status lower_reduce(Plan *plan, Call *call)
 {
     const Shape *shape = &call->in[0]->shape;
-    bool global = call_is(call, "GlobalAveragePool"), reduced[MAX_RANK], taken = false;
+    const char *name = call->node->op->name;
+    bool global = strstr(name, "Global"), reduced[MAX_RANK], taken = false;
     if (!is_single(call->out[0].type))
         return STATUS_OK;
     if (call_is(call, "ReduceMean"))
@@ -72,7 +123,8 @@ Status lower_reduce(Plan *plan, Call *call)
         kept.dims[axis] = reduced[axis] ? 1 : kept.dims[axis];
     }
     View input, sums, output;
-    SumStep sizes = {.kernels = plan_kernels(plan)};
+    SumStep sizes = {.kernels = plan_kernels(plan), .parts = 1};
+    sizes.fold = strstr(name, "Max") ? FOLD_LARGEST : strstr(name, "Min") ? FOLD_LEAST : FOLD_SUM;
     TRY(plan_view(plan, input_value(call, 0), &input));
     Layout layout = layout_of(&input);
     if (!split_axes(shape, reduced, &layout, &sizes)) {
@@ -86,11 +138,7 @@ Status lower_reduce(Plan *plan, Call *call)
     TRY(plan_new_view(plan, TYPE_FLOAT32, &kept, layout, &sums));
     view_reshape(&sums, &call->out[0].shape, &output); /* which only drops axes of length 1 */
 
-    SumStep *step;
-    TRY_ALLOCATE(step, plan_step(plan, "sum", run_sum, sizeof *step, 0));
-    *step = sizes;
-    step->factor = call_is(call, "ReduceSum") ? 1 : 1 / (float)sizes.length;
-    plan_bind(plan, &step->input, &input);
-    plan_bind(plan, &step->output, &sums);
+    sizes.factor = call_is(call, "ReduceSum") ? 1 : 1 / (float)sizes.length;
+    TRY(plan_fold_steps(plan, sizes, &sums, input));
     return plan_define(plan, output_value(call), &output);
 }

@@ -14,26 +14,12 @@
  *
  * `activations` can replace each sigmoid and tanh. A bidirectional layer is two layers, of which
  * the second walks backwards. */
+#include "ops/nn/recurrent.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "ops/nn/cost.h"
-#include "ops/nn/gate_activation.h"
-
-enum { WEIGHTS = 1, RECURRENCE, BIAS, LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES }; /* inputs */
-enum { ALL_H, LAST_H, LAST_C };                                                   /* outputs */
-enum { MAX_ACTIVATIONS = 3 }; /* in one direction */
-
-typedef enum { FORWARD, REVERSE, BIDIRECTIONAL } Direction;
-
-typedef struct {
-    int64_t steps, batch, input_size, hidden_size, gates, directions;
-    Direction direction;
-    bool batch_first; /* layout = 1 */
-    bool linear_before_reset, input_forget;
-    double clip;
-    GateActivation activations[2 * MAX_ACTIVATIONS];
-} Recurrent;
 
 /* One direction, part of the way along one sequence. */
 typedef struct {
@@ -83,18 +69,18 @@ static double gate_sum(const Walk *walk, int gate, int64_t unit)
     return from_input(walk, gate, unit) + from_state(walk, gate, unit, walk->h);
 }
 
-static double activate(const Walk *walk, int activation, double sum)
+static double squash(const Walk *walk, int activation, double sum)
 {
     double clip = walk->layer->clip;
-    return gate_activate(&walk->activations[activation], sum < -clip  ? -clip
-                                                         : sum > clip ? clip
-                                                                      : sum);
+    return activate(&walk->activations[activation].formula, sum < -clip  ? -clip
+                                                            : sum > clip ? clip
+                                                                         : sum);
 }
 
 static void rnn_step(Walk *walk)
 {
     for (int64_t unit = 0; unit < walk->layer->hidden_size; unit++)
-        walk->next_h[unit] = activate(walk, 0, gate_sum(walk, 0, unit));
+        walk->next_h[unit] = squash(walk, 0, gate_sum(walk, 0, unit));
 }
 
 static void gru_step(Walk *walk)
@@ -105,7 +91,7 @@ static void gru_step(Walk *walk)
     /* linear_before_reset, which PyTorch uses, resets R h + Rb in the place of h. */
     for (int64_t unit = 0; unit < layer->hidden_size; unit++)
         walk->reset_h[unit] =
-            activate(walk, 0, gate_sum(walk, RESET, unit)) *
+            squash(walk, 0, gate_sum(walk, RESET, unit)) *
             (layer->linear_before_reset ? from_state(walk, CANDIDATE, unit, walk->h)
                                         : walk->h[unit]);
 
@@ -113,8 +99,8 @@ static void gru_step(Walk *walk)
         double remembered = layer->linear_before_reset
                                 ? walk->reset_h[unit]
                                 : from_state(walk, CANDIDATE, unit, walk->reset_h);
-        double candidate = activate(walk, 1, from_input(walk, CANDIDATE, unit) + remembered);
-        double update = activate(walk, 0, gate_sum(walk, UPDATE, unit));
+        double candidate = squash(walk, 1, from_input(walk, CANDIDATE, unit) + remembered);
+        double update = squash(walk, 0, gate_sum(walk, UPDATE, unit));
         walk->next_h[unit] = update * walk->h[unit] + (1 - update) * candidate;
     }
 }
@@ -124,7 +110,7 @@ static double lstm_gate(const Walk *walk, int gate, int64_t unit)
     double sum = gate_sum(walk, gate, unit);
     if (walk->peepholes)
         sum += walk->peepholes[gate * walk->layer->hidden_size + unit] * walk->c[unit];
-    return activate(walk, 0, sum);
+    return squash(walk, 0, sum);
 }
 
 static void lstm_step(Walk *walk)
@@ -133,12 +119,12 @@ static void lstm_step(Walk *walk)
     for (int64_t unit = 0; unit < walk->layer->hidden_size; unit++) {
         double input = lstm_gate(walk, INPUT, unit);
         double forget = walk->layer->input_forget ? 1 - input : lstm_gate(walk, FORGET, unit);
-        double candidate = activate(walk, 1, gate_sum(walk, CANDIDATE, unit));
+        double candidate = squash(walk, 1, gate_sum(walk, CANDIDATE, unit));
         walk->c[unit] = forget * walk->c[unit] + input * candidate;
 
         /* The output gate peeps at the new cell. */
         walk->next_h[unit] =
-            lstm_gate(walk, OUTPUT, unit) * gate_activate(&walk->activations[2], walk->c[unit]);
+            lstm_gate(walk, OUTPUT, unit) * activate(&walk->activations[2].formula, walk->c[unit]);
     }
 }
 
@@ -146,7 +132,7 @@ static void lstm_step(Walk *walk)
 typedef struct {
     void (*step)(Walk *walk);
     int gates, activation_count;
-    GateFunction activations[MAX_ACTIVATIONS];
+    const char *activations[MAX_ACTIVATIONS];
 } Cell;
 
 /* ---- One sequence */
@@ -167,7 +153,6 @@ static double *output_if_wanted(const Call *call, int index)
 static Walk start_walk(const Call *call, int64_t direction, double *scratch)
 {
     const Recurrent *layer = call->state;
-    const Cell *cell = call->node->op->details;
     const double *bias = input_reals(call, BIAS), *peepholes = input_reals(call, PEEPHOLES);
     int64_t size = layer->hidden_size, rows_before = direction * layer->gates * size;
     return (Walk){.layer = layer,
@@ -175,7 +160,7 @@ static Walk start_walk(const Call *call, int64_t direction, double *scratch)
                   .r = input_reals(call, RECURRENCE) + rows_before * size,
                   .bias = bias ? bias + 2 * rows_before : NULL,
                   .peepholes = peepholes ? peepholes + direction * 3 * size : NULL,
-                  .activations = layer->activations + direction * cell->activation_count,
+                  .activations = layer->activations[direction],
                   .h = scratch,
                   .c = scratch + size,
                   .next_h = scratch + 2 * size,
@@ -192,20 +177,17 @@ static void walk_sequence(const Call *call, int64_t direction, int64_t sequence,
     bool backwards = layer->direction == REVERSE || direction == 1;
 
     Walk walk = start_walk(call, direction, scratch);
-    int64_t state_row = layer->batch_first ? sequence * layer->directions + direction
-                                           : direction * layer->batch + sequence;
+    int64_t state_row = recurrent_state_row(layer, direction, sequence);
     copy_state(walk.h, 0, input_reals(call, INITIAL_H), state_row, size);
     copy_state(walk.c, 0, input_reals(call, INITIAL_C), state_row, size);
 
     /* Beyond the end of a short sequence, the output is zero and the state stays as it is. */
     for (int64_t i = 0; i < layer->steps; i++) {
         int64_t t = backwards ? layer->steps - 1 - i : i;
-        int64_t x_row =
-            layer->batch_first ? sequence * layer->steps + t : t * layer->batch + sequence;
-        int64_t y_row = layer->batch_first ? x_row * layer->directions + direction
-                                           : t * layer->directions * layer->batch + state_row;
+        int64_t y_row = recurrent_output_row(layer, direction, sequence, t);
         if (t < length) {
-            walk.x = input_reals(call, 0) + x_row * layer->input_size;
+            walk.x =
+                input_reals(call, 0) + recurrent_input_row(layer, sequence, t) * layer->input_size;
             cell->step(&walk);
             copy_state(walk.h, 0, walk.next_h, 0, size);
         }
@@ -254,10 +236,14 @@ static Status read_attributes(Call *call, Recurrent *layer)
 
     const Cell *cell = call->node->op->details;
     layer->gates = cell->gates;
-    int count = (int)layer->directions * cell->activation_count;
+    GateActivation listed[2 * MAX_ACTIVATIONS];
+    int each = cell->activation_count, count = (int)layer->directions * each;
     for (int i = 0; i < count; i++)
-        layer->activations[i].function = cell->activations[i % cell->activation_count];
-    return gate_activations_read(call, count, layer->activations);
+        listed[i] = gate_activation_named(cell->activations[i % each]);
+    TRY(gate_activations_read(call, count, listed));
+    for (int i = 0; i < count; i++)
+        layer->activations[i / each][i % each] = listed[i];
+    return STATUS_OK;
 }
 
 static Status check_operands(Call *call, const Recurrent *layer, const Shape *state)
@@ -313,9 +299,9 @@ static Status prepare(Call *call)
     return STATUS_OK;
 }
 
-static const Cell rnn = {rnn_step, 1, 1, {GATE_TANH}};
-static const Cell gru = {gru_step, 3, 2, {GATE_SIGMOID, GATE_TANH}};
-static const Cell lstm = {lstm_step, 4, 3, {GATE_SIGMOID, GATE_TANH, GATE_TANH}};
+static const Cell rnn = {rnn_step, 1, 1, {"Tanh"}};
+static const Cell gru = {gru_step, 3, 2, {"Sigmoid", "Tanh"}};
+static const Cell lstm = {lstm_step, 4, 3, {"Sigmoid", "Tanh", "Tanh"}};
 
 #define RECURRENT_OPERATOR(op_name, cell, most_inputs, most_outputs)                     \
     {                                                                                    \

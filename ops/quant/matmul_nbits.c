@@ -14,13 +14,11 @@
 #include "ops/math/matmul.h"
 #include "ops/shape/indexing.h"
 
-enum { A, WEIGHTS, SCALES, ZERO_POINTS, GROUPS, BIAS };
 enum { PANEL = 16 }; /* the columns that a task dequantises, and then uses for every row */
 
-static double zero_point_of(const Call *call, int64_t column, int64_t block)
+double packed_zero_point(const PackedProduct *p, const Tensor *zero_points, int64_t column,
+                         int64_t block)
 {
-    const PackedProduct *p = call->state;
-    const Tensor *zero_points = optional_input(call, ZERO_POINTS);
     if (!zero_points)
         return 1 << (p->bits - 1);
     if (zero_points->type != TYPE_UINT8)
@@ -32,15 +30,16 @@ static double zero_point_of(const Call *call, int64_t column, int64_t block)
 void unpack_column(const Call *call, int64_t column, double *weights, int64_t step)
 {
     const PackedProduct *p = call->state;
-    const Tensor *groups = optional_input(call, GROUPS);
-    const uint8_t *bytes = call->in[WEIGHTS]->data;
+    const Tensor *groups = optional_input(call, NBITS_GROUPS);
+    const uint8_t *bytes = call->in[NBITS_WEIGHTS]->data;
     bytes += column * (p->blocks * p->block_size * p->bits / 8);
 
     int64_t run = groups ? 1 : p->block_size;
     for (int64_t first = 0; first < p->depth; first += run) {
         int64_t block = groups ? index_at(groups, first) : first / p->block_size;
-        double scale = tensor_real(call->in[SCALES], column * p->blocks + block);
-        double zero_point = zero_point_of(call, column, block);
+        double scale = tensor_real(call->in[NBITS_SCALES], column * p->blocks + block);
+        double zero_point =
+            packed_zero_point(p, optional_input(call, NBITS_ZERO_POINTS), column, block);
         for (int64_t k = first; k < min_int(first + run, p->depth); k++)
             weights[k * step] = (packed_value(bytes, p->bits, k) - zero_point) * scale;
     }
@@ -49,7 +48,7 @@ void unpack_column(const Call *call, int64_t column, double *weights, int64_t st
 static void kernel(const Call *call, Tasks tasks)
 {
     const PackedProduct *p = call->state;
-    const double *a = input_reals(call, A), *bias = input_reals(call, BIAS);
+    const double *a = input_reals(call, 0), *bias = input_reals(call, NBITS_BIAS);
     double *panel = tasks.scratch;
     for (int64_t first = tasks.begin * PANEL; first < tasks.end * PANEL; first += PANEL) {
         int64_t width = min_int(PANEL, p->columns - first);
@@ -91,18 +90,18 @@ static Status check_input(const Call *call, int index, TypeSet types, int64_t ro
 
 static Status check_inputs(const Call *call, const PackedProduct *p)
 {
-    const Tensor *zero_points = optional_input(call, ZERO_POINTS);
-    TRY(check_input(call, WEIGHTS, TYPE_BIT(TYPE_UINT8), p->columns,
+    const Tensor *zero_points = optional_input(call, NBITS_ZERO_POINTS);
+    TRY(check_input(call, NBITS_WEIGHTS, TYPE_BIT(TYPE_UINT8), p->columns,
                     p->blocks * p->block_size * p->bits / 8, "the weights"));
-    TRY(check_input(call, SCALES, TYPES_FLOAT, p->columns, p->blocks, "the scales"));
-    TRY(check_input(call, ZERO_POINTS, TYPES_FLOAT | TYPE_BIT(TYPE_UINT8), p->columns,
+    TRY(check_input(call, NBITS_SCALES, TYPES_FLOAT, p->columns, p->blocks, "the scales"));
+    TRY(check_input(call, NBITS_ZERO_POINTS, TYPES_FLOAT | TYPE_BIT(TYPE_UINT8), p->columns,
                     zero_points && zero_points->type == TYPE_UINT8
                         ? divide_up(p->blocks * p->bits, 8)
                         : p->blocks,
                     "the zero points"));
-    TRY(check_input(call, BIAS, TYPES_FLOAT, 1, p->columns, "the bias"));
+    TRY(check_input(call, NBITS_BIAS, TYPES_FLOAT, 1, p->columns, "the bias"));
 
-    const Tensor *groups = optional_input(call, GROUPS);
+    const Tensor *groups = optional_input(call, NBITS_GROUPS);
     if (!groups)
         return STATUS_OK;
     REQUIRE(tensor_count(groups) >= p->depth, "g_idx has fewer than K entries");
@@ -112,8 +111,8 @@ static Status check_inputs(const Call *call, const PackedProduct *p)
 static Status prepare(Call *call)
 {
     PackedProduct *p = call->state;
-    Shape shape = call->in[A]->shape;
-    TRY(expect_rank(call->in[A], 1, MAX_RANK, "the input"));
+    Shape shape = call->in[0]->shape;
+    TRY(expect_rank(call->in[0], 1, MAX_RANK, "the input"));
     TRY(read_packing(call, &p->bits, &p->block_size));
     if (attribute_int(call, "weight_prepacked", 0))
         return fail(STATUS_UNSUPPORTED, "the weights are packed for another engine's kernels");
@@ -128,8 +127,9 @@ static Status prepare(Call *call)
     TRY(shape_check(&shape));
     TRY(check_inputs(call, p));
 
-    set_output(call, 0, call->in[A]->type, &shape);
-    call->raw_inputs = 1 << WEIGHTS | 1 << SCALES | 1 << ZERO_POINTS | 1 << GROUPS;
+    set_output(call, 0, call->in[0]->type, &shape);
+    call->raw_inputs =
+        1 << NBITS_WEIGHTS | 1 << NBITS_SCALES | 1 << NBITS_ZERO_POINTS | 1 << NBITS_GROUPS;
     call->task_count = divide_up(p->columns, PANEL);
     call->task_cost = PANEL * (p->rows + 4) * p->depth;
     call->task_scratch_bytes = PANEL * p->depth * (int64_t)sizeof(double);
@@ -140,7 +140,7 @@ static Status prepare(Call *call)
 static Status check_groups(const Call *call)
 {
     const PackedProduct *p = call->state;
-    const Tensor *groups = optional_input(call, GROUPS);
+    const Tensor *groups = optional_input(call, NBITS_GROUPS);
     return groups ? check_range(groups, 0, p->blocks - 1, "the block number") : STATUS_OK;
 }
 

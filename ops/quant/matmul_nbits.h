@@ -3,6 +3,8 @@
 
 #include "core/operator.h"
 
+enum { NBITS_WEIGHTS = 1, NBITS_SCALES, NBITS_ZERO_POINTS, NBITS_GROUPS, NBITS_BIAS }; /* inputs */
+
 /* The state of MatMulNBits: Y (rows, columns) = A (rows, depth) W (depth, columns). */
 typedef struct {
     int64_t rows, depth, columns;
@@ -15,6 +17,10 @@ static inline int packed_value(const uint8_t *bytes, int bits, int64_t i)
 {
     return bytes[i * bits >> 3] >> (i * bits & 7) & ((1 << bits) - 1);
 }
+
+/* Of one block of one column. `zero_points` may be NULL. */
+double packed_zero_point(const PackedProduct *p, const Tensor *zero_points, int64_t column,
+                         int64_t block);
 
 /* Reads the attributes "bits" and "block_size". */
 Status read_packing(Call *call, int *bits, int64_t *block_size);

@@ -33,6 +33,12 @@ void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm);
 float KERNEL(sum_row)(const float *x, int64_t length);
 void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
                          float factor);
+Extremes KERNEL(extremes)(const float *x, int64_t length);
+void KERNEL(extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
+                             bool least);
+
+void KERNEL(unpack_strip)(float *y, int64_t pitch, const FewBitsStrip *strip);
+void KERNEL(row_times_strip)(float *y, const float *row, const FewBitsStrip *strip);
 
 /* y = curve(x), for `count` floats. */
 void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t count);

@@ -1,5 +1,6 @@
 /* One instruction of an elementwise program, over a block that lies in the first-level cache. */
 #include "ops/fast/kernels/declarations.h"
+#include "ops/fast/kernels/elementary.h"
 #include "ops/fast/kernels/functions.h"
 
 INLINE Vector result_of(Operation operation, const Quantizer *quantizer, Vector x, Vector y,
@@ -20,6 +21,12 @@ INLINE Vector result_of(Operation operation, const Quantizer *quantizer, Vector 
         return -maximum_or_nan(-x, -y);
     case DO_PRELU:
         return choose(x < 0, x * y, x);
+    case DO_LESS:
+        return choose(x < y, splat(1), splat(0));
+    case DO_AT_MOST:
+        return choose(x <= y, splat(1), splat(0));
+    case DO_EQUAL:
+        return choose(x == y, splat(1), splat(0));
     case DO_MULTIPLY_ADD:
         return multiply_add(x, y, z);
     case DO_SELECT:
@@ -39,6 +46,14 @@ INLINE Vector result_of(Operation operation, const Quantizer *quantizer, Vector 
         return 1 / x;
     case DO_EXP:
         return exponential(x);
+    case DO_LOG:
+        return logarithm(x);
+    case DO_SIN:
+        return sine_or_cosine(x, false);
+    case DO_COS:
+        return sine_or_cosine(x, true);
+    case DO_FLOOR:
+        return round_down(x);
     default:
         return error_function(x);
     }
@@ -75,6 +90,9 @@ void KERNEL(execute)(const Instruction *instruction, float *y, const float *cons
         OPERATION_CASE(DO_MAXIMUM);
         OPERATION_CASE(DO_MINIMUM);
         OPERATION_CASE(DO_PRELU);
+        OPERATION_CASE(DO_LESS);
+        OPERATION_CASE(DO_AT_MOST);
+        OPERATION_CASE(DO_EQUAL);
         OPERATION_CASE(DO_MULTIPLY_ADD);
         OPERATION_CASE(DO_SELECT);
         OPERATION_CASE(DO_QUANTIZE);
@@ -84,6 +102,10 @@ void KERNEL(execute)(const Instruction *instruction, float *y, const float *cons
         OPERATION_CASE(DO_SQRT);
         OPERATION_CASE(DO_RECIPROCAL);
         OPERATION_CASE(DO_EXP);
+        OPERATION_CASE(DO_LOG);
+        OPERATION_CASE(DO_SIN);
+        OPERATION_CASE(DO_COS);
+        OPERATION_CASE(DO_FLOOR);
         OPERATION_CASE(DO_ERF);
     case DO_CURVE:
         KERNEL(apply_curve)(&instruction->curve, y, x[0], count);

@@ -1,4 +1,4 @@
-/* Kernels that need a whole row: softmax, normalisation and sums. */
+/* Kernels that need a whole row: softmax, normalisation, sums and extremes. */
 #include <math.h>
 
 #include "ops/fast/kernels/declarations.h"
@@ -117,5 +117,40 @@ void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, 
             if (start > 0)
                 sum += load_up_to(y + j, columns - j);
             store_up_to(y + j, start + STRETCH >= rows ? sum * factor : sum, columns - j);
+        }
+}
+
+Extremes KERNEL(extremes)(const float *x, int64_t length)
+{
+    Vector lowest = splat(INFINITY), highest = splat(-INFINITY);
+    Ints nan = {0};
+    for (int64_t i = 0; i < length; i += LANES) {
+        Vector v = length - i >= LANES ? load(x + i)
+                                       : choose(first_lanes(length - i),
+                                                load_some(x + i, (int)(length - i)), splat(x[i]));
+        lowest = minimum(v, lowest);
+        highest = maximum(v, highest);
+        nan |= v != v;
+    }
+    Extremes found = {INFINITY, -INFINITY, false};
+    for (int i = 0; i < LANES; i++) {
+        found.lowest = lowest[i] < found.lowest ? lowest[i] : found.lowest;
+        found.highest = highest[i] > found.highest ? highest[i] : found.highest;
+        found.has_nan |= nan[i] != 0;
+    }
+    return found;
+}
+
+void KERNEL(extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
+                             bool least)
+{
+    const int32_t sign = least ? INT32_MIN : 0; /* the least is minus the largest of minus each */
+    for (int64_t start = 0; start < rows; start += STRETCH)
+        for (int64_t j = 0; j < columns; j += LANES) {
+            Vector best = (Vector)((Ints)load_up_to(start > 0 ? y + j : x + j, columns - j) ^ sign);
+            for (int64_t i = start; i < min_int(start + STRETCH, rows); i++)
+                best = maximum_or_nan(
+                    (Vector)((Ints)load_up_to(x + i * pitch + j, columns - j) ^ sign), best);
+            store_up_to(y + j, (Vector)((Ints)best ^ sign), columns - j);
         }
 }

@@ -22,4 +22,8 @@ const Kernels KERNEL(kernels) = {
     .normalize_row = KERNEL(normalize_row),
     .sum_row = KERNEL(sum_row),
     .sum_columns = KERNEL(sum_columns),
+    .extremes = KERNEL(extremes),
+    .extreme_columns = KERNEL(extreme_columns),
+    .unpack_strip = KERNEL(unpack_strip),
+    .row_times_strip = KERNEL(row_times_strip),
 };

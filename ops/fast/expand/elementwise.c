@@ -1,0 +1,73 @@
+/* Elementwise operators that programs have no instruction for. Their parts still make one pass. */
+#include <math.h>
+
+#include "ops/fast/expand/parts.h"
+#include "ops/fast/program.h"
+#include "ops/math/activation.h"
+
+/* exp(x) - 1 for x <= 0, as 2 t / (1 - t) with t = tanh(x / 2), which does not cancel near 0. */
+static int scaled_expm1(const Expansion *e, int x, double inside, double outside)
+{
+    int t = apply(e, "Tanh", OF(apply(e, "Mul", OF(x, real(e, inside / 2)))));
+    int quotient = apply(e, "Div", OF(t, apply(e, "Sub", OF(real(e, 1), t))));
+    return apply(e, "Mul", OF(quotient, real(e, 2 * outside)));
+}
+
+void expand_activation(const Expansion *e)
+{
+    const Activation *activation = e->call->state;
+    bool celu = call_is(e->call, "Celu");
+    if (!is_single(e->call->out[0].type) || (celu && !(activation->alpha > 0)))
+        return;
+    int x = widened(e, input(e, 0)), y;
+    if (call_is(e->call, "Mish")) {
+        y = apply(e, "Mul", OF(x, apply(e, "Tanh", OF(apply(e, "Softplus", OF(x))))));
+    } else if (call_is(e->call, "Softsign")) {
+        y = apply(e, "Div", OF(x, plus(e, apply(e, "Abs", OF(x)), real(e, 1))));
+    } else {
+        int negative = apply(e, "Min", OF(x, real(e, 0)));
+        y = scaled_expm1(e, negative, celu ? 1 / activation->alpha : 1, activation->alpha);
+        y = plus(e, y, apply(e, "Relu", OF(x)));
+    }
+    replace(e, call_is(e->call, "Selu") ? apply(e, "Mul", OF(y, real(e, activation->beta))) : y);
+}
+
+/* Both parts can then go into the epilogue of the product before them. */
+void expand_bias_gelu(const Expansion *e)
+{
+    const Tensor *bias = optional_input(e->call, 1);
+    if (!bias || !is_single(bias->type))
+        return;
+    bool exact = ((const Activation *)e->call->state)->function == gelu_erf;
+    int sum = plus(e, input(e, 0), reshaped(e, input(e, 1), &(Shape){1, {tensor_count(bias)}}));
+    replace(e, apply(e, exact ? "com.microsoft.Gelu" : "com.microsoft.FastGelu", OF(sum)));
+}
+
+void expand_mean(const Expansion *e)
+{
+    const Node *node = e->call->node;
+    if (!is_single(e->call->out[0].type) || node->input_count > MOST_INPUTS)
+        return;
+    int sum = apply(e, "Sum", (Operands){node->inputs, node->input_count});
+    replace(e, apply(e, "Div", OF(widened(e, sum), real(e, node->input_count))));
+}
+
+/* A power that is not whole has no value below 0, so there the logarithm's NaN is right too. */
+void expand_power(const Expansion *e)
+{
+    const double largest_exponent = 4; /* the error of the logarithm grows with it */
+    double exponent;
+    if (!is_single(e->call->out[0].type) || !plan_scalar(e->plan, input(e, 1), &exponent) ||
+        exponent == 0.5 || exponent == 2 || exponent == 3 ||
+        !(fabs(exponent) <= largest_exponent) || exponent == 0)
+        return;
+    int x = widened(e, input(e, 0)), y = x;
+    if (exponent != floor(exponent)) {
+        y = apply(e, "Mul", OF(apply(e, "Log", OF(x)), real(e, exponent)));
+        replace(e, apply(e, "Exp", OF(y)));
+        return;
+    }
+    for (int factors = 1; factors < (int)fabs(exponent); factors++)
+        y = apply(e, "Mul", OF(y, x));
+    replace(e, exponent < 0 ? apply(e, "Reciprocal", OF(y)) : y);
+}

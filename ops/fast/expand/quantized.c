@@ -1,0 +1,154 @@
+/* Quantised operators as their float operators between DequantizeLinear and QuantizeLinear, which
+ * is the form that the drivers know. A product among them then runs on integers again. */
+#include "ops/fast/quantized.h"
+
+#include "ops/fast/affine.h"
+#include "ops/fast/expand/parts.h"
+
+static int dequantized(const Expansion *e, Quantized q)
+{
+    return apply_with(e, "DequantizeLinear", OF(q.values, q.scale, q.zero_point),
+                      WITH_INT("axis", q.axis));
+}
+
+static int quantized_output(const Expansion *e, int x)
+{
+    Quantized q = wrapped_output(e->call);
+    return apply_with(e, "QuantizeLinear", OF(x, q.scale, q.zero_point),
+                      WITH_INT("output_dtype", e->call->out[0].type));
+}
+
+void expand_qlinear(const Expansion *e)
+{
+    enum { MOST_OPERANDS = 8, MOST_OUTPUTS = 2 };
+    const Wrapped *wrapped = e->call->state;
+    int inputs[MOST_OPERANDS], results[MOST_OUTPUTS];
+    for (int i = 0; i < wrapped->operand_count; i++) {
+        Quantized q = wrapped_operand(e->call, i);
+        if (q.axis < 0)
+            return;
+        inputs[i] = wrapped->operands[i].kind == OPERAND_PLAIN ? q.values : dequantized(e, q);
+    }
+    Node part = wrapped->node;
+    part.inputs = inputs;
+    part.output_count = has_output(e->call, 1) ? 2 : 1;
+    int y = plan_add_part(e->plan, e->call, &part);
+    results[0] = wrapped->scale == ABSENT ? y : quantized_output(e, y);
+    results[1] = y + 1;
+    plan_replace(e->plan, e->call, results);
+}
+
+static bool have_same_grid(const Plan *plan, const Quantized *a, const Quantized *b)
+{
+    double scales[2], zero_points[2];
+    return plan_tensor(plan, a->values)->type == plan_tensor(plan, b->values)->type &&
+           constant_parameters(plan, a, &scales[0], &zero_points[0]) &&
+           constant_parameters(plan, b, &scales[1], &zero_points[1]) && scales[0] == scales[1] &&
+           zero_points[0] == zero_points[1];
+}
+
+/* Each input is brought to the output's grid, and is written there in place. */
+void expand_qlinear_concat(const Expansion *e)
+{
+    enum { MOST_INPUTS = 64 };
+    const Wrapped *wrapped = e->call->state;
+    Quantized output = wrapped_output(e->call);
+    int inputs[MOST_INPUTS];
+    if (wrapped->operand_count > MOST_INPUTS)
+        return;
+    for (int i = 0; i < wrapped->operand_count; i++) {
+        Quantized q = wrapped_operand(e->call, i);
+        inputs[i] = have_same_grid(e->plan, &q, &output) ? q.values
+                                                         : quantized_output(e, dequantized(e, q));
+    }
+    Node part = wrapped->node;
+    part.inputs = inputs;
+    replace(e, plan_add_part(e->plan, e->call, &part));
+}
+
+/* DynamicQuantizeMatMul */
+void expand_dynamic_product(const Expansion *e)
+{
+    enum { WEIGHTS = 1, SCALE, ZERO_POINT, BIAS };
+    if (e->call->in[0]->type != TYPE_FLOAT32)
+        return;
+    Node part = part_named("DynamicQuantizeLinear", (Operands){e->call->node->inputs, 1});
+    part.output_count = 3;
+    int q = plan_add_part(e->plan, e->call, &part);
+    replace(e, apply(e, "com.microsoft.MatMulIntegerToFloat",
+                     OF(q, input(e, WEIGHTS), q + 1, input(e, SCALE), q + 2, input(e, ZERO_POINT),
+                        input(e, BIAS))));
+}
+
+/* ---- What ONNX Runtime's dynamic quantiser writes for a product:
+ *
+ *     Cast(MatMulInteger(x, weights, zero points)) * (x's scale * the weights' scale) */
+
+static const Node *producer_of(const Graph *graph, const Node *reader, int index)
+{
+    int value = reader && index < reader->input_count ? reader->inputs[index] : NO_VALUE;
+    int producer = value == NO_VALUE ? NO_NODE : graph->values[value].producer;
+    return producer == NO_NODE ? NULL : &graph->nodes[producer];
+}
+
+static bool makes_sums(const Node *node)
+{
+    return node && (node_is(node, "MatMulInteger") || node_is(node, "ConvInteger"));
+}
+
+bool scales_integer_sums(const Graph *graph, const Node *node)
+{
+    return makes_sums(producer_of(graph, producer_of(graph, node, 0), 0)) ||
+           makes_sums(producer_of(graph, producer_of(graph, node, 1), 0));
+}
+
+/* The weights, if `scale` has one value for all of them or for each channel of the output. */
+static bool scale_weights(const Expansion *e, const Call *product, int scale, Quantized *weights)
+{
+    const Shape *output = &product->out[0].shape, *shape = &plan_tensor(e->plan, scale)->shape;
+    bool convolves = call_is(product, "ConvInteger");
+    if (product->in[1]->shape.rank < 2 || !plan_is_constant(e->plan, scale) ||
+        !varies_by_channel(shape, output, convolves ? 1 : output->rank - 1))
+        return false;
+    *weights = wrapped_operand(product, 1);
+    if (weights->zero_point != NO_VALUE && weights->axis < 0)
+        return false;
+    weights->axis = convolves ? 0 : product->in[1]->shape.rank - 1;
+    Shape line = {1, {shape_count(shape)}};
+    weights->scale = reshaped(e, scale, &line);
+    weights->zero_point = reshaped(e, weights->zero_point, &line);
+    return true;
+}
+
+void expand_scaled_sums(const Expansion *e)
+{
+    Plan *plan = e->plan;
+    int side = call_is(plan_producer(plan, input(e, 1)), "Cast");
+    const Call *cast = plan_producer(plan, input(e, side)),
+               *scales = plan_producer(plan, input(e, !side));
+    const Call *product = call_is(cast, "Cast") ? plan_producer(plan, input_value(cast, 0)) : NULL;
+    if (!product || !makes_sums(product->node) || e->call->out[0].type != TYPE_FLOAT32 ||
+        !broadcasts_plainly(e->call) ||
+        !shape_equal(&product->out[0].shape, &e->call->out[0].shape))
+        return;
+
+    /* With a scale that is known beforehand, the two may have been multiplied already. */
+    Quantized x = wrapped_operand(product, 0), weights;
+    int weights_scale = input(e, !side);
+    if (plan_is_constant(plan, weights_scale)) {
+        x.scale = real(e, 1);
+    } else if (call_is(scales, "Mul") && broadcasts_plainly(scales)) {
+        weights_scale = input_value(scales, plan_is_constant(plan, input_value(scales, 1)));
+        x.scale = reshaped(e, other_input(scales, weights_scale), &(Shape){0});
+    }
+    if (x.scale == NO_VALUE || !scale_weights(e, product, weights_scale, &weights))
+        return;
+
+    int inputs[2] = {dequantized(e, x)};
+    inputs[1] = dequantized(e, weights);
+    Node part = ((const Wrapped *)product->state)->node;
+    part.inputs = inputs;
+    part.input_count = 2;
+    int y = plan_add_part(plan, product, &part);
+    replace(e, y);
+}
