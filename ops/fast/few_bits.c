@@ -95,7 +95,8 @@ static void multiply_strips(void *context, int64_t begin, int64_t end, int threa
                 FewBitsStrip strip = strip_at(step, first + c);
                 kernels->row_times_strip(sums + c, (const float *)input_row(step, row), &strip);
             }
-            kernels->finish_row(&step->layer.epilogue, sums, row, first, width);
+            kernels->finish(&step->layer.epilogue,
+                            &(Sums){sums, step->panel.columns, 1, width, NULL, row, first});
         }
     }
 }
@@ -147,7 +148,7 @@ static Status plan_strips(Plan *plan, const Call *call, FewBitsStep *step)
         (Strips){g, lanes, divide_up(g->columns, lanes), (size_t)(g->blocks * block_bytes * lanes)};
 
     const int64_t sizes[] = {lanes, g->bits, g->block_size, g->blocks, g->columns};
-    uint64_t identity = identity_derive(packing_identity("few bits 1"), sizes, sizeof sizes);
+    uint64_t identity = identity_derive(packing_identity("few bits"), sizes, sizeof sizes);
     for (int i = NBITS_WEIGHTS; i <= NBITS_ZERO_POINTS; i++)
         if (optional_input(call, i))
             identity =

@@ -42,7 +42,7 @@ static void multiply(const Block *b, int which, int64_t gate, const float *a, Ep
     int64_t gates = step->layer->gates;
     const char *packed =
         step->packed[which] + (size_t)(b->direction * gates + gate) * packed_bytes(packing);
-    epilogue.type = TYPE_FLOAT32;
+    epilogue.type = epilogue.residual_type = TYPE_FLOAT32;
     epilogue.pitch = packing->columns;
     if (step->bias)
         epilogue.bias =

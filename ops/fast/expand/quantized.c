@@ -40,11 +40,8 @@ void expand_qlinear(const Expansion *e)
 
 static bool have_same_grid(const Plan *plan, const Quantized *a, const Quantized *b)
 {
-    double scales[2], zero_points[2];
     return plan_tensor(plan, a->values)->type == plan_tensor(plan, b->values)->type &&
-           constant_parameters(plan, a, &scales[0], &zero_points[0]) &&
-           constant_parameters(plan, b, &scales[1], &zero_points[1]) && scales[0] == scales[1] &&
-           zero_points[0] == zero_points[1];
+           same_parameters(plan, a, b);
 }
 
 /* Each input is brought to the output's grid, and is written there in place. */

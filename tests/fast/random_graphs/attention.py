@@ -91,10 +91,18 @@ def standard_operator(g, x):
         attributes |= {"q_num_heads": heads, "kv_num_heads": counts[1]}
     else:
         inputs = [split_heads(g, v, n, 0, 2, 1, 3) for v, n in zip(inputs, counts, strict=True)]
-    scores = (x.shape[0], heads, x.shape[1], memory.shape[1])
+    past = g.choice(0, 0, 1, 9)
+    scores = (x.shape[0], heads, x.shape[1], memory.shape[1] + past)
     if g.chance(0.5):
         inputs.append(g.input(scores[2:], bool) if g.chance(0.4) else float_mask(g, scores, True))
-    return g.op("Attention", *inputs, **attributes)
+    if not past:
+        return g.op("Attention", *inputs, **attributes)
+    pasts = [g.input((x.shape[0], counts[1], past, size)) for _ in range(2)]
+    present = ((x.shape[0], counts[1], scores[3], size), g.dtype)
+    results = [(inputs[0].shape, g.dtype), present, present]
+    outputs = g.node("Attention", [*inputs, None][:4] + pasts, results, **attributes)
+    g.outputs += outputs[1:]
+    return outputs[0]
 
 
 def key_mask(g, batch, queries, keys):

@@ -7,6 +7,8 @@ from onnx import TensorProto, helper
 
 from random_graphs.graph import MICROSOFT, layer
 
+COMPARISONS = ("Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Equal")
+
 
 def single_activation(g, x):
     options = [
@@ -144,7 +146,9 @@ def select(g, x):
     condition = g.choice(
         lambda: g.input(shape, bool),
         lambda: g.constant(g.uniform(shape) > 0, bool),
-        lambda: g.op(g.choice("Greater", "Less"), g.input(shape), 0.25, dtype=bool),
+        lambda: g.op(
+            g.choice(*COMPARISONS), g.op("Floor", g.input(shape), hidden=True), 0.0, dtype=bool
+        ),
     )()
     other = g.choice(broadcast_operand(g, x), -1.0)
     return g.op("Where", condition, *g.choice((x, other), (other, x)), shape=x.shape)

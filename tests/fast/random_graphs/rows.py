@@ -84,6 +84,11 @@ def group_norm(g, x):
     return g.op("InstanceNormalization", x, *factors, epsilon=1e-2)
 
 
+@layer(0.5)
+def local_response(g, x):
+    return g.op("LRN", x, size=g.choice(1, 3, 4, 5, 9), alpha=0.7) if x.rank > 2 else None
+
+
 @layer(2)
 def skip_norm(g, x):
     if x.rank != 3 or x.shape[2] < SHORTEST_ROW:

@@ -147,7 +147,9 @@ def shuffle_channels(g, x):
 
 @layer(2)
 def pad(g, x):
-    mode = g.choice("constant", "constant", "constant", "reflect", "edge")
+    mode = g.choice(
+        "constant", "constant", "constant", "reflect", "edge", "wrap" if g.opset > 18 else "edge"
+    )
     spatial = g.chance(0.7)
     pads = [
         0 if spatial and axis % x.rank < 2 else min(g.between(0, 3), size - (mode == "reflect"))
