@@ -129,4 +129,27 @@ void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, 
 void plan_bind(Plan *plan, void *pointer, const View *view);
 void plan_scratch(Plan *plan, void *pointer, size_t bytes);
 
+/* ---- Bands. A step that can make a few rows of its output at a time may be joined with its
+ * neighbours: see plan/chain.c. Rows are numbered through the batch. */
+
+typedef struct {
+    const void *input; /* where row 0 would be; or NULL, for the memory that the step has bound */
+    void *output;
+    int64_t first, count; /* of the output's rows */
+} Band;
+
+typedef struct {
+    void (*start)(void *parameters); /* once in each run; or NULL */
+    void (*run)(const void *parameters, const Band *band, int thread);
+    const void *input, *output;              /* the addresses of the bound pointers */
+    int64_t images, input_rows, output_rows; /* the rows are those of one image */
+    size_t input_row_bytes, output_row_bytes, weight_bytes;
+    int64_t stride, offset, span; /* row y reads `span` rows from y * stride + offset on */
+    int64_t row_cost;             /* in cycles */
+    bool light;                   /* it moves more than it computes */
+} Banding;
+
+/* For the last step. */
+void plan_offer_bands(Plan *plan, const Banding *banding);
+
 #endif

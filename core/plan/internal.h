@@ -5,6 +5,7 @@
  *     constants.c   folds constants, and keeps packed weights
  *     query.c       answers the backend's questions about the graph
  *     lower.c       turns the planned nodes into steps
+ *     chain.c       joins steps that can go a band of rows at a time
  *     memory.c      views and the regions behind them
  *     arena.c       places the regions in one arena
  *     cache.c       a session's recent plans
@@ -74,6 +75,7 @@ typedef struct {
     const char *kernel;
     bool reference;
     double flops;
+    const Banding *banding; /* or NULL */
 } Step;
 
 typedef struct {
@@ -148,6 +150,7 @@ void plan_release_transients(Plan *plan);
 bool plan_has_given_output(const Plan *plan, const Node *node);
 Status plan_force(Plan *plan, int node);
 Status plan_add_region(Plan *plan, Region region, int *index);
+Status plan_chain_steps(Plan *plan);
 Status plan_place_regions(Plan *plan);
 
 /* Finds or makes the plan. The caller lowers plan->users when it is done with it. */

@@ -11,7 +11,7 @@ void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, 
     Step *steps = pool_grow(&plan->pool, plan->steps, (size_t)plan->step_count, sizeof *steps);
     if (!parameters || !steps)
         return NULL;
-    steps[plan->step_count++] = (Step){run, parameters, plan->current, kernel, false, flops};
+    steps[plan->step_count++] = (Step){run, parameters, plan->current, kernel, false, flops, NULL};
     plan->steps = steps;
     return parameters;
 }
@@ -252,6 +252,7 @@ Status plan_lower(Plan *plan)
             TRY(make_result(plan, v));
 
     TRY(plan->deferred_failure);
+    TRY(plan_chain_steps(plan));
     TRY(plan_place_regions(plan));
     plan_release_transients(plan);
     buffer_release(plan->workspace);

@@ -54,15 +54,9 @@ static Status make_phase(Plan *plan, const Window *whole, Phase *phase)
     return STATUS_OK;
 }
 
-static Status plan_convolution(Plan *plan, Convolution *conv)
+Status conv_make_phases(Plan *plan, Convolution *conv)
 {
-    const ConvGeometry *g = conv->geometry;
     const Window *window = &conv->window;
-    conv->window = window_of_sweep_rank(&g->window);
-    conv->column_step = window->taps * (window->transposed ? 1 : g->group_in_channels);
-    conv->depth_step = window->taps * (window->transposed ? g->group_out_channels : 1);
-    conv->group_step = window->taps * g->group_in_channels * g->group_out_channels;
-
     int64_t counts[SWEEP_RANK];
     for (int axis = 0; axis < SWEEP_RANK; axis++) {
         conv->spacing[axis] = window->transposed ? window->stride[axis] : 1;
@@ -76,12 +70,63 @@ static Status plan_convolution(Plan *plan, Convolution *conv)
         position_of(p, counts, SWEEP_RANK, conv->phases[p].first);
         TRY(make_phase(plan, window, &conv->phases[p]));
     }
+    return STATUS_OK;
+}
+
+static int64_t output_pitch(const LayerStep *step)
+{
+    return step->epilogue.pitch * (int64_t)type_size(step->epilogue.type);
+}
+
+bool conv_input_is_large(const Convolution *conv, const LayerStep *step)
+{
+    return worth_looking_ahead(conv->geometry->batch * conv->window.input_size, step->input_pitch);
+}
+
+bool conv_output_is_large(const Convolution *conv, const LayerStep *step)
+{
+    return worth_looking_ahead(conv->geometry->batch * conv->window.output_size,
+                               output_pitch(step));
+}
+
+void conv_offer_bands(Plan *plan, const Convolution *conv, const Window *window, LayerStep *step,
+                      Banding banding)
+{
+    banding.start = layer_start;
+    banding.input = &step->input;
+    banding.output = &step->epilogue.output;
+    if (window_banding(window, conv->geometry->batch, step->input_pitch, output_pitch(step),
+                       &banding))
+        plan_offer_bands(plan, &banding);
+}
+
+static Status plan_convolution(Plan *plan, Convolution *conv)
+{
+    const ConvGeometry *g = conv->geometry;
+    const Window *window = &conv->window;
+    conv->window = window_of_sweep_rank(&g->window);
+    conv->column_step = window->taps * (window->transposed ? 1 : g->group_in_channels);
+    conv->depth_step = window->taps * (window->transposed ? g->group_out_channels : 1);
+    conv->group_step = window->taps * g->group_in_channels * g->group_out_channels;
+
+    TRY(conv_make_phases(plan, conv));
+    if (!conv->phases)
+        return STATUS_OK;
 
     if (suits_depthwise(plan, conv))
         return plan_depthwise(plan, conv);
+    bool taken;
+    TRY(try_folding_stride(plan, conv, &taken));
+    if (taken)
+        return STATUS_OK;
+
     TileForm form;
+    View input;
     TRY(choose_winograd(plan, conv, &form));
-    return form.outputs ? plan_winograd(plan, conv, form) : plan_direct_conv(plan, conv);
+    if (form.outputs == 0)
+        return plan_direct_conv(plan, conv);
+    TRY(layer_input(plan, &conv->layer, conv_layout(conv), &input));
+    return plan_winograd(plan, conv, form, &input);
 }
 
 Status lower_conv(Plan *plan, Call *call)

@@ -22,6 +22,7 @@ typedef struct {
     int64_t phase_count;
     int64_t spacing[SWEEP_RANK];                 /* between the outputs of a phase */
     int64_t column_step, depth_step, group_step; /* in the weights */
+    bool folded; /* it stands for a strided one: see fold_stride.c */
 } Convolution;
 
 static inline Layout conv_layout(const Convolution *conv)
@@ -39,16 +40,16 @@ static inline int64_t phase_pixel(const Window *whole, const int64_t *first, con
     return pixel;
 }
 
-static inline bool conv_input_is_large(const Convolution *conv, const LayerStep *step)
-{
-    return worth_looking_ahead(conv->geometry->batch * conv->window.input_size, step->input_pitch);
-}
+/* From its window. It gets none if they would be too many. */
+Status conv_make_phases(Plan *plan, Convolution *conv);
 
-static inline bool conv_output_is_large(const Convolution *conv, const LayerStep *step)
-{
-    return worth_looking_ahead(conv->geometry->batch * conv->window.output_size,
-                               step->epilogue.pitch * (int64_t)type_size(step->epilogue.type));
-}
+/* Whether a step should prefetch these. */
+bool conv_input_is_large(const Convolution *conv, const LayerStep *step);
+bool conv_output_is_large(const Convolution *conv, const LayerStep *step);
+
+/* Completes the Banding of a step that slides `window` over its input, and offers it. */
+void conv_offer_bands(Plan *plan, const Convolution *conv, const Window *window, LayerStep *step,
+                      Banding banding);
 
 Status plan_direct_conv(Plan *plan, Convolution *conv);
 
@@ -57,6 +58,13 @@ Status plan_depthwise(Plan *plan, Convolution *conv);
 
 /* The form has no outputs if the direct way should be faster. */
 Status choose_winograd(Plan *plan, const Convolution *conv, TileForm *best);
-Status plan_winograd(Plan *plan, Convolution *conv, TileForm form);
+
+/* The input is channels-last. */
+Status plan_winograd(Plan *plan, Convolution *conv, TileForm form, const View *input);
+
+Status try_folding_stride(Plan *plan, const Convolution *conv, bool *taken);
+
+/* Replaces the model's weights with those of the folded convolution, for a Packer. */
+Status fold_weights(Plan *plan, const Convolution *folded, const UnalignedFloat **weights);
 
 #endif

@@ -1,6 +1,7 @@
 /* Copies between two views of a value: a change of layout, of stored type, or both. */
 #include <string.h>
 
+#include "ops/fast/interleave.h"
 #include "ops/fast/program.h"
 #include "ops/fast/quantized.h"
 #include "ops/fast/tiling.h"
@@ -114,6 +115,11 @@ Status fast_pad(Plan *plan, Type type, const View *to, const View *from, const i
     void *element;
     View filler, inside = *to;
     fill += storage_offset(type, to->type);
+    Planes planes = {*from, before[2], before[3]};
+    if (suits_interleaving(to, &planes, 1) && from->strides.step[1] != 1 &&
+        from->shape.dims[0] == to->shape.dims[0] && from->shape.dims[1] == to->shape.dims[1])
+        return plan_interleaving(plan, to, &planes, 1, fill);
+
     TRY_ALLOCATE(element, plan_allocate(plan, 1, sizeof(double)));
     convert_elements(to->type, element, TYPE_FLOAT64, &fill, 1);
     TRY(plan_fixed_view(plan, to->type, &(Shape){0}, element, &filler));

@@ -11,29 +11,37 @@ typedef struct {
     ThreadScratch scratch;
 } DepthwiseStep;
 
-static void run_rows(void *context, int64_t begin, int64_t end, int thread)
+static void run_band(const void *parameters, const Band *band, int thread)
 {
-    const DepthwiseStep *step = context;
+    const DepthwiseStep *step = parameters;
     const void **pointers = scratch_of(&step->scratch, thread);
+    LayerStep layer = layer_in_band(&step->layer, band);
     DepthwiseRow row = step->row;
     row.pointers = pointers;
-    for (int64_t r = begin; r < end; r++) {
-        sweep_pointers(&step->sweep,
-                       (Pixels){step->layer.input, step->layer.input_pitch, step->layer.padding},
+    row.epilogue = &layer.epilogue;
+    for (int64_t r = band->first; r < band->first + band->count; r++) {
+        sweep_pointers(&step->sweep, (Pixels){layer.input, layer.input_pitch, layer.padding},
                        r * row.span, row.span, pointers);
         row.first_pixel = r * row.pixels;
         step->kernels->depthwise(&row);
     }
 }
 
+static void run_rows(void *context, int64_t begin, int64_t end, int thread)
+{
+    run_band(context, &(Band){.first = begin, .count = end - begin}, thread);
+}
+
+static int64_t row_cost(const DepthwiseRow *row)
+{
+    return row->pixels * row->channels * row->kernel_rows * row->kernel_width / 8;
+}
+
 static Status run_depthwise(void *parameters, int threads)
 {
     DepthwiseStep *step = parameters;
-    const DepthwiseRow *row = &step->row;
     layer_start(&step->layer);
-    parallel_for(threads, step->row_count,
-                 row->pixels * row->channels * row->kernel_rows * row->kernel_width / 8, run_rows,
-                 step);
+    parallel_for(threads, step->row_count, row_cost(&step->row), run_rows, step);
     return STATUS_OK;
 }
 
@@ -98,10 +106,11 @@ Status plan_depthwise(Plan *plan, Convolution *conv)
                    &parameters));
     DepthwiseStep *step = parameters;
     row.weights = weights;
-    row.epilogue = &step->layer.epilogue;
     step->kernels = kernels;
     step->row = row;
     step->row_count = conv->geometry->batch * window.output[0] * window.output[1];
+    conv_offer_bands(plan, conv, &conv->window, &step->layer,
+                     (Banding){.run = run_band, .row_cost = row_cost(&row), .light = true});
     plan_thread_scratch(plan, &step->scratch,
                         (size_t)(row.kernel_rows * row.span) * sizeof(void *));
     return sweep_create(plan, &window, &step->sweep);

@@ -44,74 +44,102 @@ static int64_t rows_at(const DirectStep *step, BlockPlace place)
     return min_int(step->batch * sweep_positions(sweep) - place.row, step->blocks.rows);
 }
 
-static Pixels input_of(const DirectStep *step, int64_t group)
+static Pixels input_of(const DirectStep *step, const LayerStep *layer, BlockPlace place)
 {
-    return (Pixels){(const char *)step->layer.input + group * step->group_bytes,
-                    step->layer.input_pitch, step->layer.padding};
+    return (Pixels){(const char *)layer->input + place.product % step->groups * step->group_bytes,
+                    layer->input_pitch, layer->padding};
 }
 
-/* The block at `next` follows the one at `place`. */
-static void look_ahead(const DirectStep *step, BlockPlace place, BlockPlace next, Lookahead *ahead)
+static void look_at_input(const DirectStep *step, BlockPlace place, int64_t rows, Lookahead *ahead)
 {
-    const PhaseProduct *phase = &step->phases[next.product / step->groups];
-    int64_t rows = rows_at(step, next), group = next.product % step->groups;
-    Pixels input = input_of(step, group);
-    if (step->large_input && (next.row != place.row || step->groups > 1)) {
-        if (step->pointwise)
-            lookahead_add(ahead, input.first + next.row * input.pitch, step->group_bytes,
-                          input.pitch, rows);
-        else
-            sweep_look_ahead(&phase->sweep, input, step->group_bytes, next.row, rows, ahead);
+    Pixels input = input_of(step, &step->layer, place);
+    if (step->pointwise)
+        lookahead_add(ahead, input.first + place.row * input.pitch, step->group_bytes, input.pitch,
+                      rows);
+    else
+        sweep_look_ahead(&step->phases[place.product / step->groups].sweep, input,
+                         step->group_bytes, place.row, rows, ahead);
+}
+
+static void look_at_output(const DirectStep *step, BlockPlace place, int64_t rows, Lookahead *ahead)
+{
+    int64_t columns = step->phases->packing.columns;
+    lookahead_add_outputs(ahead, &step->layer.epilogue, place.row, 1, rows,
+                          place.product * columns + place.column,
+                          min_int(columns - place.column, step->blocks.columns));
+}
+
+static void run_block(const DirectStep *step, const LayerStep *layer, BlockPlace place,
+                      int64_t rows, Lookahead *ahead, int thread)
+{
+    const PhaseProduct *phase = &step->phases[place.product / step->groups];
+    int64_t group = place.product % step->groups, pixels[MOST_BLOCK_ROWS];
+    const char *packed = phase->weights + (size_t)group * packed_bytes(&phase->packing);
+    char *scratch = scratch_of(&step->scratch, thread);
+
+    Product product = product_of(&phase->packing, packed, place.column, step->blocks.columns);
+    product.rows = rows;
+    product.partial_sums = scratch;
+    product.first_pixel = place.row;
+    product.first_column += group * phase->packing.columns;
+    product.lookahead = lookahead_spread(ahead, product_tiles(&phase->packing, &product));
+    if (step->phase_count > 1) {
+        place_outputs(step, phase, place.row, rows, pixels);
+        product.pixels = pixels;
     }
-    if (step->large_output && step->phase_count == 1)
-        lookahead_add_outputs(ahead, &step->layer.epilogue, next.row, 1, rows,
-                              group * phase->packing.columns + next.column,
-                              min_int(phase->packing.columns - next.column, step->blocks.columns));
+
+    Pixels input = input_of(step, layer, place);
+    if (step->pointwise) {
+        product.a = input.first + place.row * input.pitch;
+        product.a_pitch = input.pitch;
+    } else {
+        const void **pointers = (const void **)(scratch + step->blocks.partial_bytes);
+        sweep_pointers(&phase->sweep, input, place.row, rows, pointers);
+        product.pointers = pointers;
+    }
+    layer_multiply(layer, &phase->packing, packed, place.column, &product);
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     const DirectStep *step = context;
-    const Blocks *blocks = &step->blocks;
-    char *scratch = scratch_of(&step->scratch, thread);
-    const void **pointers = (const void **)(scratch + blocks->partial_bytes);
-    int64_t pixels[MOST_BLOCK_ROWS];
+    int64_t products = step->phase_count * step->groups;
     Lookahead ahead;
-
     for (int64_t task = begin; task < end; task++) {
-        BlockPlace place = block_place(blocks, step->phase_count * step->groups, task);
-        const PhaseProduct *phase = &step->phases[place.product / step->groups];
-        int64_t group = place.product % step->groups;
-        const char *packed = phase->weights + (size_t)group * packed_bytes(&phase->packing);
-
-        Product product = product_of(&phase->packing, packed, place.column, blocks->columns);
-        product.rows = rows_at(step, place);
-        if (product.rows <= 0)
-            continue;
-        product.partial_sums = scratch;
-        product.first_pixel = place.row;
-        product.first_column += group * phase->packing.columns;
-        if (step->phase_count > 1) {
-            place_outputs(step, phase, place.row, product.rows, pixels);
-            product.pixels = pixels;
-        }
-
+        BlockPlace place = block_place(&step->blocks, products, task), next = place;
+        if (task + 1 < step->tasks)
+            next = block_place(&step->blocks, products, task + 1);
         lookahead_clear(&ahead);
-        if ((step->large_input || step->large_output) && task + 1 < step->tasks)
-            look_ahead(step, place, block_place(blocks, step->phase_count * step->groups, task + 1),
-                       &ahead);
-        product.lookahead = lookahead_spread(&ahead, product_tiles(&phase->packing, &product));
-
-        Pixels input = input_of(step, group);
-        if (step->pointwise) {
-            product.a = input.first + place.row * input.pitch;
-            product.a_pitch = input.pitch;
-        } else {
-            sweep_pointers(&phase->sweep, input, place.row, product.rows, pointers);
-            product.pointers = pointers;
-        }
-        layer_multiply(&step->layer, &phase->packing, packed, place.column, &product);
+        if (step->large_input && (next.row != place.row || step->groups > 1))
+            look_at_input(step, next, rows_at(step, next), &ahead);
+        if (step->large_output)
+            look_at_output(step, next, rows_at(step, next), &ahead);
+        if (rows_at(step, place) > 0)
+            run_block(step, &step->layer, place, rows_at(step, place), &ahead, thread);
     }
+}
+
+/* For one phase and one group. */
+static void run_band(const void *parameters, const Band *band, int thread)
+{
+    const DirectStep *step = parameters;
+    LayerStep layer = layer_in_band(&step->layer, band);
+    int64_t width = step->window.output[2], count = band->count * width;
+    int64_t end = (band->first + band->count) * width;
+    int64_t most = round_up(divide_up(count, divide_up(count, step->blocks.rows)), TILE_ROWS);
+    Lookahead ahead;
+    for (BlockPlace place = {0, end - count, 0}; place.row < end; place.row += most)
+        for (place.column = 0; place.column < step->phases->packing.columns;
+             place.column += step->blocks.columns) {
+            int64_t rows = min_int(end - place.row, most);
+            BlockPlace next = {0, place.row + rows, place.column};
+            lookahead_clear(&ahead);
+            if (step->large_input && !band->input && place.column == 0)
+                look_at_input(step, next, min_int(rows_at(step, next), most), &ahead);
+            if (step->large_output && !band->output)
+                look_at_output(step, next, min_int(rows_at(step, next), most), &ahead);
+            run_block(step, &layer, place, rows, &ahead, thread);
+        }
 }
 
 static Status run_direct(void *parameters, int threads)
@@ -244,7 +272,14 @@ Status plan_direct_conv(Plan *plan, Convolution *conv)
     step->tasks =
         conv->phase_count * g->groups * step->blocks.row_blocks * step->blocks.column_blocks;
     step->large_input = conv_input_is_large(conv, &step->layer);
-    step->large_output = conv_output_is_large(conv, &step->layer);
+    step->large_output = conv->phase_count == 1 && conv_output_is_large(conv, &step->layer);
+    if (!conv->window.transposed && g->groups == 1 && !goes_to_blas(&packing))
+        conv_offer_bands(plan, conv, &conv->phases[0].window, &step->layer,
+                         (Banding){.run = run_band,
+                                   .weight_bytes = packed_bytes(&packing),
+                                   .row_cost = conv->window.output[2] * step->blocks.cost *
+                                               step->blocks.column_blocks / step->blocks.rows,
+                                   .light = packing.narrow});
     plan_thread_scratch(plan, &step->scratch,
                         step->blocks.partial_bytes +
                             (size_t)(packed_taps(&packing) * step->blocks.rows) * sizeof(void *));

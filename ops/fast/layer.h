@@ -118,7 +118,16 @@ typedef struct {
 Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, void **parameters);
 
 /* What a step does first in each run. */
-void layer_start(LayerStep *step);
+void layer_start(void *parameters);
+
+/* A copy of the step that reads and writes where the band says. */
+static inline LayerStep layer_in_band(const LayerStep *step, const Band *band)
+{
+    LayerStep copy = *step;
+    copy.input = band->input ? band->input : copy.input;
+    copy.epilogue.output = band->output ? band->output : copy.epilogue.output;
+    return copy;
+}
 
 /* Runs a product of the layer, whose rows are filled in, and takes the zero point off its sums. */
 void layer_multiply(const LayerStep *step, const Packing *packing, const void *packed,

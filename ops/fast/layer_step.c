@@ -196,8 +196,9 @@ Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, v
     return STATUS_OK;
 }
 
-void layer_start(LayerStep *step)
+void layer_start(void *parameters)
 {
+    LayerStep *step = parameters;
     step->zero = 0;
     if (step->zero_point)
         convert_elements(TYPE_INT32, &step->zero, step->zero_point_type, step->zero_point, 1);

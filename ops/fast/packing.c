@@ -174,22 +174,30 @@ Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int th
     int64_t row_parts = divide_up(rows, most_rows), column_parts = divide_up(columns, most_columns);
 
     threads = threads_for_blocks(packing, threads);
+
+    /* Threads that share out the rows each read all the weights, but keep to the pixels that they
+     * had in the last step and will have in the next. */
+    bool by_columns = words * columns > rows * (row_words(packing) + columns);
     while (threads > 1 && count * row_parts * column_parts < tasks_per_thread * threads) {
         int64_t height = even_size(rows, row_parts, TILE_ROWS),
                 width = even_size(columns, column_parts, unit);
-        if (width > unit && (2 * width >= height || height <= 2 * TILE_ROWS))
+        bool few_rows = row_parts >= threads && height <= (int64_t)8 * TILE_ROWS;
+        if (width > unit && (by_columns || few_rows || height <= 2 * TILE_ROWS))
             column_parts *= 2;
         else if (height > 2 * TILE_ROWS)
             row_parts *= 2;
         else
             break;
     }
+    int64_t *outer_parts = by_columns ? &column_parts : &row_parts;
+    if (*outer_parts > threads)
+        *outer_parts = round_up(*outer_parts, threads);
 
     Blocks blocks = {.rows = even_size(rows, row_parts, TILE_ROWS),
                      .columns = even_size(columns, column_parts, unit)};
     blocks.row_blocks = divide_up(rows, blocks.rows);
     blocks.column_blocks = divide_up(columns, blocks.columns);
-    blocks.columns_outermost = columns > rows;
+    blocks.columns_outermost = by_columns;
     blocks.cost =
         min_int(rows, blocks.rows) * blocks.columns * (words + 16) / (2 * packing->kernels->lanes);
     bool needs_partial = words > CHUNK_WORDS || packing->kernels->uses_blas;

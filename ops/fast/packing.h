@@ -60,10 +60,15 @@ typedef struct {
     size_t partial_bytes;   /* for Product.partial_sums */
 } Blocks;
 
+static inline bool goes_to_blas(const Packing *packing)
+{
+    return packing->kernels->uses_blas && packing->kind == WORD_FLOAT;
+}
+
 /* With OpenBLAS the blocks decide the bits, so they must not follow the thread count. */
 static inline int threads_for_blocks(const Packing *packing, int threads)
 {
-    return packing->kernels->uses_blas && packing->kind == WORD_FLOAT ? 2 : threads;
+    return goes_to_blas(packing) ? 2 : threads;
 }
 
 /* For `count` products of this size, each with weights of its own. */

@@ -36,19 +36,21 @@ static float average_factor(const Pooling *pooling, int64_t pixel)
     return 1 / (float)count;
 }
 
-static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+static void run_pixels(const PoolStep *step, const Band *band, int64_t first, int64_t end,
+                       int thread)
 {
-    const PoolStep *step = context;
     const void **pointers = scratch_of(&step->scratch, thread);
-    for (int64_t first = begin * BLOCK_PIXELS; first < end * BLOCK_PIXELS; first += BLOCK_PIXELS) {
+    Pixels input = step->input;
+    input.first = band->input ? band->input : input.first;
+    char *output = band->output ? band->output : step->output;
+    for (; first < end; first += BLOCK_PIXELS) {
         PoolBlock block = {pointers,
                            step->sweep.tap_count,
-                           min_int(step->pixels - first, BLOCK_PIXELS),
+                           min_int(end - first, BLOCK_PIXELS),
                            step->pooling->channels,
-                           step->output +
-                               first * step->output_pitch * (int64_t)type_size(step->type),
+                           output + first * step->output_pitch * (int64_t)type_size(step->type),
                            step->output_pitch};
-        sweep_pointers(&step->sweep, step->input, first, block.pixels, pointers);
+        sweep_pointers(&step->sweep, input, first, block.pixels, pointers);
         if (step->pooling->kind == POOL_MAX) {
             step->kernels->max_pool(&block, step->type);
             continue;
@@ -60,11 +62,30 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
     }
 }
 
+static void run_band(const void *parameters, const Band *band, int thread)
+{
+    const PoolStep *step = parameters;
+    int64_t width = step->sweep.grid[2];
+    run_pixels(step, band, band->first * width, (band->first + band->count) * width, thread);
+}
+
+static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+{
+    const PoolStep *step = context;
+    run_pixels(step, &(Band){0}, begin * BLOCK_PIXELS, min_int(end * BLOCK_PIXELS, step->pixels),
+               thread);
+}
+
+static int64_t pixel_cost(const PoolStep *step)
+{
+    return step->sweep.tap_count * (step->pooling->channels / 8 + 2);
+}
+
 static Status run_pool(void *parameters, int threads)
 {
     const PoolStep *step = parameters;
-    int64_t cost = BLOCK_PIXELS * step->sweep.tap_count * (step->pooling->channels / 8 + 2);
-    parallel_for(threads, divide_up(step->pixels, BLOCK_PIXELS), cost, run_blocks, parameters);
+    parallel_for(threads, divide_up(step->pixels, BLOCK_PIXELS), BLOCK_PIXELS * pixel_cost(step),
+                 run_blocks, parameters);
     return STATUS_OK;
 }
 
@@ -143,5 +164,15 @@ Status lower_pool(Plan *plan, Call *call)
     plan_bind(plan, &step->output, &to);
     plan_thread_scratch(plan, &step->scratch, (size_t)window.taps * BLOCK_PIXELS * sizeof(void *));
     TRY(plan_padding(plan, step, type));
-    return sweep_create(plan, &window, &step->sweep);
+    TRY(sweep_create(plan, &window, &step->sweep));
+
+    Banding banding = {.run = run_band,
+                       .input = &step->input.first,
+                       .output = &step->output,
+                       .row_cost = window.output[2] * pixel_cost(step),
+                       .light = true};
+    if (window_banding(&window, pooling->batch, step->input.pitch,
+                       step->output_pitch * (int64_t)type_size(stored), &banding))
+        plan_offer_bands(plan, &banding);
+    return STATUS_OK;
 }

@@ -1,6 +1,6 @@
 /* Concat, Pad, Gather and the pixel shuffles. A Concat costs nothing where its inputs were written
  * in place. */
-#include "ops/fast/lowering.h"
+#include "ops/fast/interleave.h"
 #include "ops/shape/concat.h"
 #include "ops/shape/pad.h"
 
@@ -72,6 +72,20 @@ static Layout layout_for_readers(const Plan *plan, int value, const View *source
     return layout_of(source);
 }
 
+/* Such as the four slices of an image in a Focus layer. */
+static bool are_few_planes(const Call *concat, const View *parts, const View *joined,
+                           Planes *planes)
+{
+    if (concat_axis(concat) != 1 || concat->input_count > MOST_INTERLEAVED)
+        return false;
+    for (int i = 0; i < concat->input_count; i++) {
+        if (part_length(concat, i) == 0 || parts[i].strides.step[1] == 1)
+            return false;
+        planes[i] = (Planes){parts[i], 0, 0};
+    }
+    return suits_interleaving(joined, planes, concat->input_count);
+}
+
 Status lower_concat(Plan *plan, Call *call)
 {
     View *parts, joined;
@@ -94,6 +108,11 @@ Status lower_concat(Plan *plan, Call *call)
     else
         return STATUS_OK;
 
+    Planes planes[MOST_INTERLEAVED];
+    if (!reserved && are_few_planes(call, parts, &joined, planes)) {
+        TRY(plan_interleaving(plan, &joined, planes, call->input_count, 0));
+        return plan_define(plan, output, &joined);
+    }
     int64_t start = 0;
     for (int i = 0; i < call->input_count; start += part_length(call, i++)) {
         View place = view_slice(&joined, concat_axis(call), start, part_length(call, i));

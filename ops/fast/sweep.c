@@ -109,3 +109,19 @@ void sweep_look_ahead(const Sweep *sweep, Pixels pixels, int64_t bytes, int64_t 
         }
     }
 }
+
+bool window_banding(const Window *window, int64_t images, int64_t input_pitch, int64_t output_pitch,
+                    Banding *banding)
+{
+    banding->images = images;
+    banding->input_rows = window->input[1];
+    banding->output_rows = window->output[1];
+    banding->input_row_bytes = (size_t)(window->input[2] * input_pitch);
+    banding->output_row_bytes = (size_t)(window->output[2] * output_pitch);
+    banding->stride = window->stride[1];
+    banding->offset = -window->pad_begin[1];
+    banding->span = (window->kernel[1] - 1) * window->dilation[1] + 1;
+    return window->input[0] == 1 && window->output[0] == 1 && window->kernel[1] > 0 &&
+           banding->offset + banding->span > 0 &&
+           window_reach(window, 1, window->output[1] - 1, 0) < window->input[1];
+}

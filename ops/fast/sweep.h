@@ -51,4 +51,9 @@ void sweep_pointers(const Sweep *sweep, Pixels pixels, int64_t first, int64_t co
 void sweep_look_ahead(const Sweep *sweep, Pixels pixels, int64_t bytes, int64_t first,
                       int64_t count, Lookahead *ahead);
 
+/* The geometry of a Banding for a window of SWEEP_RANK. Returns false if it has depth, or rows that
+ * read only padding. The pitches are in bytes. */
+bool window_banding(const Window *window, int64_t images, int64_t input_pitch, int64_t output_pitch,
+                    Banding *banding);
+
 #endif

@@ -235,20 +235,18 @@ static Status plan_phase(Plan *plan, const Convolution *conv, TileForm form, Til
     return sweep_create(plan, &tiles, &tiled->sweep);
 }
 
-Status plan_winograd(Plan *plan, Convolution *conv, TileForm form)
+Status plan_winograd(Plan *plan, Convolution *conv, TileForm form, const View *input)
 {
     static const char *const names[2][2] = {{"winograd 2x2", "winograd 4x4"},
                                             {"winograd 2x2 int8", "winograd 4x4 int8"}};
     const ConvGeometry *g = conv->geometry;
-    View input;
     void *parameters;
     Layout layout = conv_layout(conv);
     layer_fuse(plan, &conv->layer, false);
-    TRY(layer_input(plan, &conv->layer, layout, &input));
     TRY(layer_step(plan, &conv->layer,
                    &(LayerStepPlan){names[conv->layer.integer][form.outputs / 4], run_winograd,
-                                    sizeof(WinogradStep), layout, &input,
-                                    view_pitch(&input, &layout), g->in_channels},
+                                    sizeof(WinogradStep), layout, input, view_pitch(input, &layout),
+                                    g->in_channels},
                    &parameters));
 
     WinogradStep *step = parameters;

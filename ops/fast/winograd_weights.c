@@ -141,6 +141,8 @@ static Status pack_weights(Plan *plan, const void *context, void *destination)
         memset(job.packed + (size_t)i * bytes + used, 0, bytes - used);
 
     TRY(layer_weight_floats(plan, &job.conv->layer, &job.source));
+    if (job.conv->folded)
+        TRY(fold_weights(plan, job.conv, &job.source));
     int64_t tasks =
         packed_panels(&job.packing) * divide_up(job.packing.depth, channels_per_task(&job.packing));
     parallel_for(plan_threads(plan), tasks, (int64_t)20 * TASK_WORDS, transform_weights, &job);
@@ -151,7 +153,8 @@ Status winograd_weights(Plan *plan, const Convolution *conv, const Phase *phase,
                         const void **weights)
 {
     Transform job = {conv, phase, form, .packing = winograd_packing(plan, conv)};
-    const int64_t sizes[] = {form.outputs, form.kernel, form.stride, conv->column_step};
+    const int64_t sizes[] = {form.outputs, form.kernel, form.stride, conv->column_step,
+                             conv->folded};
     uint64_t identity = identity_derive(layer_weights_identity(plan, &conv->layer, "winograd"),
                                         sizes, sizeof sizes);
     identity =
