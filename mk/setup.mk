@@ -9,7 +9,7 @@ SETUP_GROUPS := $(sort $(foreach goal,$(MAKECMDGOALS),$(SETUP_GROUPS_$(goal))))
 DRY_RUN := $(strip $(foreach flag,n q,$(findstring $(flag),$(firstword -$(MAKEFLAGS)))))
 
 # This cannot wait for a recipe: make asks pkg-config for flags while it reads its files.
-ifeq ($(SETUP)$(MAKELEVEL)$(DRY_RUN)$(if $(SETUP_GROUPS),,none),10)
+ifeq ($(SETUP)$(DRY_RUN)$(if $(SETUP_GROUPS),,none),1)
 ifneq ($(shell BLAS='$(BLAS)' FONT='$(FONT)' tools/setup.sh $(SETUP_GROUPS) >&2 && echo done),done)
 $(error packages are missing; if you have them under other names, add SETUP=0)
 endif

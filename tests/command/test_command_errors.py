@@ -74,6 +74,7 @@ def test_a_wrong_input_is_set_beside_what_the_model_takes(tmp_path, array, words
         ("run model.onnx -i x.npy --tensor negate", "did you mean negated?"),
         ("run model.onnx -i x.npy --tensor second", 'a node, and its output is "clipped"'),
         ("run model.onnx -i x.npy --tensor negated -o y.npy", "can hold one tensor"),
+        ("run model.onnx -i x.npy -o y.json", "tensors go to .npz"),
         ("run model.onnx -i x.npy --format pb", "--format needs -o"),
         ("run model.onnx -i x.npy -o y.npz --format pb", "--format disagrees"),
         ("run model.onnx -i x.npy -o absent/y.npz", "cannot write absent/y.npz"),

@@ -45,6 +45,10 @@ def test_info_says_what_it_needs_to_count_the_macs(model):
     assert "x, w -> features" in text
 
 
+def test_info_describes_a_model_whose_input_is_too_large_to_hold(model):
+    assert karat_json("info", model, "--shape", f"1x3x{2**40}x{2**40}")["macs"] is None
+
+
 def test_bench_reports_its_settings_and_times(model, isa):
     flags = ["--shape", "1x3x8x8", "--runs", 5, "--threads", 2, "--isa", isa]
     report = karat_json("bench", model, *flags)

@@ -5,10 +5,24 @@
 
 #include "tools/cli/message.h"
 
+/* A folder with such a name would be a surprise. */
+static bool names_another_format(const char *path)
+{
+    static const char *const extensions[] = {".csv", ".h5",   ".jpg",        ".json",
+                                             ".mat", ".onnx", ".pkl",        ".png",
+                                             ".pt",  ".txt",  ".safetensors"};
+    for (size_t i = 0; i < LENGTH(extensions); i++)
+        if (has_extension(path, extensions[i]))
+            return !is_folder(path);
+    return false;
+}
+
 bool dump_begin(Dump *dump, const char *path, TensorFormat format)
 {
     TensorFormat named = is_folder(path) ? FORMAT_UNKNOWN : format_of_path(path);
     *dump = (Dump){.format = named, .to_folder = named == FORMAT_UNKNOWN};
+    if (names_another_format(path))
+        return fail("cannot write %s: tensors go to .npz, .npy, .pb, .bin or a folder", path);
     if (dump->to_folder) {
         dump->format = format == FORMAT_UNKNOWN ? FORMAT_NPY : format;
         return pending_begin(&dump->pending, path, PENDING_FOLDER);

@@ -38,19 +38,19 @@ OperatorUse *count_operators(const karat_model *model, size_t *count)
     return uses;
 }
 
-static bool feed_zeros(karat_session *session, Shape *shapes, size_t index)
+/* Memory from calloc costs nothing until it is read, however large an input the model declares. */
+static bool feed_zeros(karat_session *session, const karat_value_info *info, const Shape *shape,
+                       void **memory)
 {
-    const karat_model *model = karat_session_model(session);
-    const karat_value_info *info = karat_model_input(model, index);
-    if (info->is_optional)
-        return true;
-    if (info->is_sequence || info->type == KARAT_UNDEFINED)
-        return fail("input \"%s\" is not a tensor of a declared type", info->name);
-    karat_tensor *zeros = NULL;
-    bool ok =
-        settle_shape(model, shapes, index) &&
-        check(karat_tensor_create(info->type, shapes[index].rank, shapes[index].dims, &zeros)) &&
-        check(karat_session_set_input(session, info->name, zeros));
+    double bytes = (double)karat_type_size(info->type);
+    for (int axis = 0; axis < shape->rank; axis++)
+        bytes *= (double)shape->dims[axis];
+    *memory = bytes < (double)PTRDIFF_MAX ? calloc((size_t)bytes + 1, 1) : NULL;
+    if (!*memory)
+        return fail("input \"%s\" is too large for this machine", info->name);
+    karat_tensor *zeros;
+    bool ok = check(karat_tensor_wrap(info->type, shape->rank, shape->dims, *memory, &zeros)) &&
+              check(karat_session_set_input(session, info->name, zeros));
     karat_tensor_free(zeros);
     return ok;
 }
@@ -59,11 +59,24 @@ bool count_macs(karat_model *model, Shape *shapes, double *macs)
 {
     if (karat_model_describe(model)->unsupported)
         return fail("the model cannot run");
+    size_t count = karat_model_input_count(model);
+    void **memory = allocate(count, sizeof *memory);
     karat_session *session;
     bool ok = check(karat_session_create(model, &session));
-    for (size_t i = 0; ok && i < karat_model_input_count(model); i++)
-        ok = feed_zeros(session, shapes, i);
+    for (size_t i = 0; ok && i < count; i++) {
+        const karat_value_info *info = karat_model_input(model, i);
+        if (info->is_optional)
+            continue;
+        if (info->is_sequence || info->type == KARAT_UNDEFINED)
+            ok = fail("input \"%s\" is not a tensor of a declared type", info->name);
+        else
+            ok =
+                settle_shape(model, shapes, i) && feed_zeros(session, info, &shapes[i], &memory[i]);
+    }
     ok = ok && check(karat_session_count_macs(session, macs));
     karat_session_free(session);
+    for (size_t i = 0; i < count; i++)
+        free(memory[i]);
+    free(memory);
     return ok;
 }
