@@ -5,20 +5,12 @@
 #include <sys/mman.h>
 
 #include "core/machine.h"
+#include "core/sanitizer.h"
 
 /* Blocks this large are mapped directly: they then return to the system when freed, and can lie on
  * huge pages, which spares the kernels most of their TLB misses and page faults. */
 enum { HUGE_PAGE = 2 << 20 };
-#ifdef __has_feature
-#if __has_feature(address_sanitizer)
-#define __SANITIZE_ADDRESS__ 1 // NOLINT(bugprone-reserved-identifier)
-#endif
-#endif
-#ifdef __SANITIZE_ADDRESS__
-#define MAP_DIRECTLY_FROM SIZE_MAX /* the sanitizer watches only malloc's blocks */
-#else
-#define MAP_DIRECTLY_FROM ((size_t)HUGE_PAGE)
-#endif
+#define MAP_DIRECTLY_FROM (UNDER_ADDRESS_SANITIZER ? SIZE_MAX : (size_t)HUGE_PAGE)
 
 /* Lies in the cache line before each allocation. */
 typedef struct {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "core/sanitizer.h"
 
 /* Blocks double in size, so that a pool with one small table stays small. */
 enum { FIRST_BLOCK = 512, LARGEST_BLOCK = 1 << 18, ALIGNMENT = 16, FIRST_CAPACITY = 4 };
@@ -18,7 +19,7 @@ static PoolBlock *add_block(Pool *pool, size_t bytes)
     size_t usual = current ? 2 * current->capacity : FIRST_BLOCK;
     if (usual > LARGEST_BLOCK)
         usual = LARGEST_BLOCK;
-    size_t capacity = bytes > usual ? bytes : usual;
+    size_t capacity = bytes > usual || UNDER_ADDRESS_SANITIZER ? bytes : usual;
     PoolBlock *block = memory_allocate_zeroed(1, sizeof *block + capacity);
     if (!block)
         return NULL;
@@ -36,10 +37,11 @@ void *pool_allocate(Pool *pool, size_t count, size_t size)
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2)
         return memory_allocate(count, size); /* which refuses it, with the message */
-    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (!UNDER_ADDRESS_SANITIZER)
+        bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 
     PoolBlock *block = pool->blocks;
-    if (!block || block->capacity - block->used < bytes)
+    if (!block || UNDER_ADDRESS_SANITIZER || block->capacity - block->used < bytes)
         block = add_block(pool, bytes);
     if (!block)
         return NULL;

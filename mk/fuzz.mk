@@ -13,10 +13,15 @@ FUZZ_CORPUS = $(BUILD)/fuzz/corpus/$(FUZZ)
 
 .PHONY: fuzz
 
-# A target that needs other code than the library's sets FUZZ_OBJECTS_NAME.
+# Each target lists its code in FUZZ_OBJECTS_NAME, and any flags for the linker in FUZZ_LIBS_NAME.
+FUZZ_OBJECTS_model = $(LIBRARY_OBJECTS) \
+                     $(addprefix $(BUILD)/objects/tests/,support/exercise.o fuzz/separate_regions.o)
+FUZZ_LIBS_model = -Wl,--wrap=plan_place_regions
+FUZZ_OBJECTS_compiled = $(FUZZ_OBJECTS_model)
+FUZZ_LIBS_compiled = $(FUZZ_LIBS_model)
+
 .SECONDEXPANSION:
-$(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o \
-                 $$(or $$(FUZZ_OBJECTS_$$*),$$(LIBRARY_OBJECTS) $$(BUILD)/objects/tests/support/exercise.o)
+$(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $$(FUZZ_OBJECTS_$$*)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS_$*) $(LIBRARY_LIBS) -o $@
 
 fuzz: all

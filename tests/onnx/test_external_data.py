@@ -7,17 +7,21 @@ import pytest
 from onnx import TensorProto
 
 import karat
-from support import make_model, run
+from support import make_model, node, run
 
 VALUES = np.arange(8, dtype=np.float32)
 
 
-def write_model(path, **entries):
-    model = make_model([], {}, "w")
-    tensor = model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=VALUES.shape)
+def add_external(model, dims, **entries):
+    tensor = model.graph.initializer.add(name="w", data_type=TensorProto.FLOAT, dims=dims)
     tensor.data_location = TensorProto.EXTERNAL
     for key, value in entries.items():
         tensor.external_data.add(key=key, value=str(value))
+
+
+def write_model(path, **entries):
+    model = make_model([], {}, "w")
+    add_external(model, VALUES.shape, **entries)
     write(path, model.SerializeToString())
     return path
 
@@ -36,6 +40,19 @@ def assert_loads(model):
 def test_data_inside_the_folder_is_read(tmp_path, location):
     write(tmp_path / location, b"abc" + VALUES.tobytes() + b"rest")
     assert_loads(write_model(tmp_path / "m.onnx", location=location, offset=3))
+
+
+def test_a_tensor_over_4_gb_past_the_4_gb_mark_is_read_in_place(tmp_path, mode):
+    """The file is sparse: only its last row is ever written."""
+    rows, offset = 2**27 + 1, 2**32 + 64
+    with open(tmp_path / "w.bin", "wb") as file:
+        file.seek(offset + (rows - 1) * VALUES.nbytes)
+        file.write(VALUES.tobytes())
+    feeds = {"rows": np.int64([rows - 1, 0])}
+    model = make_model([node("Gather", "w rows", "y")], feeds)
+    add_external(model, [rows, VALUES.size], location="w.bin", offset=offset)
+    write(tmp_path / "m.onnx", model.SerializeToString())
+    assert run(tmp_path / "m.onnx", feeds, mode=mode)[0].tolist() == [VALUES.tolist(), [0] * 8]
 
 
 def test_a_bare_file_name_means_the_current_folder(tmp_path, monkeypatch):

@@ -135,13 +135,18 @@ def test_the_caller_sets_the_limits_of_memory_and_time(tmp_path, mode):
     assert "time limit" in refused.stderr
 
 
-@pytest.mark.parametrize(
-    "build",
-    [lambda: nested_ifs(64), lambda: calls(63, 1), lambda: calls(15, 2), lambda: chain(100_000)],
-    ids=["subgraphs", "calls", "doubling calls", "100,000 nodes in reverse order"],
-)
-def test_up_to_the_limits_models_run(tmp_path, build, mode):
-    run_restricted(tmp_path, build(), "--mode", mode, status=0)
+UP_TO_A_LIMIT = {
+    "subgraphs": lambda: nested_ifs(64),
+    "calls": lambda: calls(63, 1),
+    "doubling calls": lambda: calls(15, 2),
+    "100,000 nodes in reverse order": functools.cache(lambda: chain(100_000)),
+    "100,000 inputs of one node": functools.cache(lambda: wide(100_000)),
+}
+
+
+@pytest.mark.parametrize("kind", UP_TO_A_LIMIT)
+def test_up_to_the_limits_models_run(tmp_path, kind, mode):
+    run_restricted(tmp_path, UP_TO_A_LIMIT[kind](), "--mode", mode, status=0)
 
 
 @pytest.mark.parametrize("isa", ["auto", "portable"])
