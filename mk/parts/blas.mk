@@ -10,3 +10,14 @@ BASE_CFLAGS += $(patsubst -I%,-isystem %,$(shell $(BLAS_CONFIG) --cflags-only-I 
 LIBRARY_LIBS += $(shell $(BLAS_CONFIG) --libs-only-L openblas 2>/dev/null) -lopenblas \
                 $(BLAS_FOLDER:%=-Wl,-rpath,%)
 endif
+
+# Changing BLAS rebuilds what depends on it.
+BLAS_SETTING := $(BUILD)/objects/blas-setting
+$(BUILD)/objects/ops/fast/blas.o $(BUILD)/objects/tools/startup.o: $(BLAS_SETTING)
+
+ifneq ($(file < $(BLAS_SETTING)),$(BLAS))
+.PHONY: $(BLAS_SETTING)
+endif
+$(BLAS_SETTING):
+	@mkdir -p $(@D)
+	@echo $(BLAS) > $@
