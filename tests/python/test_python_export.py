@@ -1,4 +1,4 @@
-"""karat.export and docs/exporting.md. These tests run only where PyTorch is installed."""
+"""karat.export and docs/exporting.md. They need PyTorch: see `make check-exports`."""
 
 import onnx
 import pytest

@@ -1,0 +1,15 @@
+# The tests of the Python package that are too heavy for `make test`.
+#
+# make check-packaging   installs it in each way that users do, and runs a third-party client on
+#                        it; PACKAGING_TESTS="wheel_installs or rapidocr" chooses among them
+# make check-exports     karat.export and the recipes of docs/exporting.md, with bench.mk's PyTorch
+
+.PHONY: check-packaging check-exports
+
+check-exports: all | $(TORCH_PYTHON)
+	KARAT_BUILD=$(BUILD) $(TORCH_PYTHON) -m pytest tests/python/test_python_export.py
+
+# One test at a time: they share a build folder.
+check-packaging: $(VENV)/installed
+	CC="$(CC)" $(VENV)/bin/python -m pytest -n0 -k "$(PACKAGING_TESTS)" \
+	    tests/packaging/check_installs.py
