@@ -20,6 +20,10 @@ typedef struct {
     bool misshapen;   /* it has another shape than ours, and cannot stand in for it */
     bool overflows;   /* it has an Inf or NaN where the model in float64 has none */
     bool has_product; /* its segment has */
+
+    /* Of float16 and bfloat16, those that hold all the true values. A mask, or integers times a
+     * power of two, fits them in any runtime, and so says nothing of its precision. */
+    TypeSet exact_in;
     karat_diff_tensor_info info;
 } Dumped;
 

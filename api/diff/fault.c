@@ -14,7 +14,7 @@ bool fails_standard(const karat_diff *diff, Dumped *dumped, const Tensor *theirs
     Score score = {.worst = INFINITY, .over_limit = info->count};
     if (!dumped->misshapen) {
         score = score_against(standard, theirs, diff->report.limit);
-        info->local_error = distance_between(theirs, &standard->expected).relative;
+        info->local_error = error_beyond_slack(standard, theirs);
     }
     info->score = score.worst;
     info->over_limit = score.over_limit;

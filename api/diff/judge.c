@@ -16,7 +16,8 @@ enum {
     MULTIPLIED = 2, /* by a Conv or a MatMul */
     DECIDED = 4,    /* noise met a step function; four lanes cannot try all its outcomes */
     UNSTEADY = 8,   /* noise changed a shape, or made a node fail */
-    SPOILED = 16    /* made from a tensor of theirs that overflowed or could not be used */
+    DRAWN = 16,     /* from random numbers, of which theirs are others */
+    SPOILED = 32    /* made from a tensor of theirs that overflowed or could not be used */
 };
 
 typedef struct {
@@ -121,6 +122,8 @@ static unsigned history_after(const Trial *trial, const Node *node)
         history |= DECIDED;
     if (role != ROLE_COPY && role != ROLE_DECISION)
         history |= NOISY;
+    if (node->op->flags & OP_RANDOM)
+        history |= DRAWN;
     return role == ROLE_PRODUCT ? history | MULTIPLIED : history;
 }
 
@@ -253,10 +256,12 @@ static Status give_verdict(Trial *trial, const Node *node, Dumped *dumped, const
     unsigned history = trial->history[dumped->value];
     bool failed = fails_standard(trial->diff, dumped, theirs, standard, &worst);
     bool few = !fits || info->over_limit <= 1 + info->count / 10;
-    bool excused = !dumped->overflows && (history & UNSTEADY || (history & DECIDED && few));
+    bool excused =
+        !dumped->overflows && (history & (UNSTEADY | DRAWN) || (history & DECIDED && few));
+    bool coarse = history & UNSTEADY || info->resolution > COARSEST_RESOLUTION;
     if (failed && !excused)
         record_bug(trial->diff, dumped, theirs, standard, worst);
-    else if (failed || history & UNSTEADY || info->resolution > COARSEST_RESOLUTION)
+    else if (failed || (coarse && info->local_error != 0))
         info->verdict = KARAT_VERDICT_UNDECIDED;
     return STATUS_OK;
 }

@@ -124,6 +124,20 @@ double element_score(const Standard *standard, const Tensor *theirs, int64_t ind
     return isnan(score) ? INFINITY : score;
 }
 
+double error_beyond_slack(const Standard *standard, const Tensor *theirs)
+{
+    double errors = 0, squares = 0;
+    for (int64_t i = 0, count = tensor_count(theirs); i < count; i++) {
+        double actual = reals(theirs)[i], expected = reals(&standard->expected)[i];
+        if (!isfinite(actual) || !isfinite(expected))
+            continue;
+        double error = fabs(actual - expected) - standard->slack;
+        errors += error > 0 ? error * error : 0;
+        squares += expected * expected;
+    }
+    return sqrt(ratio(errors, squares));
+}
+
 Score score_against(const Standard *standard, const Tensor *theirs, double limit)
 {
     Score score = {0};

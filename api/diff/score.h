@@ -36,6 +36,9 @@ typedef struct {
     int64_t worst_index, over_limit;
 } Score;
 
+/* As Distance.relative, without what the slack allows. */
+double error_beyond_slack(const Standard *standard, const Tensor *theirs);
+
 Score score_against(const Standard *standard, const Tensor *theirs, double limit);
 
 /* Over the finite elements. */

@@ -115,7 +115,9 @@ static void write_groups(const karat_diff *diff, Text *text)
             text_line(text, "     within rounding, but that could hide a fault of %.3g%%",
                       100 * group.first->resolution);
         else
-            text_line(text, "     it depends on a comparison or a ranking that rounding could tip");
+            text_line(
+                text,
+                "     it depends on random numbers, or on a comparison that rounding could tip");
     }
 
     group = group_of(diff, KARAT_VERDICT_SKIPPED);

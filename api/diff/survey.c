@@ -90,6 +90,16 @@ static Status apply_tolerance(karat_diff *diff, Dumped *dumped, const Tensor *th
     return STATUS_OK;
 }
 
+static TypeSet if_exact_in(Type type, const Tensor *expected)
+{
+    for (int64_t i = 0, count = tensor_count(expected); i < count; i++) {
+        double x = reals(expected)[i];
+        if (isfinite(x) && round_to_type(type, x) != x)
+            return 0;
+    }
+    return TYPE_BIT(type);
+}
+
 static Status measure(karat_diff *diff, Dumped *dumped, const Tensor *expected)
 {
     Tensor theirs;
@@ -98,6 +108,7 @@ static Status measure(karat_diff *diff, Dumped *dumped, const Tensor *expected)
     if (shape_equal(&theirs.shape, &expected->shape))
         distance = distance_between(&theirs, expected);
     dumped->info.noise = dumped->info.resolution = dumped->info.local_error = NAN;
+    dumped->exact_in = if_exact_in(TYPE_FLOAT16, expected) | if_exact_in(TYPE_BFLOAT16, expected);
     dumped->overflows = distance.spoiled > 0;
     if (dumped->overflows)
         distance =

@@ -33,6 +33,8 @@ static Status judge_as(karat_diff *diff, int arithmetic, const char *reason)
 /* A test gives the number of elements that speak for `type`, or minus those against it. */
 static int64_t survives_cast(const Dumped *dumped, Type type)
 {
+    if (type_in(type, dumped->exact_in))
+        return 0;
     double printing = dumped->digits ? storage_noise(TYPE_FLOAT64, dumped->digits).unit : 0;
     int64_t count = tensor_count(&dumped->tensor), witnesses = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -51,20 +53,8 @@ static int64_t is_stored_as(const Dumped *dumped, Type type)
     return tensor_count(&dumped->tensor) * (dumped->tensor.type == type ? 1 : -1);
 }
 
-/* Small integers times a scale that is a power of two fit any type, whatever the runtime uses. */
-static bool is_dequantized(const Graph *graph, int value)
-{
-    while (value != NO_VALUE && graph->values[value].producer != NO_NODE) {
-        const Node *node = &graph->nodes[graph->values[value].producer];
-        if (role_of(node) != ROLE_COPY || node->input_count == 0)
-            return is_listed(" DequantizeLinear ", node->op->name);
-        value = node->inputs[0];
-    }
-    return false;
-}
-
 /* Whether the test holds for most of the floats that they computed. An engine in f16 often keeps a
- * few layers in float32, and in any engine a mask fits every type. */
+ * few layers in float32. */
 static bool mostly(const karat_diff *diff, int64_t (*test)(const Dumped *, Type), Type type)
 {
     int64_t balance = 0;
@@ -72,8 +62,7 @@ static bool mostly(const karat_diff *diff, int64_t (*test)(const Dumped *, Type)
         const Dumped *dumped = diff->matched[i];
         bool computed = varies(diff, dumped->value) &&
                         diff->subject.graph->values[dumped->value].producer != NO_NODE;
-        if (computed && type_in(diff->forms[dumped->value].type, TYPES_FLOAT) &&
-            (test == is_stored_as || !is_dequantized(diff->subject.graph, dumped->value)))
+        if (computed && type_in(diff->forms[dumped->value].type, TYPES_FLOAT))
             balance += test(dumped, type);
     }
     return balance > 0;

@@ -107,6 +107,22 @@ def test_dequantised_values_say_nothing_of_the_precision(tmp_path):
         assert karat_json("diff", model, theirs, status=None)["precision"] == precision
 
 
+def test_whole_numbers_are_not_taken_for_a_low_precision(tmp_path):
+    x = np.arange(40, 104, dtype=np.float32)
+    model = saved_model(tmp_path, [node("Add", "x x", "s"), node("Neg", "s", "y")], {"x": x})
+    theirs = saved(tmp_path / "theirs.npz", {"x": x, "s": 2 * x + 1, "y": -2 * x - 1})
+    assert karat_json("diff", model, theirs, status=1)["precision"] == "f32"
+
+
+def test_their_random_numbers_are_no_bug_and_what_follows_is_still_judged(tmp_path):
+    x, draws = random(64), random(64, seed=1)
+    nodes = [node("RandomNormalLike", "x", "r"), node("Dropout", "r", "d"), node("Add", "x d", "y")]
+    model = saved_model(tmp_path, nodes, {"x": x})
+    for y, status in [(x + draws, 3), (x - draws, 1)]:
+        theirs = saved(tmp_path / "theirs.npz", {"x": x, "r": draws, "y": y})
+        karat_command("diff", model, theirs, status=status)
+
+
 @pytest.mark.parametrize(
     ("options", "status"), [(["--atol", 0.011], 0), (["--atol", 0.009], 1), (["--rtol", 1e-3], 1)]
 )
