@@ -12,8 +12,10 @@ ASAN_OPTIONS := allocator_may_return_null=1:exitcode=99
 SANITIZED := test-sanitized differential-sanitized
 .PHONY: $(SANITIZED)
 
+# With its usual capture, pytest would take the report of a fault with it.
 $(SANITIZED): %-sanitized:
-	ASAN_OPTIONS=$(ASAN_OPTIONS) UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
+	PYTEST_ADDOPTS="$$PYTEST_ADDOPTS --capture=sys" \
+	    ASAN_OPTIONS=$(ASAN_OPTIONS) UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
 	    $(MAKE) BUILD=$(BUILD)/sanitized CC='$(SANITIZE_CC)' CFLAGS='$(SANITIZE_CFLAGS)' \
 	    LDFLAGS='-shared-libasan -Wl,-rpath,$(dir $(ASAN_RUNTIME))' \
 	    PYTEST_ENVIRONMENT='LD_PRELOAD=$(ASAN_RUNTIME) ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0' $*
