@@ -6,6 +6,14 @@
  *     QuickGelu   x * sigmoid(alpha * x), which with an alpha of 1 is also its SiLU */
 #include "ops/math/activation.h"
 
+static void biased_kernel(const Call *call, Tasks tasks)
+{
+    const double *x = input_reals(call, 0), *bias = input_reals(call, 1);
+    int64_t length = tensor_count(call->in[1]);
+    for (int64_t i = tasks.begin; i < tasks.end; i++)
+        output_reals(call, 0)[i] = activate(call->state, x[i] + bias[i % length]);
+}
+
 static Status prepare(Call *call, Activation activation)
 {
     const Tensor *x = call->in[0], *bias = optional_input(call, 1);
@@ -13,6 +21,7 @@ static Status prepare(Call *call, Activation activation)
         TRY(expect_rank(x, 1, MAX_RANK, "the input"));
         TRY(expect_same_type(bias, x, "the bias"));
         TRY(expect_count(bias, x->shape.dims[x->shape.rank - 1], "the bias"));
+        call->kernel = biased_kernel;
     }
     *(Activation *)call->state = activation;
     set_output(call, 0, x->type, &x->shape);
@@ -38,20 +47,12 @@ static Status prepare_quick(Call *call)
     return prepare(call, swish);
 }
 
-static void kernel(const Call *call, Tasks tasks)
-{
-    const double *x = input_reals(call, 0), *bias = input_reals(call, 1);
-    int64_t length = bias ? tensor_count(call->in[1]) : 1;
-    for (int64_t i = tasks.begin; i < tasks.end; i++)
-        output_reals(call, 0)[i] = activate(call->state, bias ? x[i] + bias[i % length] : x[i]);
-}
-
 #define GELU(op_name, least_inputs, most_inputs, prepare_function)                      \
     {                                                                                   \
         .name = (op_name), .domain = "com.microsoft", .since = 1,                       \
         .inputs = {least_inputs, most_inputs}, .outputs = {1, 1}, .types = TYPES_FLOAT, \
         .elements = ELEMENTS_REAL, .state_size = sizeof(Activation),                    \
-        .prepare = (prepare_function), .kernel = kernel                                 \
+        .prepare = (prepare_function), .kernel = activation_kernel                      \
     }
 
 static const Operator operators[] = {

@@ -117,6 +117,7 @@ enum { EMBEDDING_COUNT = sizeof embeddings / sizeof embeddings[0] };
 static void embed_kernel(const Call *call, Tasks tasks)
 {
     int64_t length = ((const SumNorm *)call->state)->length;
+    double *row = tasks.scratch;
     for (int64_t token = tasks.begin; token < tasks.end; token++) {
         double *y = output_reals(call, 0) + token * length;
         memset(y, 0, length * sizeof *y);
@@ -127,8 +128,9 @@ static void embed_kernel(const Call *call, Tasks tasks)
                 continue;
             int64_t id =
                 ids ? index_at(ids, token % tensor_count(ids)) : token % call->out[0].shape.dims[1];
+            widen_row(table, id, length, row);
             for (int64_t i = 0; i < length; i++)
-                y[i] += tensor_real(table, id * length + i);
+                y[i] += row[i];
         }
         normalize_row(call, token, EMBEDDING_SUM);
     }
@@ -165,7 +167,6 @@ static Status prepare_embedding(Call *call, const Embedding *e)
     TRY(expect_shape(table, &(Shape){2, {table->shape.dims[0], call->in[WORDS]->shape.dims[1]}},
                      e->table_role));
 
-    /* A sentence reads a few rows of a large table, which is not worth widening. */
     call->raw_inputs |= 1U << e->table | 1U << e->ids;
     Shape tokens = call->in[WORD_IDS]->shape;
     if (!ids) {
@@ -195,6 +196,7 @@ static Status prepare_embed(Call *call)
     *(SumNorm *)call->state =
         (SumNorm){.centred = true, .scale = GAMMA, .shift = BETA, .bias = NEVER_GIVEN};
     Shape shape = {3, {tokens->dims[0], tokens->dims[1], call->in[WORDS]->shape.dims[1]}};
+    call->task_scratch_bytes = shape.dims[2] * (int64_t)sizeof(double);
     return prepare_norm(call, call->in[WORDS], &shape, EMBEDDING_SUM);
 }
 

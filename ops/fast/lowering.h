@@ -15,7 +15,8 @@ Driver lower_conv, lower_qlinear_conv, lower_deform_conv;
 Driver lower_matmul, lower_qlinear_matmul, lower_double_product, lower_attention;
 Driver lower_few_bits_product, lower_recurrent;
 Driver lower_elementwise, lower_dynamic_quantize;
-Driver lower_pool, lower_resize, lower_softmax, lower_layer_norm, lower_reduce;
+Driver lower_pool, lower_resize, lower_softmax, lower_layer_norm, lower_reduce, lower_arg_extreme;
+Driver lower_grid_sample;
 Driver lower_concat, lower_pad, lower_gather, lower_pixel_shuffle;
 
 static inline const Kernels *plan_kernels(const Plan *plan)
@@ -42,6 +43,15 @@ static inline bool is_byte(Type type)
 static inline bool call_is(const Call *call, const char *op_type)
 {
     return call && node_is(call->node, op_type);
+}
+
+/* The plain order, but with `axis` moved to the end; pitched. */
+static inline Layout layout_with_innermost(int rank, int axis)
+{
+    Layout layout = layout_pitched(layout_plain());
+    for (int i = axis; i < rank; i++)
+        layout.axes[i] = i + 1 < rank ? i + 1 : axis;
+    return layout;
 }
 
 /* The input of a binary node that is not `value`. */

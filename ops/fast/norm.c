@@ -48,15 +48,12 @@ typedef struct {
 /* The order that makes each row gapless. If it is a single axis, the rows may lie apart. */
 static Layout row_layout(const Shape *shape, const RowJob *job)
 {
-    Layout layout = layout_plain();
     int axis = shape->rank - 1;
     for (int64_t inner = 1; axis > 0 && (inner < job->inner || shape->dims[axis] == 1); axis--)
         inner *= shape->dims[axis];
     if (axis < 0 || shape->dims[axis] != job->length)
-        return layout;
-    for (int i = axis; i < shape->rank; i++)
-        layout.axes[i] = i + 1 < shape->rank ? i + 1 : axis;
-    return layout_pitched(layout);
+        return layout_plain();
+    return layout_with_innermost(shape->rank, axis);
 }
 
 static Status plan_rows(Plan *plan, const RowJob *job)

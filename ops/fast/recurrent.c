@@ -8,7 +8,7 @@
 #include "ops/fast/layer.h"
 #include "ops/nn/cost.h"
 
-enum { MOST_GATES = 4, SEQUENCES = 2 * TILE_ROWS, INPUT_ROWS = 8 * TILE_ROWS };
+enum { MOST_GATES = 4, SEQUENCES = 4 * TILE_ROWS, INPUT_ROWS = 8 * TILE_ROWS };
 
 /* What a task holds for its sequences: the gates, then these. Each is (SEQUENCES, hidden_size). */
 enum { OLD_H = MOST_GATES, OLD_C, NEW_H, NEW_C, PLANES };

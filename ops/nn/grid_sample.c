@@ -8,6 +8,8 @@
  * mirrored.
  *
  * AffineGrid makes the grid of a rotation, scaling or shift:  grid[o] = theta * (x, y, 1). */
+#include "ops/nn/grid_sample.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -15,24 +17,6 @@
 #include "ops/nn/window.h"
 
 /* ---- GridSample */
-
-typedef enum { SAMPLE_LINEAR, SAMPLE_NEAREST, SAMPLE_CUBIC } SampleMode;
-typedef enum { BEYOND_ZEROS, BEYOND_BORDER, BEYOND_REFLECTION } Beyond;
-
-typedef struct {
-    SampleMode mode;
-    Beyond beyond;
-    bool align_corners;
-    int rank;
-    int64_t channels, input_size, output_size;
-} GridSample;
-
-/* The pixels that one point reads along one axis. Those that count as zero are left out. */
-enum { MAX_TAPS = 4 };
-typedef struct {
-    int64_t count, pixel[MAX_TAPS];
-    double weight[MAX_TAPS];
-} AxisTaps;
 
 static double clamp(double x, double least, double most)
 {
@@ -61,8 +45,7 @@ static void add_tap(AxisTaps *taps, double pixel, double length, double weight)
     }
 }
 
-static AxisTaps taps_around(const GridSample *sample, double coordinate, double length,
-                            Type grid_type)
+AxisTaps taps_around(const GridSample *sample, double coordinate, double length, Type grid_type)
 {
     if (isnan(coordinate))
         return (AxisTaps){.count = 1, .weight = {NAN}};

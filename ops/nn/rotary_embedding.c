@@ -11,6 +11,7 @@
 
 #include "core/operator.h"
 #include "ops/nn/heads.h"
+#include "ops/shape/indexing.h"
 
 enum { COSINES = 1, SINES, POSITIONS }; /* inputs */
 
@@ -40,15 +41,18 @@ static void kernel(const Call *call, Tasks tasks)
     const Rotary *rotary = call->state;
     const Heads *layout = &rotary->layout;
     const Tensor *positions = optional_input(call, POSITIONS);
+    double *cosines = tasks.scratch, *sines = cosines + rotary->pairs;
 
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
         int64_t row = task % rotary->angle_rows;
-        int64_t angles = (positions ? tensor_integer(positions, row) : row) * rotary->pairs;
+        row = positions ? tensor_integer(positions, row) : row;
+        widen_row(call->in[COSINES], row, rotary->pairs, cosines);
+        widen_row(call->in[SINES], row, rotary->pairs, sines);
         for (int64_t head = 0; head < layout->heads; head++) {
             int64_t start =
                 heads_offset(layout, task / layout->tokens, head, task % layout->tokens);
-            rotate(rotary, input_reals(call, 0) + start, input_reals(call, COSINES) + angles,
-                   input_reals(call, SINES) + angles, output_reals(call, 0) + start);
+            rotate(rotary, input_reals(call, 0) + start, cosines, sines,
+                   output_reals(call, 0) + start);
         }
     }
 }
@@ -82,7 +86,6 @@ static Status prepare_angles(Call *call, Rotary *rotary)
                          "position_ids"));
         TRY(expect_rank(cosines, 2, 2, "cos_cache"));
         angles = (Shape){2, {cosines->shape.dims[0], rotary->pairs}};
-        call->raw_inputs = 1U << POSITIONS;
     }
     TRY(expect_same_type(cosines, call->in[0], "cos_cache"));
     TRY(expect_same_type(call->in[SINES], call->in[0], "sin_cache"));
@@ -107,6 +110,8 @@ static Status prepare(Call *call)
     TRY(prepare_angles(call, rotary));
 
     set_output(call, 0, call->in[0]->type, &call->in[0]->shape);
+    call->raw_inputs = 1U << COSINES | 1U << SINES | 1U << POSITIONS;
+    call->task_scratch_bytes = turned * (int64_t)sizeof(double);
     call->task_count = layout->batch * layout->tokens;
     call->task_cost = 3 * layout->heads * layout->size;
     return STATUS_OK;

@@ -99,4 +99,11 @@ Status copy_part(const Tensor *whole, int axis, int64_t start, int64_t length, T
 /* Writes `count` copies of an item. */
 void fill_items(void *destination, int64_t count, const void *item, int64_t bytes);
 
+/* For an operator that reads a few rows of a large table, which is not worth widening whole. */
+static inline void widen_row(const Tensor *table, int64_t row, int64_t length, double *wide)
+{
+    const char *stored = (const char *)table->data + row * length * type_size(table->type);
+    convert_elements(TYPE_FLOAT64, wide, table->type, stored, length);
+}
+
 #endif

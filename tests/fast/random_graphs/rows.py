@@ -31,6 +31,15 @@ def reduction(g, x):
     return g.op("Sub", x, y) if keep and x.size > y.size and g.chance(0.7) else y
 
 
+@layer(0.7)
+def place_of_extreme(g, x):
+    """It ends a branch, whose input has many equal values."""
+    attributes = {"axis": g.between(0, x.rank - 1), "select_last_index": g.between(0, 1)}
+    whole = g.op("Floor", g.pin(x), hidden=True)
+    g.op(g.choice("ArgMax", "ArgMin"), whole, dtype="int64", keepdims=g.between(0, 1), **attributes)
+    return x
+
+
 @layer(2)
 def softmax(g, x):
     op_type, axis = (

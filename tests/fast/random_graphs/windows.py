@@ -189,3 +189,19 @@ def resize(g, x):
     }
     sizes = [g.constant(scales, "float32")] if g.chance(0.6) else [None, g.ints(*shape)]
     return quantised.float_or_qlinear(g, "Resize", x, None, *sizes, shape=shape, **attributes)
+
+
+@layer(1)
+def grid_sample(g, x):
+    sides = (g.between(1, 20), g.between(1, 9))
+    if g.opset < 20 or x.rank != 4 or not g.fits(shape := (*x.shape[:2], *sides), 16):
+        return None
+    return g.op(
+        "GridSample",
+        x,
+        g.input((x.shape[0], *sides, 2)),
+        shape=shape,
+        mode=g.choice("linear", "linear", "nearest", "cubic"),
+        padding_mode=g.choice("zeros", "border", "reflection"),
+        align_corners=g.between(0, 1),
+    )
