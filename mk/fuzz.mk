@@ -7,8 +7,9 @@
 FUZZ ?= model
 FUZZ_SECONDS ?= 600
 FUZZ_CC ?= clang
+# Tracing comparisons would take most of the time in the kernels.
 FUZZ_CFLAGS := -O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
-               -Wno-pass-failed
+               -fno-sanitize-coverage=trace-cmp -Wno-pass-failed
 FUZZ_CORPUS = $(BUILD)/fuzz/corpus/$(FUZZ)
 
 .PHONY: fuzz

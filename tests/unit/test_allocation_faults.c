@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/memory.h"
+#include "core/sanitizer.h"
 
 static bool out_of_memory(karat_status status)
 {
@@ -74,13 +75,13 @@ static uint64_t live(const char *path, karat_mode mode)
     return hash;
 }
 
-static void fail_each_allocation(const char *path, karat_mode mode)
+static void fail_each_allocation(const char *path, karat_mode mode, int64_t most_tries)
 {
     size_t idle = memory_in_use();
     int64_t start = memory_allocation_count();
     uint64_t expected = live(path, mode);
     int64_t count = memory_allocation_count() - start;
-    for (int64_t n = 1; n <= count; n++) {
+    for (int64_t n = 1; n <= count; n += 1 + count / most_tries) {
         memory_fail_allocation(memory_allocation_count() + n);
         assert_int_equal(live(path, mode), expected);
         assert_int_equal(memory_in_use(), idle);
@@ -101,8 +102,10 @@ static void every_allocation_may_fail(void **state)
         "tests/data/cases/attention_masked_row/model.onnx",
         "tests/data/cases/fused_values_are_outputs/model.onnx",
     };
+    /* Under the sanitizer each request to a pool is an allocation too, and there is time only for
+     * a sample. */
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
-        fail_each_allocation(paths[i], mode_of(state));
+        fail_each_allocation(paths[i], mode_of(state), UNDER_ADDRESS_SANITIZER ? 60 : INT64_MAX);
 }
 
 /* Models named on the command line take the place of the usual ones, for a longer check. */
@@ -111,7 +114,7 @@ static char **named_models;
 static void every_allocation_of_the_named_models_may_fail(void **state)
 {
     for (char **path = named_models; *path; path++)
-        fail_each_allocation(*path, mode_of(state));
+        fail_each_allocation(*path, mode_of(state), INT64_MAX);
 }
 
 int main(int argc, char **argv)
