@@ -68,7 +68,9 @@ def choice(_: int, a: str, b: str) -> list[NodeProto]:
 FORMS = {
     "elementwise": chain(lambda i, a, b: [node(("Neg", "Relu", "Tanh")[i % 3], a, b)]),
     "shared input": chain(lambda _, a, b: [node("Add", f"{a} v0", b)]),
-    "convolutions": chain(lambda _, a, b: [node("Conv", f"{a} w", f"{b}c"), node("Relu", f"{b}c", b)]),
+    "convolutions": chain(
+        lambda _, a, b: [node("Conv", f"{a} w", f"{b}c"), node("Relu", f"{b}c", b)]
+    ),
     "reference": chain(lambda _, a, b: [node("Sin", a, b)]),
     "transposes": chain(lambda _, a, b: [node("Transpose", a, b, perm=[0, 1, 3, 2])]),
     "reshapes": chain(lambda _, a, b: [node("Reshape", f"{a} shape", b)]),
@@ -111,7 +113,9 @@ def main() -> None:
             for mode in ("fast", "exact"):
                 run = (arguments.karat, "run", "--random=0", "--threads=1", f"--mode={mode}")
                 small, large = (cpu_seconds(*run, path) for path in paths)
-                print(f"{form:16}{mode:7}{small:8.3f}s{large:8.3f}s{large / small:7.1f}", flush=True)
+                print(
+                    f"{form:16}{mode:7}{small:8.3f}s{large:8.3f}s{large / small:7.1f}", flush=True
+                )
 
 
 if __name__ == "__main__":

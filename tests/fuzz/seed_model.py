@@ -12,9 +12,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from random_graphs.__main__ import make_model as random_graph
 
 import karat
-from random_graphs.__main__ import make_model as random_graph
 from support import CASES, ROOT, SYNTHETIC, data_sets, make_model, node, run
 
 LARGEST_SEED = 8192
