@@ -6,7 +6,7 @@
 #include "ops/fast/quantized.h"
 #include "ops/fast/tiling.h"
 
-enum { COPY_BLOCK = 4096, TRANSPOSE_SIDE = 64 };
+enum { COPY_BLOCK = 4096, TRANSPOSE_SIDE = 256 };
 
 typedef struct {
     const Kernels *kernels;
@@ -95,14 +95,15 @@ Status fast_copy(Plan *plan, Type type, const View *to, const View *from)
     int64_t rows = loop.shape.dims[last - 1], length = loop.shape.dims[last];
     if (!transposes && length < 8 && rows > length)
         loop_move_axis(&loop, last - 1, last);
-    int64_t longest = transposes   ? max_int(TRANSPOSE_SIDE, COPY_BLOCK / rows)
+    int64_t block = transposes ? TRANSPOSE_SIDE * TRANSPOSE_SIDE / 2 : COPY_BLOCK;
+    int64_t longest = transposes   ? max_int(TRANSPOSE_SIDE, block / rows)
                       : length < 8 ? COPY_BLOCK / 8
                                    : COPY_BLOCK;
 
     CopyStep *step;
     TRY_ALLOCATE(step,
                  plan_step(plan, transposes ? "transpose" : "copy", run_copy, sizeof *step, 0));
-    *step = (CopyStep){plan_kernels(plan), tiling_create(&loop, COPY_BLOCK, longest),
+    *step = (CopyStep){plan_kernels(plan), tiling_create(&loop, block, longest),
                        .types = {to->type, from->type}, transposes};
     plan_bind(plan, &step->data[0], to);
     plan_bind(plan, &step->data[1], from);
@@ -116,7 +117,8 @@ Status fast_pad(Plan *plan, Type type, const View *to, const View *from, const i
     View filler, inside = *to;
     fill += storage_offset(type, to->type);
     Planes planes = {*from, before[2], before[3]};
-    if (suits_interleaving(to, &planes, 1) && from->strides.step[1] != 1 &&
+    if (suits_interleaving(to, &planes, 1) &&
+        (from->strides.step[1] != 1 || from->shape.dims[1] <= 4) &&
         from->shape.dims[0] == to->shape.dims[0] && from->shape.dims[1] == to->shape.dims[1])
         return plan_interleaving(plan, to, &planes, 1, fill);
 

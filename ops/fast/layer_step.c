@@ -1,4 +1,6 @@
 /* The input, the epilogue and the step of a layer: see layer.h. */
+#include <math.h>
+
 #include "ops/fast/affine.h"
 #include "ops/fast/layer.h"
 #include "ops/fast/program.h"
@@ -148,6 +150,17 @@ static Status get_views(Plan *plan, const Layer *layer, Layout layout, LayerView
                        layout, &views->output);
 }
 
+/* Rounding keeps the order of values, so a clip before it is a narrower range after it. */
+static void fold_clip(Curve *curve, Quantizer *q)
+{
+    if (curve->kind != CURVE_CLIP || !(curve->a <= curve->b))
+        return;
+    float lowest = q->lowest, highest = q->highest;
+    q->lowest = fminf(fmaxf(nearbyintf(curve->a / q->scale) + q->zero_point, lowest), highest);
+    q->highest = fminf(fmaxf(nearbyintf(curve->b / q->scale) + q->zero_point, lowest), highest);
+    curve->kind = CURVE_NONE;
+}
+
 Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, void **parameters)
 {
     LayerViews views;
@@ -168,6 +181,8 @@ Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, v
     plan_bind(plan, &epilogue->output, &views.output);
     if (layer->output.scale != NO_VALUE)
         epilogue->quantizer = quantizer_for(plan, &layer->output, views.output.type);
+    if (layer->output.scale != NO_VALUE && !layer->residual_last)
+        fold_clip(&epilogue->curve, &epilogue->quantizer);
     if (layer->grid.scale != NO_VALUE)
         epilogue->grid = quantizer_for(plan, &layer->grid, TYPE_INT16);
     if (layer->residual.scale != NO_VALUE)

@@ -1,10 +1,25 @@
 /* The weights of a layer: see layer.h. */
 #include "ops/fast/layer.h"
 
+/* As plan_constant_as, with the vector kernels where they know the type. */
+static Status constant_floats(Plan *plan, int value, const void **data)
+{
+    const Tensor *tensor = plan_tensor(plan, value);
+    if (!is_byte(tensor->type) && tensor->type != TYPE_FLOAT16)
+        return plan_constant_as(plan, value, TYPE_FLOAT32, data);
+    float *floats;
+    TRY(plan_constant(plan, value, &tensor));
+    TRY_ALLOCATE(floats, plan_allocate_briefly(plan, (size_t)tensor_count(tensor), sizeof *floats));
+    plan_kernels(plan)->load(floats,
+                             &(Patch){tensor->data, tensor->type, 1, tensor_count(tensor), 0, 1});
+    *data = floats;
+    return STATUS_OK;
+}
+
 Status layer_weight_floats(Plan *plan, const Layer *layer, const UnalignedFloat **weights)
 {
     const void *data;
-    TRY(plan_constant_as(plan, layer->weights.values, TYPE_FLOAT32, &data));
+    TRY(constant_floats(plan, layer->weights.values, &data));
     *weights = data;
     if (layer->weights.zero_point == NO_VALUE)
         return STATUS_OK;

@@ -82,30 +82,51 @@ static void pack_floats(const Packing *p, const Panel *panel)
     }
 }
 
+/* Elements `first` to `first + count - 1` of the row that starts at `tap`, in one column. */
+static void gather_row(const Packing *p, const UnalignedFloat *column, int64_t tap, int64_t first,
+                       int64_t count, float *to)
+{
+    for (int64_t at = first, length; at < first + count; at += length, to += length) {
+        length = min_int(p->depth - at % p->depth, first + count - at);
+        const UnalignedFloat *from = column + at % p->depth * p->depth_step +
+                                     (p->tap_offsets ? p->tap_offsets[tap + at / p->depth] : 0);
+        if (p->depth_step == 1)
+            memcpy(to, from, (size_t)length * sizeof *to);
+        else
+            for (int64_t k = 0; k < length; k++)
+                to[k] = from[k * p->depth_step];
+    }
+}
+
+/* A piece of each column's row is narrowed to words, and a transposition puts those in place. */
 static void pack_integers(const Packing *p, const Panel *panel, uint32_t *sums)
 {
-    int64_t size = element_bytes(p->kind), row_bytes = packed_row_bytes(p);
-    int64_t whole = row_bytes / WORD_BYTES * WORD_BYTES;
+    enum { PIECE = 256, COLUMNS = 16 };
+    const Kernels *kernels = p->kernels;
+    int64_t per_word = (int64_t)1 << p->kind, length = p->depth * p->joined;
+    Type type = p->kind == WORD_PAIR ? TYPE_INT16 : TYPE_INT8;
+    float row[PIECE];
+    int32_t words[COLUMNS][PIECE / 2];
     memset(sums, 0, (size_t)panel->width * sizeof *sums);
-    for (int64_t tap = 0; tap < p->taps; tap++)
-        for (int64_t k = 0; k < p->depth; k++) {
-            /* Bytes after the last whole word go at the end of the next, which overlaps it. */
-            int64_t at = (tap % p->joined * p->depth + k) * size;
-            at += at >= whole ? WORD_BYTES - (row_bytes - whole) : 0;
-            char *to =
-                panel->packed +
-                (tap / p->joined * row_words(p) + at / WORD_BYTES) * panel->width * WORD_BYTES +
-                at % WORD_BYTES;
-            const UnalignedFloat *from =
-                panel->source + (p->tap_offsets ? p->tap_offsets[tap] : 0) + k * p->depth_step;
-            for (int64_t c = 0; c < panel->columns; c++, to += WORD_BYTES) {
-                int16_t weight = (int16_t)from[c * p->column_step];
-                sums[c] += (uint32_t)weight;
-                if (size == 1)
-                    *(int8_t *)to = (int8_t)weight;
-                else
-                    memcpy(to, &weight, sizeof weight);
+
+    for (int64_t column = 0; column < panel->columns; column += COLUMNS)
+        for (int64_t at = 0, count; at < packed_taps(p) * length; at += count) {
+            int64_t tap = at / length, first = at % length;
+            int64_t columns = min_int(panel->columns - column, COLUMNS);
+            count = min_int(length - first, PIECE);
+            int64_t rest = count % per_word, padded = round_up(count, per_word);
+            for (int64_t c = 0; c < columns; c++) {
+                gather_row(p, panel->source + (column + c) * p->column_step, tap * p->joined, first,
+                           count, row);
+                sums[column + c] += (uint32_t)(int32_t)kernels->sum_row(row, count);
+                /* What follows the last whole word goes at the end of one that overlaps it. */
+                for (int64_t i = 1; rest > 0 && i <= per_word; i++)
+                    row[padded - i] = i <= rest ? row[count - i] : 0;
+                kernels->store(&(Patch){words[c], type, 1, padded, 0, 1}, row);
             }
+            int64_t word = (tap * row_words(p) + first / per_word) * panel->width + column;
+            kernels->transpose(panel->packed + word * WORD_BYTES, panel->width, words, PIECE / 2,
+                               columns, padded / per_word);
         }
 }
 

@@ -128,6 +128,55 @@ static Status plan_padding(Plan *plan, PoolStep *step, Type type)
     return STATUS_OK;
 }
 
+static Status plan_pool(Plan *plan, const Pooling *pooling, const Window *window, Type type,
+                        const View *to, const View *from)
+{
+    PoolStep *step;
+    Layout layout = layout_channels_last(to->shape.rank);
+    Type stored = to->type;
+    TRY_ALLOCATE(step,
+                 plan_step(plan, is_byte(type) ? "pool int8" : "pool", run_pool, sizeof *step, 0));
+    *step = (PoolStep){plan_kernels(plan),
+                       pooling,
+                       .type = stored,
+                       .input.pitch = view_pitch(from, &layout) * (int64_t)type_size(stored),
+                       .output_pitch = view_pitch(to, &layout),
+                       .pixels = pooling->batch * window->output_size};
+    plan_bind(plan, &step->input.first, from);
+    plan_bind(plan, &step->output, to);
+    plan_thread_scratch(plan, &step->scratch, (size_t)window->taps * BLOCK_PIXELS * sizeof(void *));
+    TRY(plan_padding(plan, step, type));
+    TRY(sweep_create(plan, window, &step->sweep));
+
+    Banding banding = {.run = run_band,
+                       .input = &step->input.first,
+                       .output = &step->output,
+                       .row_cost = window->output[2] * pixel_cost(step),
+                       .light = true};
+    if (window_banding(window, pooling->batch, step->input.pitch,
+                       step->output_pitch * (int64_t)type_size(stored), &banding))
+        plan_offer_bands(plan, &banding);
+    return STATUS_OK;
+}
+
+/* The largest in a window is the largest of those in its rows. */
+static bool is_worth_separating(const Window *window)
+{
+    int64_t rows = window->kernel[0] * window->kernel[1];
+    double row_taps =
+        (double)window->kernel[2] * (double)window->stride[0] * (double)window->stride[1];
+    return 2 * (row_taps + (double)rows) < (double)window->taps;
+}
+
+static void make_identity(Window *window, int axis, int64_t length)
+{
+    window->input[axis] = window->output[axis] = length;
+    window->kernel[axis] = window->stride[axis] = window->dilation[axis] = 1;
+    window->pad_begin[axis] = window->pad_end[axis] = 0;
+    window->taps = window->kernel[0] * window->kernel[1] * window->kernel[2];
+    window->output_size = window->output[0] * window->output[1] * window->output[2];
+}
+
 Status lower_pool(Plan *plan, Call *call)
 {
     const Pooling *pooling = call->state;
@@ -150,29 +199,18 @@ Status lower_pool(Plan *plan, Call *call)
     TRY(plan_view_as(plan, input, stored, layout, &from));
     TRY(fast_output(plan, output, stored, layout, &to));
 
-    PoolStep *step;
     Window window = window_of_sweep_rank(&pooling->window);
-    TRY_ALLOCATE(step,
-                 plan_step(plan, is_byte(type) ? "pool int8" : "pool", run_pool, sizeof *step, 0));
-    *step = (PoolStep){plan_kernels(plan),
-                       pooling,
-                       .type = stored,
-                       .input.pitch = view_pitch(&from, &layout) * (int64_t)type_size(stored),
-                       .output_pitch = view_pitch(&to, &layout),
-                       .pixels = pooling->batch * window.output_size};
-    plan_bind(plan, &step->input.first, &from);
-    plan_bind(plan, &step->output, &to);
-    plan_thread_scratch(plan, &step->scratch, (size_t)window.taps * BLOCK_PIXELS * sizeof(void *));
-    TRY(plan_padding(plan, step, type));
-    TRY(sweep_create(plan, &window, &step->sweep));
-
-    Banding banding = {.run = run_band,
-                       .input = &step->input.first,
-                       .output = &step->output,
-                       .row_cost = window.output[2] * pixel_cost(step),
-                       .light = true};
-    if (window_banding(&window, pooling->batch, step->input.pitch,
-                       step->output_pitch * (int64_t)type_size(stored), &banding))
-        plan_offer_bands(plan, &banding);
-    return STATUS_OK;
+    if (pooling->kind == POOL_MAX && is_worth_separating(&window)) {
+        View half;
+        Window along_rows = window;
+        Shape shape = from.shape;
+        shape.dims[shape.rank - 1] = window.output[2];
+        TRY(plan_new_view(plan, stored, &shape, layout, &half));
+        make_identity(&along_rows, 0, window.input[0]);
+        make_identity(&along_rows, 1, window.input[1]);
+        TRY(plan_pool(plan, pooling, &along_rows, type, &half, &from));
+        make_identity(&window, 2, window.output[2]);
+        from = half;
+    }
+    return plan_pool(plan, pooling, &window, type, &to, &from);
 }

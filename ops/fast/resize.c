@@ -10,6 +10,7 @@ enum { MOST_TAPS = 8 };
 typedef struct {
     const Kernels *kernels;
     ResizeAxis rows, columns;
+    float *column_weights;
     int64_t outer, inner;
     size_t size; /* of an element */
     bool nearest;
@@ -37,25 +38,27 @@ static void interpolate_row(const ResizeStep *step, float *to, const float *row)
 {
     const ResizeAxis *axis = &step->columns;
     const int64_t *index = axis->index;
-    const double *weight = axis->weight;
+    const float *weight = step->column_weights;
+    if (step->inner == 1 && axis->taps == 2) {
+        for (int64_t x = 0, pitch = step->output_pitch; x < 2 * axis->output; x += 2, to += pitch)
+            *to = weight[x] * row[index[x]] + weight[x + 1] * row[index[x + 1]];
+        return;
+    }
     for (int64_t x = 0; x < axis->output;
          x++, to += step->output_pitch, index += axis->taps, weight += axis->taps) {
         if (step->inner < 4) {
             for (int64_t c = 0; c < step->inner; c++) {
-                double sum = weight[0] * row[index[0] * step->inner + c];
+                float sum = weight[0] * row[index[0] * step->inner + c];
                 for (int64_t t = 1; t < axis->taps; t++)
                     sum += weight[t] * row[index[t] * step->inner + c];
-                to[c] = (float)sum;
+                to[c] = sum;
             }
             continue;
         }
         const float *pixels[MOST_TAPS];
-        float weights[MOST_TAPS];
-        for (int64_t t = 0; t < axis->taps; t++) {
+        for (int64_t t = 0; t < axis->taps; t++)
             pixels[t] = row + index[t] * step->inner;
-            weights[t] = (float)weight[t];
-        }
-        step->kernels->blend(to, pixels, weights, axis->taps, step->inner);
+        step->kernels->blend(to, pixels, weight, axis->taps, step->inner);
     }
 }
 
@@ -140,6 +143,10 @@ Status lower_resize(Plan *plan, Call *call)
     TRY_ALLOCATE(step, plan_step(plan, "resize", run_resize, sizeof *step, 0));
     *step = sizes;
     step->size = type_size(type);
+    int64_t weights = step->nearest ? 0 : step->columns.output * step->columns.taps;
+    TRY_ALLOCATE(step->column_weights, plan_allocate(plan, (size_t)weights, sizeof(float)));
+    for (int64_t i = 0; i < weights; i++)
+        step->column_weights[i] = (float)step->columns.weight[i];
     step->input_pitch = pixels.pitched ? view_pitch(&input, &pixels) : step->inner;
     step->output_pitch = pixels.pitched ? view_pitch(&output, &pixels) : step->inner;
     plan_bind(plan, &step->input, &input);

@@ -35,9 +35,9 @@ static bool suits_winograd(const Plan *plan, const Convolution *conv)
  * and thread count. A core does two vector multiply-adds in a cycle. */
 static double estimate_cycles(const Plan *plan, const Convolution *conv, TileForm form)
 {
-    /* For each word of weights, which is read from memory; and for each beyond twice their number
-     * in the model, which is a price on memory and on time at load. */
-    const double weight_cycles = 1, growth_cycles = 2;
+    /* For each word of weights, which is read from memory; and a price on memory and on time at
+     * load, for each beyond both twice their number in the model and 2 MB. */
+    const double weight_cycles = 1, growth_cycles = 2, small_words = 1 << 19;
     /* For a vector at one position, and the words that starting and ending a sum amount to. */
     const double input_cycles = 3, output_cycles = 3, overhead_words = 6;
 
@@ -50,12 +50,12 @@ static double estimate_cycles(const Plan *plan, const Convolution *conv, TileFor
         return (double)window->taps * matrix *
                ((double)round_up(window->output_size, 2) / (2 * (double)lanes) + weight_cycles);
 
-    double matrices = pow(weights_side(form), 2);
+    double weights = pow(weights_side(form), 2) * matrix;
+    double allowed = fmax(2 * (double)window->taps * matrix, small_words);
     double tile = input_cycles * (double)divide_up(words, lanes) +
                   (output_cycles + ((double)words + overhead_words) / 2) * (double)vectors;
     return (double)round_up(tiles_in_image(window, form), 2) * pow(tile_side(form), 2) * tile +
-           matrix * (matrices * weight_cycles +
-                     fmax(matrices - 2 * (double)window->taps, 0) * growth_cycles);
+           weights * weight_cycles + fmax(weights - allowed, 0) * growth_cycles;
 }
 
 Status choose_winograd(Plan *plan, const Convolution *conv, TileForm *best)

@@ -88,24 +88,36 @@ void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t c
 
 /* ---- Everything else */
 
-INLINE void add_residual(const Epilogue *e, const Rows *rows, int64_t column, int64_t count,
+/* Where a group of rows has its first column. */
+typedef struct {
+    const float *sums[TOGETHER];
+    const char *residual[TOGETHER];
+    char *output[TOGETHER];
+} Places;
+
+INLINE void add_residual_as(Type type, const Epilogue *e, const Places *places, int64_t c,
+                            int64_t count, Vector *v)
+{
+    Vector scale = splat(e->residual_grid.scale);
+    FOR_EACH_ROW
+    {
+        Vector x = load_up_to_as(type, places->residual[j] + c * size_of(type), count);
+        v[j] = type == TYPE_FLOAT32 ? v[j] + x
+                                    : multiply_add(x - e->residual_grid.zero_point, scale, v[j]);
+    }
+}
+
+INLINE void add_residual(const Epilogue *e, const Places *places, int64_t c, int64_t count,
                          Vector *v)
 {
-#define RESIDUAL(type)                                                                \
-    load_up_to_as(type,                                                               \
-                  (const char *)e->residual +                                         \
-                      (rows->pixels[j] * e->residual_pitch + column) * size_of(type), \
-                  count)
-#define ADD_DEQUANTIZED(type) \
-    FOR_EACH_ROW v[j] += (RESIDUAL(type) - e->residual_grid.zero_point) * e->residual_grid.scale
     if (e->residual_type == TYPE_FLOAT32)
-        FOR_EACH_ROW v[j] += RESIDUAL(TYPE_FLOAT32);
+        add_residual_as(TYPE_FLOAT32, e, places, c, count, v);
     else if (e->residual_type == TYPE_INT16)
-        ADD_DEQUANTIZED(TYPE_INT16);
+        add_residual_as(TYPE_INT16, e, places, c, count, v);
     else if (e->residual_type == TYPE_UINT8)
-        ADD_DEQUANTIZED(TYPE_UINT8);
+        add_residual_as(TYPE_UINT8, e, places, c, count, v);
     else
-        ADD_DEQUANTIZED(TYPE_INT8);
+        add_residual_as(TYPE_INT8, e, places, c, count, v);
 }
 
 /* A quantizer in vectors, with its range in steps from 0. */
@@ -139,21 +151,21 @@ INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
 
 /* `count` columns from `c` on. */
 INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *grid, const Steps *steps,
-                         const Rows *rows, int64_t c, int64_t column, int64_t count)
+                         const Places *places, int64_t c, int64_t count)
 {
     Vector v[TOGETHER];
-    FOR_EACH_ROW v[j] = load(rows->sums[j] + c);
+    FOR_EACH_ROW v[j] = load(places->sums[j] + c);
     if (e->grid.scale != 0)
         FOR_EACH_ROW v[j] = (shifted_step(grid, v[j]) - ROUNDING_SHIFT) * e->grid.scale;
     if (e->curve.kind == CURVE_CLIP && e->residual_last)
         FOR_EACH_ROW v[j] = clamp(v[j], e->curve.a, e->curve.b);
     if (e->residual)
-        add_residual(e, rows, column, count, v);
+        add_residual(e, places, c, count, v);
     if (e->curve.kind == CURVE_CLIP && !e->residual_last)
         FOR_EACH_ROW v[j] = clamp(v[j], e->curve.a, e->curve.b);
     FOR_EACH_ROW
     {
-        void *to = (char *)e->output + (rows->pixels[j] * e->pitch + column) * size_of(type);
+        void *to = places->output[j] + c * size_of(type);
         if (type == TYPE_FLOAT32)
             store_up_to(to, v[j], count);
         else
@@ -166,14 +178,24 @@ INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
     const Epilogue e = *epilogue; /* copies, which the stores cannot change */
     const Sums sums = *given;
     Steps grid = steps_of(&e.grid), steps = steps_of(&e.quantizer);
+    const char *residual = e.residual ? e.residual : e.output;
+    int64_t residual_size = e.residual ? size_of(e.residual_type) : 0;
     for (int64_t first = 0; first < sums.rows; first += TOGETHER) {
         Rows rows = rows_from(&sums, first);
+        Places places;
+        FOR_EACH_ROW
+        {
+            places.sums[j] = rows.sums[j];
+            places.output[j] =
+                (char *)e.output + (rows.pixels[j] * e.pitch + sums.first_column) * size_of(type);
+            places.residual[j] =
+                residual + (rows.pixels[j] * e.residual_pitch + sums.first_column) * residual_size;
+        }
         int64_t c = 0;
         for (; c + LANES <= sums.columns; c += LANES)
-            tail_vectors(type, &e, &grid, &steps, &rows, c, sums.first_column + c, LANES);
+            tail_vectors(type, &e, &grid, &steps, &places, c, LANES);
         if (c < sums.columns)
-            tail_vectors(type, &e, &grid, &steps, &rows, c, sums.first_column + c,
-                         sums.columns % LANES);
+            tail_vectors(type, &e, &grid, &steps, &places, c, sums.columns % LANES);
     }
 }
 

@@ -5,7 +5,7 @@
 
 INLINE Vector add_words(Vector sums, Vector a, Vector b)
 {
-    return multiply_add(a, b, sums);
+    return add_floats(sums, a, b);
 }
 
 #include "ops/fast/kernels/product.h"

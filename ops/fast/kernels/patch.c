@@ -99,19 +99,61 @@ INLINE void transpose_square(Word *to, int64_t to_pitch, const Word *from, int64
     *(FourWords *)(to + 3 * to_pitch) = SHUFFLE(b, d, 2, 3, 6, 7);
 }
 
+static void transpose_part(Word *to, int64_t to_pitch, const Word *from, int64_t from_pitch,
+                           int64_t rows, int64_t columns)
+{
+    int64_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
+    for (int64_t i = 0; i < whole_rows; i += 4)
+        for (int64_t j = 0; j < whole_columns; j += 4)
+            transpose_square(to + j * to_pitch + i, to_pitch, from + i * from_pitch + j,
+                             from_pitch);
+    for (int64_t j = whole_columns; j < columns; j++)
+        for (int64_t i = 0; i < whole_rows; i++)
+            to[j * to_pitch + i] = from[i * from_pitch + j];
+    for (int64_t i = whole_rows; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            to[j * to_pitch + i] = from[i * from_pitch + j];
+}
+
+enum { LINE_WORDS = CACHE_LINE / WORD_BYTES };
+
+/* Pitches are often powers of two, and such rows push each other out of the cache. So each line is
+ * read, and written, whole and once. Meanwhile it asks for the lines that are so far ahead. */
+INLINE void transpose_lines(Word *to, int64_t to_pitch, const Word *from, int64_t from_pitch,
+                            int64_t to_ahead, int64_t from_ahead)
+{
+    Word square[LINE_WORDS * LINE_WORDS];
+    for (int64_t i = 0; i < LINE_WORDS; i += 4)
+        UNROLLED for (int64_t j = 0; j < LINE_WORDS; j += 4)
+        {
+            __builtin_prefetch(from + (i + j / 4) * from_pitch + from_ahead, 0, 2);
+            transpose_square(square + j * LINE_WORDS + i, LINE_WORDS, from + i * from_pitch + j,
+                             from_pitch);
+        }
+    for (int64_t j = 0; j < LINE_WORDS; j++) {
+        __builtin_prefetch(to + j * to_pitch + to_ahead, 0, 2);
+        UNROLLED for (int64_t i = 0; i < LINE_WORDS; i += LANES)
+            store(to + j * to_pitch + i, load(square + j * LINE_WORDS + i));
+    }
+}
+
 void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                        int64_t rows, int64_t columns)
 {
     Word *y = to;
     const Word *x = from;
-    int64_t whole_rows = rows / 4 * 4, whole_columns = columns / 4 * 4;
-    for (int64_t j = 0; j < whole_columns; j += 4)
-        for (int64_t i = 0; i < whole_rows; i += 4)
-            transpose_square(y + j * to_pitch + i, to_pitch, x + i * from_pitch + j, from_pitch);
-    for (int64_t j = whole_columns; j < columns; j++)
-        for (int64_t i = 0; i < whole_rows; i++)
-            y[j * to_pitch + i] = x[i * from_pitch + j];
-    for (int64_t i = whole_rows; i < rows; i++)
-        for (int64_t j = 0; j < columns; j++)
-            y[j * to_pitch + i] = x[i * from_pitch + j];
+    int64_t high = rows / LINE_WORDS, wide = columns / LINE_WORDS, ahead = (int64_t)2 * LINE_WORDS;
+
+    /* The squares follow the rows that lie further apart. */
+    bool down = to_pitch > from_pitch;
+    for (int64_t outer = 0; outer < (down ? wide : high); outer++)
+        for (int64_t inner = 0; inner < (down ? high : wide); inner++) {
+            int64_t i = (down ? inner : outer) * LINE_WORDS,
+                    j = (down ? outer : inner) * LINE_WORDS;
+            transpose_lines(y + j * to_pitch + i, to_pitch, x + i * from_pitch + j, from_pitch,
+                            down ? ahead : ahead * to_pitch, down ? ahead * from_pitch : ahead);
+        }
+    int64_t i = high * LINE_WORDS, j = wide * LINE_WORDS;
+    transpose_part(y + j * to_pitch, to_pitch, x + j, from_pitch, i, columns - j);
+    transpose_part(y + i, to_pitch, x + i * from_pitch, from_pitch, rows - i, columns);
 }

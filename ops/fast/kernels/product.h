@@ -275,7 +275,7 @@ static void run_product(const Product *p)
 /* ---- With very few columns most lanes of a tile would be empty, so here the lanes run along the
  * depth instead, and are added up at the end. The epilogue has no residual and stores floats. */
 
-enum { NARROW_ROWS = 4 };
+enum { NARROW_ROWS = 8 };
 
 INLINE void store_total(float *word, Vector sums)
 {
@@ -288,21 +288,37 @@ INLINE void store_total(float *word, Vector sums)
     memcpy(word, &total, sizeof total);
 }
 
-INLINE void narrow_sums(float *totals, const Product *p, int64_t first_row, const float *weights)
+/* Unless they are `whole`, some of the rows are past the end, and repeat the last. */
+INLINE void narrow_sums(bool whole, float *totals, const Product *p, int64_t first_row,
+                        const float *weights)
 {
     int64_t words = p->row_bytes / WORD_BYTES;
-    Vector sums[NARROW_ROWS] = {0};
+    Vector sums[NARROW_ROWS];
+    int64_t row[NARROW_ROWS];
+    if (p->lookahead)
+        look_ahead(p->lookahead);
+    UNROLLED for (int r = 0; r < NARROW_ROWS; r++)
+    {
+        sums[r] = splat(0);
+        row[r] = whole ? first_row + r : min_int(first_row + r, p->rows - 1);
+    }
     for (int64_t tap = 0; tap < p->taps; tap++) {
         const float *rows[NARROW_ROWS];
-        UNROLLED for (int r = 0; r < NARROW_ROWS; r++)
-        {
-            int64_t row = min_int(first_row + r, p->rows - 1);
-            rows[r] = p->pointers ? p->pointers[tap * p->rows + row]
-                                  : (const void *)(p->a + row * p->a_pitch);
-        }
-        for (int64_t i = 0; i < words; i += LANES, weights += LANES)
+        if (p->pointers)
+            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) rows[r] =
+                p->pointers[tap * p->rows + row[r]];
+        else
+            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) rows[r] =
+                (const void *)(p->a + row[r] * p->a_pitch);
+        int64_t i = 0;
+        for (; i + LANES <= words; i += LANES, weights += LANES)
             UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] =
-                add_words(sums[r], load_up_to(rows[r] + i, words - i), load(weights));
+                add_words(sums[r], load(rows[r] + i), load(weights));
+        if (i < words) {
+            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] =
+                add_words(sums[r], load_some(rows[r] + i, (int)(words - i)), load(weights));
+            weights += LANES;
+        }
     }
     UNROLLED for (int r = 0; r < NARROW_ROWS; r++) store_total(&totals[r], sums[r]);
 }
@@ -316,8 +332,12 @@ static void run_narrow_product(const Product *p)
         for (int64_t c = 0; c < p->columns; c++) {
             float totals[BATCH] = {0};
             int64_t count = min_int(p->rows - first, BATCH), column = p->first_column + c;
+            const float *weights = (const float *)p->weights + c * column_words;
             for (int64_t r = 0; r < count; r += NARROW_ROWS)
-                narrow_sums(totals + r, p, first + r, (const float *)p->weights + c * column_words);
+                if (r + NARROW_ROWS <= count)
+                    narrow_sums(true, totals + r, p, first + r, weights);
+                else
+                    narrow_sums(false, totals + r, p, first + r, weights);
 
             for (int64_t r = 0; r < count; r += LANES) {
                 Vector v = load(totals + r);

@@ -8,6 +8,7 @@
  *     square_root
  *     load_some, store_some    the first `count` lanes; the others load as 0
  *     load_uint8 ...           LANES narrow elements, widened; store_bytes ... the reverse
+ *     add_floats               multiply_add, for the sums of a product
  *     add_pairs, add_quads     sums += the dot products of the int16 or bytes in each lane
  */
 #ifndef KARAT_OPS_FAST_KERNELS_VECTOR_H

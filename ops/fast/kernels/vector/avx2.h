@@ -86,8 +86,14 @@ INLINE void store_float16(void *to, Vector v)
     _mm_storeu_si128(to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
-/* The sum is written as assembly so that it stays in its register: left to itself, GCC reorders the
- * additions of an unrolled loop and runs out of them. */
+/* These sums are written as assembly so that each stays in its register: left to itself, GCC
+ * reorders an unrolled loop and runs out of them. */
+INLINE Vector add_floats(Vector sums, Vector a, Vector b)
+{
+    __asm__("vfmadd231ps %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+    return sums;
+}
+
 INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 {
     __m256i products = _mm256_madd_epi16((__m256i)a, (__m256i)b);

@@ -64,6 +64,12 @@ INLINE void store_float16(void *to, Vector v)
     _mm256_storeu_si256(to, _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+INLINE Vector add_floats(Vector sums, Vector a, Vector b)
+{
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+}
+
 INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 {
     __m512i products = _mm512_madd_epi16((__m512i)a, (__m512i)b);

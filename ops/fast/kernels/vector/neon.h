@@ -74,6 +74,11 @@ INLINE void store_bytes(void *to, Ints v)
     memcpy(to, &bytes, LANES);
 }
 
+INLINE Vector add_floats(Vector sums, Vector a, Vector b)
+{
+    return multiply_add(a, b, sums);
+}
+
 INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 {
     int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;

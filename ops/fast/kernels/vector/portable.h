@@ -80,6 +80,11 @@ INLINE void store_float16(void *to, Vector v)
     convert_elements(TYPE_FLOAT16, to, TYPE_FLOAT32, &v, LANES);
 }
 
+INLINE Vector add_floats(Vector sums, Vector a, Vector b)
+{
+    return multiply_add(a, b, sums);
+}
+
 /* The `width` bits of each lane from bit `start` up, as a signed number. */
 INLINE Bits signed_field(Ints v, int start, int width)
 {
