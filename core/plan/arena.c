@@ -1,12 +1,13 @@
 /* Places the regions in one arena. It plays the steps through: a region takes the tightest hole at
- * its first step, and leaves one after its last. */
+ * its first step, and leaves one after its last. Where none fits, it may lodge in the memory of a
+ * result that is not yet written; only then does the arena grow. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/plan/internal.h"
 
 /* A bound keeps the cost linear; a hole that finds no slot is just not reused. */
-enum { MOST_HOLES = 128 };
+enum { MOST_HOLES = 128, MOST_HOSTS = 4 };
 
 typedef struct {
     size_t begin, end;
@@ -16,25 +17,31 @@ typedef struct {
     Span holes[MOST_HOLES];
     int count;
     size_t size;
+    int host; /* the result whose memory this is, or NO_HOST */
 } Arena;
 
-static size_t take(Arena *arena, size_t bytes)
+static Span *tightest_hole(Arena *arena, size_t bytes)
 {
-    Span *best = NULL, *at_top = NULL;
+    Span *best = NULL;
     for (Span *hole = arena->holes; hole < arena->holes + arena->count; hole++) {
         size_t room = hole->end - hole->begin;
         if (room >= bytes && (!best || room < best->end - best->begin))
             best = hole;
-        if (hole->end == arena->size)
-            at_top = hole;
     }
-    if (!best && !at_top) {
+    return best;
+}
+
+static size_t take(Arena *arena, size_t bytes)
+{
+    Span *best = tightest_hole(arena, bytes);
+    for (Span *hole = arena->holes; !best && hole < arena->holes + arena->count; hole++)
+        if (hole->end == arena->size) {
+            best = hole;
+            best->end = arena->size = best->begin + bytes;
+        }
+    if (!best) {
         arena->size += bytes;
         return arena->size - bytes;
-    }
-    if (!best) {
-        best = at_top;
-        best->end = arena->size = best->begin + bytes;
     }
     size_t offset = best->begin;
     best->begin += bytes;
@@ -67,6 +74,28 @@ static int by_time(const void *a, const void *b)
     return x->time != y->time ? (x->time > y->time ? 1 : -1) : x->region - y->region;
 }
 
+/* The arena, and then the first results that have room for a lodger. Returns how many. */
+static int open_arenas(const Plan *plan, Arena *arenas)
+{
+    int count = 1;
+    arenas[0] = (Arena){.host = NO_HOST};
+    for (int i = 0; i < plan->region_count && count <= MOST_HOSTS; i++) {
+        size_t lines = plan->regions[i].bytes / CACHE_LINE; /* one may go to aligning it */
+        if (plan->regions[i].kind == REGION_RESULT && lines > 1)
+            arenas[count++] = (Arena){{{0, (lines - 1) * CACHE_LINE}}, 1, .host = i};
+    }
+    return count;
+}
+
+static Arena *arena_for(const Plan *plan, Arena *arenas, int count, const Region *region)
+{
+    for (Arena *arena = arenas; arena < arenas + count; arena++)
+        if ((arena->host == NO_HOST || region->last_step < plan->regions[arena->host].first_step) &&
+            tightest_hole(arena, align_to_line(region->bytes)))
+            return arena;
+    return arenas;
+}
+
 Status plan_place_regions(Plan *plan)
 {
     Event *events;
@@ -82,15 +111,22 @@ Status plan_place_regions(Plan *plan)
     }
     qsort(events, count, sizeof *events, by_time);
 
-    Arena arena = {.count = 0};
-    for (size_t i = 0; i < count && arena.size <= PTRDIFF_MAX / 2; i++) {
+    Arena arenas[1 + MOST_HOSTS];
+    int arena_count = open_arenas(plan, arenas);
+    for (size_t i = 0; i < count && arenas->size <= PTRDIFF_MAX / 2; i++) {
         Region *region = &plan->regions[events[i].region];
         size_t bytes = align_to_line(region->bytes);
-        if (events[i].time % 2 == 0)
-            region->arena_offset = take(&arena, bytes);
-        else
-            give_back(&arena, (Span){region->arena_offset, region->arena_offset + bytes});
+        Arena *arena = arenas;
+        if (events[i].time % 2 == 0) {
+            arena = arena_for(plan, arenas, arena_count, region);
+            region->host = arena->host;
+            region->arena_offset = take(arena, bytes);
+            continue;
+        }
+        while (arena->host != region->host)
+            arena++;
+        give_back(arena, (Span){region->arena_offset, region->arena_offset + bytes});
     }
-    plan->arena_bytes = arena.size;
+    plan->arena_bytes = arenas->size;
     return STATUS_OK;
 }

@@ -223,8 +223,8 @@ static void note_uses(const Plan *plan, Uses *uses, StepNotes *notes)
 {
     for (int s = 0; s < plan->step_count; s++)
         notes[s] = (StepNotes){-1, s};
-    for (const Relocation *r = plan->relocations; r < plan->relocations + plan->relocation_count;
-         r++) {
+    for (int i = 0; i < plan->relocation_count; i++) {
+        const Relocation *r = &plan->relocations[i];
         int step = plan->regions[r->region].first_step;
         const Banding *banding = plan->steps[step].banding;
         if (banding && banding->output == r->pointer && r->offset == 0)
@@ -255,10 +255,12 @@ Status plan_chain_steps(Plan *plan)
         notes[s].number = count - 1;
     }
     plan->step_count = count;
-    for (Region *region = plan->regions; region < plan->regions + plan->region_count; region++)
+    for (int i = 0; i < plan->region_count; i++) {
+        Region *region = &plan->regions[i];
         if (region->first_step != NO_STEP) {
             region->first_step = notes[region->first_step].number;
             region->last_step = notes[region->last_step].number;
         }
+    }
     return STATUS_OK;
 }

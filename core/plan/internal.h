@@ -17,7 +17,7 @@
 #include "core/plan.h"
 #include "core/planner.h"
 
-enum { NOT_GIVEN = -1, NO_STEP = -1 };
+enum { NOT_GIVEN = -1, NO_STEP = -1, NO_HOST = -1 };
 
 typedef enum {
     NODE_UNUSED,
@@ -57,6 +57,7 @@ typedef struct {
     size_t bytes;
     int first_step, last_step;
     size_t arena_offset;
+    int host; /* the result that it lodges in, in place of the arena; or NO_HOST */
     int given;
     Buffer *result; /* reused by the next run if the caller has let go of it */
     char *address;  /* during a run */

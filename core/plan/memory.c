@@ -7,6 +7,7 @@ Status plan_add_region(Plan *plan, Region region, int *index)
     TRY_ALLOCATE(regions,
                  pool_grow(&plan->pool, plan->regions, (size_t)plan->region_count, sizeof region));
     region.first_step = region.last_step = NO_STEP;
+    region.host = NO_HOST;
     *index = plan->region_count++;
     regions[*index] = region;
     plan->regions = regions;

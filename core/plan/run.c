@@ -40,9 +40,7 @@ static Status locate_regions(Plan *plan, const Binding *given, Bindings wanted)
     TRY(reserve_arena(cache, plan->arena_bytes));
     for (int i = 0; i < plan->region_count; i++) {
         Region *region = &plan->regions[i];
-        if (region->kind == REGION_ARENA)
-            region->address = (char *)cache->arena->data + region->arena_offset;
-        else if (region->kind == REGION_GIVEN)
+        if (region->kind == REGION_GIVEN)
             region->address = given[region->given].tensor.data;
         else if (region->kind == REGION_RESULT)
             region->address = NULL;
@@ -63,6 +61,15 @@ static Status locate_regions(Plan *plan, const Binding *given, Bindings wanted)
             TRY_ALLOCATE(region->result, buffer_create(region->bytes));
         }
         region->address = region->result->data;
+    }
+
+    for (int i = 0; i < plan->region_count; i++) {
+        Region *region = &plan->regions[i];
+        if (region->kind != REGION_ARENA)
+            continue;
+        char *start =
+            region->host == NO_HOST ? cache->arena->data : plan->regions[region->host].address;
+        region->address = start + -(uintptr_t)start % CACHE_LINE + region->arena_offset;
     }
 
     for (int i = 0; i < plan->relocation_count; i++) {

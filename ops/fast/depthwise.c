@@ -62,10 +62,16 @@ static Status pack_weights(Plan *plan, const void *context, void *destination)
     TRY(layer_weight_floats(plan, &conv->layer, &weights));
     int64_t lanes = plan_kernels(plan)->lanes, channels = conv->geometry->groups,
             taps = conv->window.taps;
-    for (int64_t c = 0; c < round_up(channels, lanes); c++)
-        for (int64_t t = 0; t < taps; t++)
-            ((float *)destination)[(c / lanes * taps + t) * lanes + c % lanes] =
-                c < channels ? weights[c * taps + t] : 0;
+    double zero_point = 0;
+    plan_scalar(plan, conv->layer.input.zero_point, &zero_point);
+    for (int64_t c = 0; c < round_up(channels, lanes); c++) {
+        float *initial = (float *)destination + c / lanes * (1 + taps) * lanes + c % lanes;
+        *initial = 0;
+        for (int64_t t = 0; t < taps; t++) {
+            initial[(1 + t) * lanes] = c < channels ? weights[c * taps + t] : 0;
+            *initial -= zero_point != 0 ? (float)zero_point * initial[(1 + t) * lanes] : 0;
+        }
+    }
     return STATUS_OK;
 }
 
@@ -74,7 +80,10 @@ Status plan_depthwise(Plan *plan, Convolution *conv)
     Layer *layer = &conv->layer;
     const Kernels *kernels = plan_kernels(plan);
     int64_t channels = conv->geometry->groups;
+    double zero_point = 0;
     layer->kind = WORD_FLOAT;
+    layer->centres_input = layer->input.zero_point != NO_VALUE &&
+                           !plan_scalar(plan, layer->input.zero_point, &zero_point);
     layer_fuse(plan, layer, false);
 
     /* Where the kernel has no form for this width and stride, each tap counts as a row of its own.
@@ -96,8 +105,11 @@ Status plan_depthwise(Plan *plan, Convolution *conv)
     void *parameters;
     Layout layout = conv_layout(conv);
     TRY(layer_input(plan, layer, layout, &input));
-    TRY(plan_packed(plan, layer_weights_identity(plan, layer, "depthwise"),
-                    (size_t)(round_up(channels, kernels->lanes) * window.taps) * sizeof(float),
+    TRY(plan_packed(plan,
+                    identity_derive(layer_weights_identity(plan, layer, "depthwise"), &zero_point,
+                                    sizeof zero_point),
+                    (size_t)(round_up(channels, kernels->lanes) * (1 + window.taps)) *
+                        sizeof(float),
                     pack_weights, conv, &weights));
     TRY(layer_step(plan, layer,
                    &(LayerStepPlan){layer->integer ? "depthwise int8" : "depthwise", run_depthwise,

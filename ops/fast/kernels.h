@@ -53,7 +53,8 @@ typedef struct {
 
     Curve curve;
 
-    /* float32; or int8, uint8 or int16, through the quantizer; or int32, the bare sums. */
+    /* float32, int8, uint8 or int16, through the quantizer unless its scale is 0; or int32, the
+     * bare sums. */
     Type type;
     Quantizer quantizer;
     void *output;
@@ -127,6 +128,9 @@ typedef struct {
 /* A long sum is taken in chunks, so that what each reads stays in the cache. */
 enum { CHUNK_WORDS = 512 };
 
+/* A product of one row takes this many panels at a time. */
+enum { ROW_PANELS = 4 };
+
 typedef void ProductKernel(const Product *product);
 
 /* ---- Winograd: see winograd.c. The transformed arrays are [position][tile][channel]. */
@@ -175,8 +179,9 @@ typedef struct {
 enum { DEPTHWISE_PIXELS = 7 }; /* outputs in a block; it divides the usual widths from 7 to 224 */
 
 /* One row of outputs: x reads pointers[r * span + x * stride + k] for each of `kernel_rows` r and
- * `kernel_width` k. The span covers at least DEPTHWISE_PIXELS outputs. The weights are
- * [channel / lanes][r][k][lane]. depthwise_has_form says which widths and strides exist. */
+ * `kernel_width` k. The span covers at least DEPTHWISE_PIXELS outputs. Each vector of channels
+ * has what its sums start from, and then its weights as [r][k][lane]. depthwise_has_form says which
+ * widths and strides exist. */
 typedef struct {
     const void *const *pointers;
     int64_t span, kernel_rows, kernel_width, stride;

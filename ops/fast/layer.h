@@ -25,6 +25,8 @@ typedef struct {
      * A driver may set `kind` to WORD_FLOAT while float32 still holds every sum exactly. */
     bool integer;
     WordKind kind;
+    bool centres_input; /* a step takes the zero point off the input, and not the driver off the
+                           sums */
 
     /* The output is alpha * sums + beta * bias, unless the bias is an integer to add to the sums.
      */

@@ -112,8 +112,10 @@ void layer_fit_depth(Layer *layer, int64_t depth)
 {
     if (layer->kind == WORD_QUAD && depth < 4)
         layer->kind = WORD_PAIR;
-    if (layer->kind == WORD_PAIR && depth < 2)
+    if (layer->kind == WORD_PAIR && depth < 2) {
         layer->kind = WORD_FLOAT;
+        layer->centres_input = true;
+    }
 }
 
 bool layer_sums_are_exact(const Plan *plan, const Layer *layer, int64_t products)

@@ -12,7 +12,6 @@ Type layer_input_type(const Plan *plan, const Layer *layer)
                                       : plan_kernels(plan)->quad_type;
 }
 
-/* Floats have no compensation for a zero point, so it is taken off beforehand. */
 static Status centred_floats(Plan *plan, const Quantized *input, Layout layout, View *view)
 {
     Program program = {0};
@@ -34,7 +33,7 @@ static Status centred_floats(Plan *plan, const Quantized *input, Layout layout, 
 
 Status layer_input(Plan *plan, const Layer *layer, Layout layout, View *view)
 {
-    if (layer->integer && layer->kind == WORD_FLOAT)
+    if (layer->centres_input)
         return centred_floats(plan, &layer->input, layout, view);
     return plan_view_as(plan, layer->input.values, layer_input_type(plan, layer), layout, view);
 }
@@ -128,7 +127,7 @@ static Status get_views(Plan *plan, const Layer *layer, Layout layout, LayerView
 {
     const Quantized *input = &layer->input;
     views->dynamic_scale = input->scale != NO_VALUE && !plan_is_constant(plan, input->scale);
-    views->has_zero_point = input->zero_point != NO_VALUE && layer->kind != WORD_FLOAT;
+    views->has_zero_point = input->zero_point != NO_VALUE && !layer->centres_input;
     if (views->dynamic_scale)
         TRY(plan_view_as(plan, input->scale, TYPE_FLOAT32, layout_plain(), &views->input_scale));
     if (views->has_zero_point)
@@ -222,6 +221,9 @@ void layer_start(void *parameters)
     if (step->input_type == TYPE_INT16)
         for (int64_t i = 0; i < step->padding_count; i++)
             ((int16_t *)step->padding)[i] = (int16_t)step->zero;
+    else if (step->input_type == TYPE_FLOAT32)
+        for (int64_t i = 0; i < step->padding_count; i++)
+            ((float *)step->padding)[i] = (float)step->zero;
     else if (step->padding_count > 0)
         memset(step->padding, step->zero,
                (size_t)step->padding_count * type_size(step->input_type));

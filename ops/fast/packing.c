@@ -188,6 +188,8 @@ Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int th
     int64_t words = max_int(packed_taps(packing) * row_words(packing), 1),
             columns = packing->columns;
     int64_t unit = packing->narrow ? columns : panel_columns(packing);
+    if (rows == 1 && !packing->narrow && !goes_to_blas(packing))
+        unit *= ROW_PANELS;
     int64_t most_rows = min_int(cached_words / min_int(words, CHUNK_WORDS), MOST_BLOCK_ROWS);
     if (words * columns <= cached_words) /* the weights stay too, so the block need not be tall */
         most_rows = MOST_BLOCK_ROWS / 2;

@@ -3,18 +3,33 @@
 #include <math.h>
 #include <string.h>
 
+/* In either domain: ONNX Runtime has twins of both operators. */
+static bool has_name(const Call *call, const char *name)
+{
+    return call && strcmp(call->node->op->name, name) == 0;
+}
+
+static bool goes_to_depthwise(const Plan *plan, int value)
+{
+    Call *reader = plan_sole_reader(plan, value);
+    if (has_name(reader, "DequantizeLinear"))
+        reader = plan_sole_reader(plan, value = output_value(reader));
+    if (!(call_is(reader, "Conv") || call_is(reader, "QLinearConv")) ||
+        input_value(reader, 0) != value)
+        return false;
+    const Shape *weights = &reader->in[call_is(reader, "Conv") ? 1 : 3]->shape;
+    return weights->dims[0] > 1 && weights->dims[0] == attribute_int(reader, "group", 1) &&
+           weights->dims[1] == 1;
+}
+
 Type storage_type(const Plan *plan, int value)
 {
     const Kernels *kernels = plan_kernels(plan);
     if (plan_reader_count(plan, value) == 0)
         return plan_tensor(plan, value)->type;
+    if (goes_to_depthwise(plan, value))
+        return TYPE_FLOAT32;
     return kernels->product[WORD_QUAD] ? kernels->quad_type : TYPE_INT16;
-}
-
-/* In either domain: ONNX Runtime has twins of both operators. */
-static bool has_name(const Call *call, const char *name)
-{
-    return call && strcmp(call->node->op->name, name) == 0;
 }
 
 bool is_dequantize(const Call *call, Quantized *source)

@@ -2,7 +2,8 @@
  *
  * An 8-bit activation is stored in the type that the CPU multiplies best: int16 for pairs, or the
  * byte type of its dot product. An int8 value held as uint8 is raised by 128, and the reverse is
- * lowered by 128, which moves only its zero point. */
+ * lowered by 128, which moves only its zero point. One that only a depthwise convolution reads is
+ * held as float32. */
 #ifndef KARAT_OPS_FAST_QUANTIZED_H
 #define KARAT_OPS_FAST_QUANTIZED_H
 

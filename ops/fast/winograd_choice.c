@@ -37,7 +37,7 @@ static double estimate_cycles(const Plan *plan, const Convolution *conv, TileFor
 {
     /* For each word of weights, which is read from memory; and a price on memory and on time at
      * load, for each beyond both twice their number in the model and 2 MB. */
-    const double weight_cycles = 1, growth_cycles = 2, small_words = 1 << 19;
+    const double weight_cycles = 1, growth_cycles = 4, small_words = 1 << 19;
     /* For a vector at one position, and the words that starting and ending a sum amount to. */
     const double input_cycles = 3, output_cycles = 3, overhead_words = 6;
 

@@ -12,10 +12,11 @@ enum { WAITING_PIXELS = 4 * DEPTHWISE_PIXELS, WAITING_VECTORS = 8 };
 INLINE void convolve_vector(int width, int stride, const DepthwiseRow *row, int64_t x,
                             int64_t channel, int64_t count, Vector *waiting)
 {
-    const float *weights = row->weights + channel * row->kernel_rows * width;
+    const float *weights = row->weights + channel * (1 + row->kernel_rows * width);
     const void *const *pointers = row->pointers + x * stride;
     Vector sums[DEPTHWISE_PIXELS];
-    UNROLLED for (int p = 0; p < DEPTHWISE_PIXELS; p++) sums[p] = splat(0);
+    UNROLLED for (int p = 0; p < DEPTHWISE_PIXELS; p++) sums[p] = load(weights);
+    weights += LANES;
 
     for (int64_t r = 0; r < row->kernel_rows;
          r++, pointers += row->span, weights += width * LANES) {

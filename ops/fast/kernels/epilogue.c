@@ -163,6 +163,8 @@ INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *grid, const 
         add_residual(e, places, c, count, v);
     if (e->curve.kind == CURVE_CLIP && !e->residual_last)
         FOR_EACH_ROW v[j] = clamp(v[j], e->curve.a, e->curve.b);
+    if (type == TYPE_FLOAT32 && e->quantizer.scale != 0)
+        FOR_EACH_ROW v[j] = shifted_step(steps, v[j]) - (Vector)steps->unshift;
     FOR_EACH_ROW
     {
         void *to = places->output[j] + c * size_of(type);
@@ -216,6 +218,7 @@ static void add_residual_first(const Epilogue *epilogue, const Sums *sums)
     Epilogue head = *epilogue;
     head.curve.kind = CURVE_NONE;
     head.type = TYPE_FLOAT32;
+    head.quantizer.scale = 0;
     head.pitch = 0;
     for (int64_t r = 0; r < sums->rows; r++) {
         int64_t pixel = sums->pixels ? sums->pixels[r] : sums->first_pixel + r;
@@ -229,14 +232,14 @@ static void add_residual_first(const Epilogue *epilogue, const Sums *sums)
 void KERNEL(finish_scaled)(const Epilogue *epilogue, const Sums *sums)
 {
     bool residual_last = epilogue->residual && epilogue->residual_last;
+    bool plain = epilogue->quantizer.scale == 0;
     if (epilogue->curve.kind <= CURVE_CLIP) {
-        bool plain = !epilogue->residual && epilogue->type == TYPE_FLOAT32;
-        (plain ? store_curve : store_tail)(epilogue, sums);
+        (plain && !epilogue->residual ? store_curve : store_tail)(epilogue, sums);
         return;
     }
     if (epilogue->residual && !residual_last)
         add_residual_first(epilogue, sums);
-    if (epilogue->type == TYPE_FLOAT32 && !residual_last) {
+    if (plain && !residual_last) {
         store_curve(epilogue, sums);
         return;
     }

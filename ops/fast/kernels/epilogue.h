@@ -38,8 +38,7 @@ INLINE void scale_block(const Epilogue *epilogue, const Block *block, Vector *su
 
 INLINE bool fits_in_registers(const Epilogue *epilogue)
 {
-    return epilogue->curve.kind <= CURVE_CLIP &&
-           (epilogue->type == TYPE_FLOAT32 || epilogue->type == TYPE_INT32) &&
+    return epilogue->curve.kind <= CURVE_CLIP && epilogue->quantizer.scale == 0 &&
            epilogue->grid.scale == 0 &&
            (!epilogue->residual ||
             (!epilogue->residual_last && epilogue->residual_type == TYPE_FLOAT32));

@@ -242,16 +242,69 @@ static Panel panel_of(const Product *p, const Chunk *chunk)
                    .upcoming_step = divide_up(4 * sizeof(Vector), max_int(p->rows / TILE_ROWS, 1))};
 }
 
+/* A single row has too few sums in one panel to keep the multipliers and the memory busy, so it
+ * takes several panels side by side. Each sum takes its terms in the same order as in a tile. */
+enum { ROW_VECTORS = ROW_PANELS * TILE_VECTORS };
+
+static void run_row(const Product *p, int64_t column)
+{
+    const char *row = p->pointers ? p->pointers[0] : p->a;
+    const int64_t words = p->row_bytes / WORD_BYTES, step = (int64_t)PANEL_COLUMNS * WORD_BYTES;
+    const int64_t ahead = 1024; /* bytes: enough to cover the latency of memory */
+    Vector totals[ROW_VECTORS], sums[ROW_VECTORS];
+    UNROLLED for (int64_t v = 0; v < ROW_VECTORS; v++) totals[v] =
+        WORD_KIND != WORD_FLOAT && p->initial ? load(p->initial + column + v * LANES) : splat(0);
+
+    for (Chunk chunk = chunk_at(p, 0, 0);; chunk = chunk_at(p, 0, chunk.word + chunk.words)) {
+        const char *weights = chunk_weights(p, &chunk, column);
+        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) sums[v] =
+            WORD_KIND == WORD_FLOAT ? splat(0) : totals[v];
+        for (int64_t word = chunk.word; word < chunk.word + chunk.words; word++, weights += step) {
+            Vector a = splat_word(row + word * WORD_BYTES);
+            UNROLLED for (int64_t v = 0; v < ROW_VECTORS; v++)
+            {
+                int64_t within = v % TILE_VECTORS * (int64_t)sizeof(Vector);
+                const char *w = weights + v / TILE_VECTORS * words * step + within;
+                if (within % CACHE_LINE == 0)
+                    __builtin_prefetch(w + ahead);
+                sums[v] = add_words(sums[v], a, load(w));
+            }
+        }
+        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) totals[v] =
+            WORD_KIND == WORD_FLOAT && !chunk.first ? sums[v] + totals[v] : sums[v];
+        if (chunk.last)
+            break;
+    }
+    if (WORD_KIND != WORD_FLOAT && p->epilogue->type != TYPE_INT32)
+        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) totals[v] = to_floats((Ints)totals[v]);
+    Sums finished = {
+        (float *)totals,         0, 1, (int64_t)ROW_VECTORS * LANES, p->pixels, p->first_pixel,
+        p->first_column + column};
+    KERNEL(finish)(p->epilogue, &finished);
+}
+
+/* Returns how many of the columns it took. */
+static int64_t run_single_row(const Product *p)
+{
+    const int64_t together = (int64_t)ROW_PANELS * PANEL_COLUMNS;
+    int64_t column = 0;
+    if (p->rows == 1 && p->taps == 1 && p->row_bytes % WORD_BYTES == 0)
+        for (; column + together <= p->columns; column += together)
+            run_row(p, column);
+    return column;
+}
+
 static void run_product(const Product *p)
 {
-    int64_t words = divide_up(p->row_bytes, WORD_BYTES);
+    int64_t words = divide_up(p->row_bytes, WORD_BYTES), first_column = run_single_row(p);
     for (Chunk chunk = chunk_at(p, 0, 0), next;; chunk = next) {
         bool tap_ends = chunk.word + chunk.words == words;
         next = chunk.last ? chunk
                : tap_ends ? chunk_at(p, chunk.tap + chunk.taps, 0)
                           : chunk_at(p, chunk.tap, chunk.word + chunk.words);
         Panel panel = panel_of(p, &chunk);
-        for (; panel.column < p->columns; panel.column += PANEL_COLUMNS) {
+        for (panel.column = first_column; panel.column < p->columns;
+             panel.column += PANEL_COLUMNS) {
             panel.weights = chunk_weights(p, &chunk, panel.column);
             if (panel.column + PANEL_COLUMNS < p->columns)
                 panel.upcoming = chunk_weights(p, &chunk, panel.column + PANEL_COLUMNS);
