@@ -11,6 +11,8 @@
 
 enum { MOST_LINKS = 6, LONGEST_NAME = 160 };
 
+ChainPolicy chain_policy = {128 << 10, 352 << 10, 640 << 10, 1.2};
+
 typedef struct {
     const Banding *banding;
     void *parameters;
@@ -121,25 +123,23 @@ static double lay_out(Chain *chain, int64_t band_rows)
  */
 static bool size_bands(Chain *chain)
 {
-    const size_t cached_bytes = 352 << 10, most_bytes = 640 << 10;
-    const double most_repeated = 1.2;
     const Banding *last = chain->links[chain->count - 1].banding;
     int64_t parts = divide_up(chain->threads, last->images);
     int64_t share = divide_up(last->output_rows, parts), rows = 1;
     double whole = lay_out(chain, last->output_rows);
-    if ((double)parts * lay_out(chain, share) > most_repeated * whole)
+    if ((double)parts * lay_out(chain, share) > chain_policy.most_repeated * whole)
         return false;
 
     /* A thread that finishes early can take over only whole bands. */
     for (int64_t most = chain->threads > 1 ? share / 4 : share; rows < most; rows++) {
         lay_out(chain, rows + 1);
-        if (chain->thread_bytes > cached_bytes)
+        if (chain->thread_bytes > chain_policy.band_bytes)
             break;
     }
     lay_out(chain, rows);
     chain->bands = min_int(parts * divide_up(share, rows), last->output_rows);
     chain->band_cost = (int64_t)(whole / (double)chain->bands);
-    return chain->thread_bytes <= most_bytes;
+    return chain->thread_bytes <= chain_policy.most_band_bytes;
 }
 
 typedef struct {
@@ -152,7 +152,6 @@ typedef struct {
  * steps that both compute much hide their traffic by prefetching. */
 static Region *passed_region(const Plan *plan, const Uses *uses, const Step *from, int region)
 {
-    const size_t least_bytes = 128 << 10;
     const Banding *a = from->banding, *b = from[1].banding;
     if (region < 0 || !b || !(a->light || b->light))
         return NULL;
@@ -162,8 +161,8 @@ static Region *passed_region(const Plan *plan, const Uses *uses, const Step *fro
     bool same_rows = a->images == b->images && a->output_rows == b->input_rows &&
                      a->output_row_bytes == b->input_row_bytes &&
                      passed->bytes == (size_t)(a->images * a->output_rows) * a->output_row_bytes;
-    bool pays =
-        passed->bytes >= least_bytes && passed->bytes >= 2 * (a->weight_bytes + b->weight_bytes);
+    bool pays = passed->bytes >= chain_policy.least_bytes &&
+                passed->bytes >= 2 * (a->weight_bytes + b->weight_bytes);
     return is_private && same_rows && pays ? passed : NULL;
 }
 

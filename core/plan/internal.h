@@ -151,8 +151,18 @@ void plan_release_transients(Plan *plan);
 bool plan_has_given_output(const Plan *plan, const Node *node);
 Status plan_force(Plan *plan, int node);
 Status plan_add_region(Plan *plan, Region region, int *index);
-Status plan_chain_steps(Plan *plan);
 Status plan_place_regions(Plan *plan);
+
+/* Tests change it, so that small graphs have chains too. */
+typedef struct {
+    size_t least_bytes; /* of a tensor that is worth keeping out of memory */
+    size_t band_bytes,
+        most_band_bytes;  /* of a thread's buffers: the aim, and for bands of one row */
+    double most_repeated; /* the work of all the threads, over that of one */
+} ChainPolicy;
+extern ChainPolicy chain_policy;
+
+Status plan_chain_steps(Plan *plan);
 
 /* Finds or makes the plan. The caller lowers plan->users when it is done with it. */
 Status plan_cache_get(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,

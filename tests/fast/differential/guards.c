@@ -1,4 +1,4 @@
-/* The linker puts the two __wrap functions between the library and its own: see mk/differential.mk.
+/* The linker puts the __wrap functions between the library and its own: see mk/differential.mk.
  */
 #include "guards.h"
 
@@ -65,5 +65,16 @@ Status __wrap_plan_place_regions(Plan *plan)
 void __wrap_parallel_for(int threads, int64_t count, int64_t cost, TaskRange *run, void *context)
 {
     __real_parallel_for(threads, count, max_int(cost, 1 << 24), run, context);
+}
+
+/* Nor would they be worth prefetching, or running in bands. */
+bool __wrap_worth_looking_ahead(int64_t rows, int64_t row_bytes)
+{
+    return rows * row_bytes > 0;
+}
+
+__attribute__((constructor)) static void chain_small_steps(void)
+{
+    chain_policy = (ChainPolicy){0, 16 << 10, SIZE_MAX, 2};
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -148,8 +148,9 @@ static bool may_allocate(const Trial *t)
         if (strcmp(karat_model_node(t->model, i)->op_type, "Compress") == 0)
             return true;
     for (size_t i = 0; i < t->outputs.count; i++)
-        if (strcmp(t->outputs.names[i], t->inputs.names[0]) == 0)
-            return true;
+        for (size_t j = 0; j < t->inputs.count; j++)
+            if (strcmp(t->outputs.names[i], t->inputs.names[j]) == 0)
+                return true;
     return false;
 }
 
