@@ -20,8 +20,7 @@ static bool is_known(const PlanValue *value)
     return value->tensor.type != TYPE_UNDEFINED;
 }
 
-/* Takes an initializer on its first use. */
-static Status reach(Plan *plan, int index)
+static Status take_initializer(Plan *plan, int index)
 {
     const Value *source = &plan->graph->values[index];
     PlanValue *value = &plan->values[index];
@@ -36,23 +35,22 @@ static Status reach(Plan *plan, int index)
 }
 
 typedef struct {
-    bool known, tensors, constant; /* of all the inputs */
+    bool tensors, constant; /* of all the inputs */
     uint64_t identity;
     int waiting;
 } Inputs;
 
 static Status survey_inputs(Plan *plan, const Node *node, Tensor *tensors, Inputs *inputs)
 {
-    *inputs = (Inputs){true, true, true, identity_of_initializer(~node->ordinal), 0};
+    *inputs = (Inputs){true, true, identity_of_initializer(~node->ordinal), 0};
     for (int i = 0; i < node_reads(node); i++) {
         if (node->inputs[i] == NO_VALUE)
             continue;
-        TRY(reach(plan, node->inputs[i]));
+        TRY(take_initializer(plan, node->inputs[i]));
         const Tensor *tensor = &plan->values[node->inputs[i]].tensor;
         tensors[i] = *tensor;
         if (!tensor_is_aligned(tensor))
             tensors[i].data = NULL;
-        inputs->known &= tensor->type != TYPE_UNDEFINED;
         inputs->tensors &= type_in(tensor->type, TYPES_TENSOR);
         inputs->constant &= tensor->identity != 0;
 
@@ -128,10 +126,10 @@ Status plan_infer_node(Plan *plan, int index)
     TRY_ALLOCATE(tensors, plan_allocate_briefly(plan, (size_t)node_reads(node), sizeof *tensors));
     TRY(survey_inputs(plan, node, tensors, &inputs));
 
-    planned->state = inputs.known ? NODE_FRONTIER : NODE_DEFERRED;
+    planned->state = NODE_FRONTIER;
     bool constant = (inputs.constant || (node->op->flags & OP_READS_SHAPE)) &&
                     !(node->op->flags & OP_RANDOM) && !has_subgraph(node);
-    if (!inputs.known || (node->op->evaluate ? !constant : !inputs.tensors))
+    if (node->op->evaluate ? !constant : !inputs.tensors)
         return STATUS_OK;
     if (!node->op->evaluate) {
         Status status = prepare(plan, node, tensors, &planned->call);
@@ -141,6 +139,18 @@ Status plan_infer_node(Plan *plan, int index)
     }
     TRY(settle_outputs(plan, index, &inputs, constant));
     return constant ? STATUS_OK : plan_expand(plan, index);
+}
+
+/* Whether the node reads a value whose shape is not known yet. */
+static bool must_wait(const Plan *plan, const Node *node)
+{
+    for (int i = 0; i < node_reads(node); i++) {
+        int index = node->inputs[i];
+        if (index != NO_VALUE && !(plan->reached[index] && is_known(&plan->values[index])) &&
+            plan->source->values[index].producer != NO_NODE)
+            return true;
+    }
+    return false;
 }
 
 static Status carry(Plan *plan, int index, bool for_frontier)
@@ -180,6 +190,12 @@ static bool has_use(const Plan *plan, const Node *node)
 /* Backwards, so that a node whose output is read for its shape alone drops out. */
 static Status find_readers(Plan *plan)
 {
+    for (int d = 0; d < plan->deferred.count; d++) {
+        const Node *node = &plan->source->nodes[plan->deferred.items[d]];
+        for (int i = 0; i < node_reads(node); i++)
+            if (node->inputs[i] != NO_VALUE && plan->reached[node->inputs[i]])
+                TRY(carry(plan, node->inputs[i], false));
+    }
     for (int n = plan->graph->node_count - 1; n >= 0; n--) {
         const Node *node = &plan->graph->nodes[n];
         NodeState *state = &plan->nodes[n].state;
@@ -188,8 +204,8 @@ static Status find_readers(Plan *plan)
         for (int i = 0; i < node_reads(node); i++) {
             if (node->inputs[i] != NO_VALUE && *state == NODE_PLANNED)
                 TRY(note_reader(plan, node->inputs[i], n));
-            if (node->inputs[i] != NO_VALUE && *state >= NODE_FRONTIER)
-                TRY(carry(plan, node->inputs[i], *state == NODE_FRONTIER));
+            if (node->inputs[i] != NO_VALUE && *state == NODE_FRONTIER)
+                TRY(carry(plan, node->inputs[i], true));
         }
         for (int i = 0; i < node->output_count && *state == NODE_FRONTIER; i++)
             if (node->outputs[i] != NO_VALUE && !is_known(&plan->values[node->outputs[i]]))
@@ -203,6 +219,7 @@ static Status take_given(Plan *plan, const Binding *given, int count)
     TRY_ALLOCATE(plan->given, pool_copy(&plan->pool, given, (size_t)count, sizeof *given));
     plan->given_count = count;
     for (int i = 0; i < count; i++) {
+        plan_reach_value(plan, given[i].value);
         Tensor *key = &plan->given[i].tensor;
         PlanValue *value = &plan->values[given[i].value];
         *key = (Tensor){.type = key->type, .shape = key->shape, .identity = key->identity};
@@ -231,15 +248,20 @@ static Status infer_graph(Plan *plan, const Binding *given, int given_count, con
     for (int i = 0; i < wanted_count; i++) {
         is_wanted[wanted[i].value] = true;
         TRY(list_append(plan, &plan->wanted, wanted[i].value));
-        TRY(reach(plan, wanted[i].value));
+        plan_reach_value(plan, wanted[i].value);
+        TRY(take_initializer(plan, wanted[i].value));
     }
 
     graph_mark_needed(graph, is_given, is_wanted, needed);
     for (int n = 0; n < graph->node_count; n++) {
+        if (!needed[n])
+            continue;
+        if (must_wait(plan, &graph->nodes[n])) {
+            TRY(list_append(plan, &plan->deferred, n));
+            continue;
+        }
         TRY(runtime_poll(plan->runtime));
-        int index = plan_append_node(plan, &graph->nodes[n]);
-        if (needed[n])
-            TRY(plan_infer_node(plan, index));
+        TRY(plan_infer_node(plan, plan_append_node(plan, &graph->nodes[n], n)));
         plan_release_transients(plan);
     }
 
@@ -267,10 +289,7 @@ void plan_free(Plan *plan)
 {
     if (!plan)
         return;
-    for (int n = 0; plan->nodes && n < plan->graph->node_count; n++)
-        call_release(&plan->nodes[n].call);
-    for (int v = 0; plan->values && v < plan->graph->value_count; v++)
-        tensor_release(&plan->values[v].tensor);
+    plan_free_graph(plan);
     for (int i = 0; i < plan->region_count; i++)
         buffer_release(plan->regions[i].result);
     for (int i = 0; i < plan->kept_count; i++)

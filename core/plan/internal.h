@@ -1,7 +1,8 @@
 /* A plan: a flat list of steps for one graph and one set of input shapes.
  *
+ *     graph.c       the plan's own copy of the part of the graph that it reaches
  *     infer.c       prepares each node: folded, planned, or deferred until data is known
- *     parts.c       spells nodes out in simpler ones, in the plan's own copy of the graph
+ *     parts.c       spells nodes out in simpler ones
  *     constants.c   folds constants, and keeps packed weights
  *     query.c       answers the backend's questions about the graph
  *     lower.c       turns the planned nodes into steps
@@ -25,12 +26,12 @@ typedef enum {
     NODE_PLANNED, /* and not lowered yet */
     NODE_POSTPONED,
     NODE_LOWERED,
-    NODE_FRONTIER, /* its shapes depend on data: the interpreter runs it after the plan */
-    NODE_DEFERRED  /* it follows a frontier node, so it belongs to a later plan */
+    NODE_FRONTIER /* its shapes depend on data: the interpreter runs it after the plan */
 } NodeState;
 
 typedef struct {
     NodeState state;
+    int origin;  /* its number in the source; NO_NODE for a part */
     bool forced; /* it was postponed, and its output is now asked for */
     int waiting; /* the longest chain of postponed or lazily folded nodes that ends here */
     Call call;
@@ -96,7 +97,9 @@ struct Plan {
     bool observed;
 
     Pool pool;
-    Graph *graph; /* the source's values, and its nodes, each followed by its parts */
+    Graph *graph;
+    bool *reached; /* for each value; nothing is set of one that was not */
+    int most_parts;
     PlanNode *nodes;
     PlanValue *values;
     Region *regions;
@@ -113,6 +116,7 @@ struct Plan {
     const Node *current;
     Status deferred_failure, expansion_failure;
     int spare_nodes, spare_values;
+    IndexList deferred; /* the source's nodes that follow the frontier: they are a later plan's */
     IndexList transients;
     Pool brief_pool;
     Buffer *workspace;
@@ -139,7 +143,11 @@ void plan_free(Plan *plan);
 
 /* The plan's graph starts with no nodes, and takes them one at a time as they are inferred. */
 Status plan_create_graph(Plan *plan);
-int plan_append_node(Plan *plan, const Node *node);
+void plan_free_graph(Plan *plan);
+void plan_reach_value(Plan *plan, int value);
+int plan_append_value(Plan *plan, Value value);
+int plan_append_node(Plan *plan, const Node *node, int origin);
+
 Status plan_infer_node(Plan *plan, int node);
 Status plan_expand(Plan *plan, int node);
 

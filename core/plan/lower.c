@@ -214,7 +214,7 @@ static Status observe(Plan *plan, int node, int value)
 
     ObserveStep *step;
     TRY_ALLOCATE(step, plan_step(plan, "watcher", run_observe, sizeof *step, 0));
-    *step = (ObserveStep){plan->runtime, node, value, *tensor};
+    *step = (ObserveStep){plan->runtime, plan->nodes[node].origin, value, *tensor};
     step->tensor.identity = 0;
     if (!tensor->identity)
         plan_bind(plan, &step->tensor.data, &view);
@@ -243,12 +243,12 @@ Status plan_lower(Plan *plan)
         TRY(runtime_poll(plan->runtime));
         if (state == NODE_PLANNED)
             TRY(node_error(graph, &graph->nodes[n], visit(plan, n)));
-        if (state != NODE_UNUSED && state < NODE_FRONTIER)
+        if (state != NODE_UNUSED && state != NODE_FRONTIER)
             TRY(publish_outputs(plan, n));
         plan_release_transients(plan);
     }
     for (int v = 0; v < graph->value_count; v++)
-        if (plan->values[v].returned && graph->values[v].producer == NO_NODE)
+        if (plan->reached[v] && plan->values[v].returned && graph->values[v].producer == NO_NODE)
             TRY(make_result(plan, v));
 
     TRY(plan->deferred_failure);

@@ -1,56 +1,8 @@
-/* The plan's own copy of the graph, in which the backend may spell a node out in simpler ones. The
- * source's values keep their numbers. A node that was replaced stays before its parts, unused. */
+/* Spelling a node out in simpler ones: see "Expansion" in planner.h. A node that was replaced stays
+ * before its parts, unused. */
 #include <string.h>
 
 #include "core/plan/internal.h"
-
-/* Nodes must not move, so the room for parts is set aside at the start. When it runs out, the
- * remaining nodes stay whole. */
-enum { MOST_PARTS = 16384, VALUES_FOR_A_PART = 2 };
-
-static bool may_expand(const Plan *plan)
-{
-    return plan->runtime->backend && !plan->observed;
-}
-
-static int add_value(Plan *plan, Value value)
-{
-    int index = plan->graph->value_count++;
-    plan->graph->values[index] = value;
-    plan->values[index] = (PlanValue){.given = NOT_GIVEN, .exposed = plan->observed};
-    return index;
-}
-
-Status plan_create_graph(Plan *plan)
-{
-    const Graph *source = plan->source;
-    for (int n = 0; may_expand(plan) && n < source->node_count && plan->spare_nodes < MOST_PARTS;
-         n++)
-        plan->spare_nodes += plan->runtime->backend->count_parts(source, &source->nodes[n]);
-    plan->spare_values = VALUES_FOR_A_PART * plan->spare_nodes;
-
-    size_t nodes = (size_t)source->node_count + (size_t)plan->spare_nodes;
-    size_t values = (size_t)source->value_count + (size_t)plan->spare_values;
-    Graph *graph;
-    TRY_ALLOCATE(graph, plan->graph = plan_allocate(plan, 1, sizeof *graph));
-    TRY_ALLOCATE(graph->nodes, plan_allocate(plan, nodes, sizeof(Node)));
-    TRY_ALLOCATE(graph->values, plan_allocate(plan, values, sizeof(Value)));
-    TRY_ALLOCATE(plan->nodes, plan_allocate(plan, nodes, sizeof(PlanNode)));
-    TRY_ALLOCATE(plan->values, plan_allocate(plan, values, sizeof(PlanValue)));
-    for (int v = 0; v < source->value_count; v++)
-        add_value(plan, source->values[v]);
-    return STATUS_OK;
-}
-
-int plan_append_node(Plan *plan, const Node *node)
-{
-    Graph *graph = plan->graph;
-    graph->nodes[graph->node_count] = *node;
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i] != NO_VALUE)
-            graph->values[node->outputs[i]].producer = graph->node_count;
-    return graph->node_count++;
-}
 
 Status plan_expand(Plan *plan, int index)
 {
@@ -75,7 +27,8 @@ static Status take_room(Plan *plan, int nodes, int values)
 static Status add_constant(Plan *plan, const Shape *shape, Type type, const double *elements)
 {
     TRY(take_room(plan, 0, 1));
-    Tensor *tensor = &plan->values[add_value(plan, (Value){"", .producer = NO_NODE})].tensor;
+    Tensor *tensor =
+        &plan->values[plan_append_value(plan, (Value){"", .producer = NO_NODE})].tensor;
     TRY(tensor_create(tensor, type, shape));
     convert_elements(type, tensor->data, TYPE_FLOAT64, elements, shape_count(shape));
 
@@ -124,12 +77,12 @@ static Status add_part(Plan *plan, const Node *whole, Node part)
     TRY_ALLOCATE(part.outputs, plan_allocate(plan, (size_t)part.output_count, sizeof(int)));
     bool named = whole->output_count > 0 && whole->outputs[0] != NO_VALUE;
     for (int i = 0; i < part.output_count; i++)
-        part.outputs[i] = add_value(
+        part.outputs[i] = plan_append_value(
             plan, (Value){.name = named ? plan->graph->values[whole->outputs[0]].name : ""});
 
-    int index = plan_append_node(plan, &part);
+    int index = plan_append_node(plan, &part, NO_NODE);
     Status status = plan_infer_node(plan, index);
-    if (status == STATUS_OK && plan->nodes[index].state < NODE_FRONTIER)
+    if (status == STATUS_OK && plan->nodes[index].state != NODE_FRONTIER)
         return STATUS_OK;
     plan->nodes[index].state = NODE_UNUSED;
     return status == STATUS_OK ? STATUS_NEEDS_DATA : status;

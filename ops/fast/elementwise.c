@@ -85,7 +85,8 @@ static bool is_qlinear(const Plan *plan, const Call *call, Recipe *recipe)
     recipe->operation = DO_CURVE;
     return constant_parameters(plan, &recipe->quantized, &scale, &zero_point) &&
            (find_operation(wrapped->node.op->name, &recipe->operation) ||
-            curve_of_node(plan, &wrapped->inner, &recipe->curve));
+            (wrapped->node.op->kernel == activation_kernel &&
+             curve_named(wrapped->node.op->name, wrapped->inner.state, &recipe->curve)));
 }
 
 static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)

@@ -34,6 +34,8 @@ def reduction(g, x):
 @layer(0.7)
 def place_of_extreme(g, x):
     """It ends a branch, whose input has many equal values."""
+    if g.dtype == "float16":  # `fast` would not go on from the rounded value
+        return None
     attributes = {"axis": g.between(0, x.rank - 1), "select_last_index": g.between(0, 1)}
     whole = g.op("Floor", g.pin(x), hidden=True)
     g.op(g.choice("ArgMax", "ArgMin"), whole, dtype="int64", keepdims=g.between(0, 1), **attributes)

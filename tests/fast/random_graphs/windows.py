@@ -73,6 +73,42 @@ def conv(g, x):
     return epilogue(g, g.op("FusedConv", *inputs, *addend, shape=shape, **attributes), 1)
 
 
+@layer(5)
+def winograd_conv(g, x):
+    """A layer that is large enough for Winograd's algorithm, after some that make it so."""
+    if x.rank != 4:
+        return None
+    depth, channels = (g.choice(16, 18, 24, 31, 32, 33, 40, 64, 70) for _ in range(2))
+    sides = [g.between(7, 30) for _ in range(2)]
+    if x.shape[0] * math.prod(sides) * depth * channels > 2 * g.most_macs or x.shape[1] > 130:
+        return None
+    x = g.op(
+        "Conv",
+        x,
+        g.weights((depth, x.shape[1], 1, 1), x.shape[1]),
+        shape=(x.shape[0], depth, *x.shape[2:]),
+    )
+    x = g.op("Resize", x, None, None, g.ints(*x.shape[:2], *sides), shape=(*x.shape[:2], *sides))
+    x = g.op("Add", x, g.parameter(sides))
+    if g.chance(0.25):
+        side = g.choice(4, 4, 6)
+        inputs = quantised.product_inputs(
+            g, x, (depth, channels, side, side), 1, 9 * depth, (channels,)
+        )
+        shape = (x.shape[0], channels, *(2 * size + side - 4 for size in sides))
+        return epilogue(
+            g, g.op("ConvTranspose", *inputs, shape=shape, strides=[2, 2], pads=[1] * 4), 1
+        )
+    side, stride = g.choice((3, 1), (3, 1), (3, 1), (3, 2), (2, 1))
+    window = {"kernel_shape": [side] * 2, "strides": [stride] * 2, "dilations": [1, 1]}
+    window["pads"] = g.choice([1] * 4, [g.between(0, 2) for _ in range(4)])
+    shape = (x.shape[0], channels, *output_sides(x, window))
+    inputs = quantised.product_inputs(
+        g, x, (channels, depth, side, side), 0, 9 * depth, (channels,)
+    )
+    return epilogue(g, g.op("Conv", *inputs, shape=shape, **window), 1)
+
+
 @layer(4)
 def integer_conv(g, x):
     if not quantised.is_possible(g) or not (chosen := choose_convolution(g, x)):
