@@ -30,9 +30,17 @@ same-bits: $(SAME_BITS)
 	OMP_WAIT_POLICY=passive $(RUNNER) $< > $(BUILD)/hashes.txt
 	diff tests/cross/hashes.txt $(BUILD)/hashes.txt
 
-compilers:
-	$(MAKE) BUILD=$(BUILD)/gcc-O0 CC='$(CCACHE) gcc' CFLAGS='-O0 $(WARNINGS)' BLAS=0 same-bits
-	$(MAKE) BUILD=$(BUILD)/clang-O3 CC='$(CCACHE) clang' CFLAGS='-O3 $(WARNINGS)' BLAS=0 same-bits
+# Only the code that computes in `exact` is compiled again. The rest comes from this build.
+objects_in = $(filter $(addprefix $(BUILD)/objects/,$(1)),$(LIBRARY_OBJECTS))
+EXACT_OBJECTS = $(filter-out $(call objects_in,core/plan/% ops/fast/%),$(call objects_in,core/% ops/%)) \
+                $(call objects_in,ops/fast/twins/% %/twins.o)
+same_bits_in = $(MAKE) BUILD=$(BUILD)/$(1)$(2) CC='$(CCACHE) $(1)' CFLAGS='$(2) $(WARNINGS)' \
+                   LIBRARY_OBJECTS='$(filter-out $(EXACT_OBJECTS),$(LIBRARY_OBJECTS)) \
+                                    $(EXACT_OBJECTS:$(BUILD)/%=$(BUILD)/$(1)$(2)/%)' same-bits
+
+compilers: $(LIBRARY_OBJECTS)
+	+@$(call same_bits_in,gcc,-O0)
+	+@$(call same_bits_in,clang,-O3)
 
 $(BUILD)/aarch64/protobuf/libprotobuf-c.a:
 	tests/cross/fetch_protobuf.sh $(@D)

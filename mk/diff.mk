@@ -6,8 +6,8 @@ $(BUILD)/objects/tools/diff/page.o: tools/diff/page.css tools/diff/page.js
 READER_FOLDERS := $(addprefix $(BUILD)/objects/tools/,cli files model images diff golden)
 READER_OBJECTS = $(filter-out %/diff.o %/golden.o %/verify.o,\
                    $(filter $(addsuffix /%,$(READER_FOLDERS)),$(COMMAND_OBJECTS)))
-FUZZ_OBJECTS_bundle = $(READER_OBJECTS) $(LIBRARY_OBJECTS)
-FUZZ_OBJECTS_dump = $(FUZZ_OBJECTS_bundle) $(BUILD)/objects/tests/support/exercise.o
+FUZZ_OBJECTS_bundle = $(READER_OBJECTS) $(BUILD)/libkarat.a
+FUZZ_OBJECTS_dump = $(BUILD)/objects/tests/support/exercise.o $(FUZZ_OBJECTS_bundle)
 FUZZ_LIBS_bundle = $(COMMAND_LIBS)
 FUZZ_LIBS_dump = $(COMMAND_LIBS)
 $(BUILD)/objects/tests/fuzz/fuzz_bundle.o $(BUILD)/objects/tests/fuzz/fuzz_dump.o: FILE_CFLAGS += $(COMMAND_CFLAGS)
