@@ -7,6 +7,7 @@ import argparse
 import json
 import shutil
 import sys
+import tempfile
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -88,10 +89,22 @@ def detr(dynamo: bool, path: Path) -> Feeds:
     return export(Picked(model, fields), normalised((1, 3, 480, 640)), fields, dynamo, path)
 
 
+def speech_spectrogram(repository: str) -> Tensor:
+    """Of the piper voice. Noise would be a poor input: with it, changing only the input's last
+    bits can move ONNX Runtime's own result by 1e-4 of its peak."""
+    with tempfile.TemporaryDirectory() as folder:
+        voice = Path(folder, "voice.onnx")
+        (speech,) = run_onnxruntime(voice, piper(voice))
+    extractor = transformers.WhisperFeatureExtractor.from_pretrained(repository)
+    samples = np.resize(speech, extractor.n_samples)
+    features = extractor(samples, sampling_rate=extractor.sampling_rate, return_tensors="pt")
+    return features["input_features"]
+
+
 def whisper_encoder(dynamo: bool, path: Path) -> Feeds:
-    model = transformers.WhisperModel.from_pretrained("openai/whisper-tiny").get_encoder()
-    spectrogram, fields = normalised((1, 1, 80, 3000))[0] / 2, ["last_hidden_state"]
-    return export(Picked(model, fields), spectrogram, fields, dynamo, path)
+    repository, fields = "openai/whisper-tiny", ["last_hidden_state"]
+    model = transformers.WhisperModel.from_pretrained(repository).get_encoder()
+    return export(Picked(model, fields), speech_spectrogram(repository), fields, dynamo, path)
 
 
 def vitpose_h(path: Path) -> Feeds:
