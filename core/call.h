@@ -14,6 +14,14 @@ static inline Tensor *call_input(Call *call, int index)
     return (Tensor *)call->in[index];
 }
 
+static inline bool node_has_subgraph(const Node *node)
+{
+    for (int i = 0; i < node->attribute_count; i++)
+        if (node->attributes[i].kind == ATTRIBUTE_GRAPH)
+            return true;
+    return false;
+}
+
 /* The length of call->out. An output that prepare did not set has TYPE_UNDEFINED. */
 int call_output_slots(const Call *call);
 

@@ -116,10 +116,12 @@ static Status run_node(Frame *frame, int index)
     Call call = {0};
     Status status = node_error(frame->graph, node, compute(frame, node, &call));
 
+    /* In `fast`, a subgraph has a plan of its own. */
+    bool planned = frame->runtime->mode == MODE_FAST && node_has_subgraph(node);
     if (status == STATUS_OK && observer->step && frame->runtime->depth == 0)
         observer->step(observer->context,
-                       &(StepReport){node->name, node->op_type, "reference", true,
-                                     2 * call.multiply_adds, runtime_now() - start});
+                       &(StepReport){node->name, node->op_type, planned ? "subgraph" : "reference",
+                                     !planned, 2 * call.multiply_adds, runtime_now() - start});
     if (status == STATUS_OK)
         status = finish_call(frame, index, &call);
     call_release(&call);

@@ -84,14 +84,6 @@ static Status prepare(Plan *plan, const Node *node, Tensor *tensors, Call *call)
     return call_prepare(call);
 }
 
-static bool has_subgraph(const Node *node)
-{
-    for (int i = 0; i < node->attribute_count; i++)
-        if (node->attributes[i].kind == ATTRIBUTE_GRAPH)
-            return true;
-    return false;
-}
-
 static Status settle_outputs(Plan *plan, int index, const Inputs *inputs, bool constant)
 {
     const Node *node = &plan->graph->nodes[index];
@@ -128,7 +120,7 @@ Status plan_infer_node(Plan *plan, int index)
 
     planned->state = NODE_FRONTIER;
     bool constant = (inputs.constant || (node->op->flags & OP_READS_SHAPE)) &&
-                    !(node->op->flags & OP_RANDOM) && !has_subgraph(node);
+                    !(node->op->flags & OP_RANDOM) && !node_has_subgraph(node);
     if (node->op->evaluate ? !constant : !inputs.tensors)
         return STATUS_OK;
     if (!node->op->evaluate) {

@@ -133,6 +133,8 @@ Status lower_conv(Plan *plan, Call *call)
 {
     Convolution conv = {.geometry = call->state};
     const Window *window = &conv.geometry->window;
+    if (call->out[0].type == TYPE_FLOAT64)
+        return lower_double_conv(plan, call);
     if (!is_single(call->out[0].type) || !window_suits_sweep(window) ||
         !layer_begin(plan, call, input_value(call, 1), input_value(call, 2), window->transposed, 1,
                      &conv.layer))

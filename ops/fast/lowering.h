@@ -11,7 +11,7 @@
 
 typedef Status Driver(Plan *plan, Call *call);
 
-Driver lower_conv, lower_qlinear_conv, lower_deform_conv;
+Driver lower_conv, lower_qlinear_conv, lower_deform_conv, lower_double_conv;
 Driver lower_matmul, lower_qlinear_matmul, lower_double_product, lower_attention;
 Driver lower_few_bits_product, lower_recurrent;
 Driver lower_elementwise, lower_dynamic_quantize;

@@ -10,6 +10,9 @@ from support import assert_close, assert_near_peak, make_model, node, random, ru
 FEEDS = {
     "image": random(2, 8, 6, 4),
     "tokens": random(2, 5, 8),
+    "doubles": random(2, 8, 13, 9, dtype=np.float64),
+    "matrix": random(3, 8),
+    "fed": random(8, seed=2),
     "past": random(2, 2, 3, 4),
     "both_pasts": random(2, 2, 2, 3, 4),
     "bytes": random(2, 8, 6, 4, dtype=np.uint8),
@@ -28,6 +31,9 @@ CONSTANTS = floats(scale=0.013, other_scale=0.0291, power=1.5, large=7.5) | {
     "wide_pads": np.array([0, 0, 0, 9, 0, 0, 0, 0]),
     "repeats": np.array([1, 2, 1, 3]),
     "grid": random(2, 3, 5, 2),
+    "weights": random(8, 8, 1, 1),
+    "double_weights": random(8, 4, 3, 3, dtype=np.float64),
+    "ones": np.ones(8, np.float32),
     "codes": random(6, 1, 8, dtype=np.uint8),
     "six": random(6),
     "groups": np.zeros(8, np.int32),
@@ -51,6 +57,12 @@ TUNED = [
     node("GridSample", "image grid", "y"),
     node("Tile", "image repeats", "y"),
     node("SimplifiedLayerNormalization", "tokens a", "y"),
+    node("Conv", "doubles double_weights", "y", group=2, pads=[1, 0, 1, 2]),
+    node("Conv", "image weights fed", "y"),
+    node("BatchNormalization", "image a fed b ones", "y"),
+    node("MatMul", "tokens a", "y"),
+    node("Gemm", "matrix m fed", "y", beta=0.5),
+    microsoft("QLinearSigmoid", GRIDS, "y"),
     node("Pow", "image power", "y"),
     node("Mean", "tokens a b", "y"),
     node("LRN", "image", "y", size=4, alpha=0.5),
@@ -113,6 +125,13 @@ def test_an_output_of_a_spelled_out_node_can_be_fed():
     model = make_model(nodes, {"tokens": FEEDS["tokens"]}, constants=CONSTANTS)
     feeds = {"tokens": FEEDS["tokens"], "sum": random(2, 5, 8, seed=3)}
     assert_near_peak(run(model, feeds), run(model, feeds, mode="exact"))
+
+
+def test_the_nodes_of_a_branch_do_not_count_as_reference_steps():
+    branch = make_model([node("Relu", "image", "y")], {}).graph
+    only = node("If", "flag", "z", then_branch=branch, else_branch=branch)
+    (step,) = all_steps([only], {"flag": np.array(True), "image": FEEDS["image"]})
+    assert (step.kernel, step.reference) == ("subgraph", False)
 
 
 def test_nodes_past_the_room_for_parts_stay_whole():

@@ -20,7 +20,8 @@
 
 /* A float may be off by SHARE of its tensor's peak, which counts as at least 1 since that is the
  * size of the inputs; and by some times what rounding between the nodes does to `exact` itself.
- * A quantised value may be off by one step, but only next to a tie, so few are. */
+ * A float16 result may also round the other way. So may a quantised value:
+ * by one step, but only next to a tie, so few do. */
 static const double SHARE = 3e-5, NOISE_FACTOR = 8, MOST_FLIPPED = 0.02;
 
 static const char *const ISAS[] = {"portable", "avx2-novnni", "avx2", "avx512-novnni",
@@ -73,7 +74,9 @@ static bool judge(const char *name, const karat_tensor *ours, const karat_tensor
     double allowed = is_rounded && error.count <= 2 + MOST_FLIPPED * (double)count;
     if (karat_type_is_float(karat_tensor_type(ours))) {
         double noise = difference(precise, expected).largest;
-        allowed = SHARE * fmax(error.peak, 1) + (isfinite(noise) ? NOISE_FACTOR * noise : 0);
+        double last_place = karat_tensor_type(ours) == KARAT_FLOAT16 ? 0x1p-10 * error.peak : 0;
+        allowed =
+            last_place + SHARE * fmax(error.peak, 1) + (isfinite(noise) ? NOISE_FACTOR * noise : 0);
     }
     return error.largest <= allowed ||
            complain(
