@@ -141,6 +141,17 @@ static bool judge_as_the_output(Job *job)
     return judge(job);
 }
 
+static bool error_names_an_input(const karat_model *model)
+{
+    bool named = false;
+    for (size_t i = 0; !named && i < karat_model_input_count(model); i++) {
+        char *quoted = format_text("\"%s\"", karat_model_input(model, i)->name);
+        named = strstr(last_error(), quoted);
+        free(quoted);
+    }
+    return named;
+}
+
 static bool read_and_judge(Job *job)
 {
     for (size_t i = 0; i < job->theirs.count; i++)
@@ -150,7 +161,7 @@ static bool read_and_judge(Job *job)
         return true;
     if (karat_diff_match_count(job->diff) == 0)
         return could_be_the_output(job) ? judge_as_the_output(job) : false;
-    if (!job->is_fed)
+    if (!job->is_fed && error_names_an_input(karat_session_model(job->session)))
         set_error("%s (the inputs that they ran on go after -i, or in the dump)", last_error());
     return false;
 }
