@@ -39,6 +39,10 @@ def assert_model_is_right(folder, **settings):
             assert_layers_agree(path, feeds, **settings)
             assert_within_rounding_noise(path, feeds, expected, **settings)
             continue
+        if folder.name == "piper" and settings["mode"] == "fast":
+            # Its expected values are 9e-5 from float64's, which would leave no room for our own
+            # rounding. `exact` is held to them, and `fast` to float64.
+            expected = run(path, feeds, mode="exact", precision="f64", threads=1)
         results = session.run(None, feeds)
         for output, ours, wanted in zip(session.get_outputs(), results, expected, strict=True):
             assert_within_tolerance(folder.name, ours, wanted, output.name)
