@@ -1,7 +1,6 @@
 """Times the engines on one model, each in its own process, in alternating rounds."""
 
 import json
-import os
 import signal
 import statistics
 import subprocess
@@ -82,9 +81,8 @@ def command_peak_mb(karat: Path, folder: Path, threads: int) -> float | None:
     command = [str(karat), "bench", str(folder / "model.onnx"), "--runs=1", f"--threads={threads}"]
     for path in sorted(folder.glob("test_data_set_0/input_*.pb"), key=lambda p: (len(p.name), p)):
         command += ["-i", str(path)]
-    silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-    _, status, usage = os.wait4(os.posix_spawn(karat, command, os.environ, file_actions=silence), 0)
-    return None if status else usage.ru_maxrss * 1024 / 1e6
+    done = subprocess.run([*command, "--json"], stdout=subprocess.PIPE, check=False)
+    return None if done.returncode else float(json.loads(done.stdout)["peak_memory_mb"])
 
 
 def fma_peak_gflops(program: Path, threads: int) -> float:
