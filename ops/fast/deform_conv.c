@@ -2,6 +2,9 @@
  * a time, into a panel that stays in the cache. The panel is then the input of an ordinary product.
  */
 #include "ops/nn/deform_conv.h"
+
+#include <math.h>
+
 #include "ops/fast/layer.h"
 
 enum { CORNERS = 4, PANEL_FLOATS = 65536 };
@@ -18,33 +21,49 @@ typedef struct {
     ThreadScratch scratch;
 } DeformStep;
 
-/* `count` channels from `channel` on, all in one offset group, under `tap` of an output pixel. */
-static void sample(const DeformStep *step, int64_t pixel, int64_t tap, int64_t channel,
-                   int64_t count, float *to)
-{
-    const ConvGeometry *conv = &step->deform->conv;
-    const Window *window = &conv->window;
-    int64_t image = pixel / window->output_size, at = pixel % window->output_size;
-    int64_t slot = channel / (conv->in_channels / step->deform->offset_groups) * window->taps + tap;
-    const float *offset = step->offsets + pixel * step->offset_pitch + 2 * slot;
-    double point[] = {
-        (double)window_reach(window, 0, at / window->output[1], tap / window->kernel[1]) +
-            offset[0],
-        (double)window_reach(window, 1, at % window->output[1], tap % window->kernel[1]) +
-            offset[1]};
-    double mask = step->mask ? step->mask[pixel * step->mask_pitch + slot] : 1;
+/* Along one axis, the pixels before and after a point, and their weights. */
+typedef struct {
+    int64_t before;
+    bool inside[2];
+    double weights[2];
+} Neighbours;
 
-    Corner corners[CORNERS];
+static inline Neighbours neighbours_of(double point, int64_t length)
+{
+    if (!(point > -1 && point < (double)length))
+        return (Neighbours){.weights = {isnan(point) ? NAN : 0, 0}};
+    int64_t before = (int64_t)(point + 1) - 1;
+    before -= (double)before > point; /* the sum was rounded up */
+    double fraction = point - (double)before;
+    return (Neighbours){before, {before >= 0, before + 1 < length}, {1 - fraction, fraction}};
+}
+
+/* Where a tap of one output pixel lies before its offset, and that offset's place. */
+typedef struct {
+    int64_t pixel, image, y, x, slot;
+} Point;
+
+/* `count` channels from `channel` on, all in one offset group. */
+static void sample(const DeformStep *step, const Point *point, int64_t channel, int64_t count,
+                   float *to)
+{
+    const int64_t *size = step->deform->conv.window.input, pitch = step->layer.input_pitch;
+    const float *offset = step->offsets + point->pixel * step->offset_pitch + 2 * point->slot;
+    double mask = step->mask ? step->mask[point->pixel * step->mask_pitch + point->slot] : 1;
+    Neighbours rows = neighbours_of((double)point->y + offset[0], size[0]);
+    Neighbours columns = neighbours_of((double)point->x + offset[1], size[1]);
+    int64_t first = ((point->image * size[0] + rows.before) * size[1] + columns.before) * pitch +
+                    channel * WORD_BYTES;
+
     const float *pixels[CORNERS];
     float weights[CORNERS];
-    int found = deform_corners(window, point, corners);
+#pragma GCC unroll 4
     for (int i = 0; i < CORNERS; i++) {
-        int64_t index = image * window->input_size + (i < found ? corners[i].index : 0);
-        pixels[i] = i < found ? (const float *)((const char *)step->layer.input +
-                                                index * step->layer.input_pitch) +
-                                    channel
-                              : step->layer.padding;
-        weights[i] = (float)((i < found ? corners[i].weight : 0) * mask);
+        int64_t at = first + (i / 2 * size[1] + i % 2) * pitch;
+        pixels[i] = rows.inside[i / 2] && columns.inside[i % 2]
+                        ? (const float *)((const char *)step->layer.input + at)
+                        : step->layer.padding;
+        weights[i] = (float)(rows.weights[i / 2] * columns.weights[i % 2] * mask);
     }
     step->packing.kernels->blend(to, pixels, weights, CORNERS, count);
 }
@@ -53,15 +72,23 @@ static void fill_panel(const DeformStep *step, int64_t group, int64_t first, int
                        float *panel)
 {
     const ConvGeometry *conv = &step->deform->conv;
-    int64_t sharing = conv->in_channels / step->deform->offset_groups,
-            end = (group + 1) * conv->group_in_channels;
-    for (int64_t pixel = first; pixel < first + rows; pixel++)
-        for (int64_t tap = 0; tap < conv->window.taps; tap++)
-            for (int64_t channel = group * conv->group_in_channels, count; channel < end;
-                 channel += count, panel += count) {
-                count = min_int(sharing - channel % sharing, end - channel);
-                sample(step, pixel, tap, channel, count, panel);
-            }
+    const Window *window = &conv->window;
+    int64_t sharing = conv->in_channels / step->deform->offset_groups;
+    int64_t depth = conv->group_in_channels, begin = group * depth;
+    for (int64_t pixel = first; pixel < first + rows; pixel++, panel += window->taps * depth) {
+        int64_t at = pixel % window->output_size, y = at / window->output[1], x = at % window->output[1];
+        for (int64_t channel = begin, count; channel < begin + depth; channel += count) {
+            Point point = {pixel, pixel / window->output_size, .slot = channel / sharing * window->taps};
+            float *to = panel + channel - begin;
+            count = min_int(sharing - channel % sharing, begin + depth - channel);
+            for (int64_t i = 0; i < window->kernel[0]; i++)
+                for (int64_t j = 0; j < window->kernel[1]; j++, point.slot++, to += depth) {
+                    point.y = window_reach(window, 0, y, i);
+                    point.x = window_reach(window, 1, x, j);
+                    sample(step, &point, channel, count, to);
+                }
+        }
+    }
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)

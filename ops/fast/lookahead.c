@@ -15,7 +15,7 @@ void lookahead_add(Lookahead *ahead, const void *first, int64_t bytes, int64_t p
 {
     if (rows <= 0)
         return;
-    if (pitch - bytes < CACHE_LINE) {
+    if (pitch - bytes < max_int(CACHE_LINE, bytes / 4)) { /* the gaps are not worth skipping */
         bytes += (rows - 1) * pitch;
         rows = 1;
     }

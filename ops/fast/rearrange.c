@@ -26,9 +26,25 @@ static View place_in(const Call *concat, const View *joined, int value)
     return view_slice(joined, concat_axis(concat), start, part_length(concat, index));
 }
 
+/* A kernel goes down a panel of columns. If the rows are a large power of two apart, their lines all
+ * want the same few sets of the cache; one more line between rows spreads them over all. */
+static Status new_place(Plan *plan, int value, Type type, Layout layout, View *view)
+{
+    const int64_t clashing_bytes = 2048, few_rows = 16;
+    Shape shape = plan_tensor(plan, value)->shape;
+    int axis = layout.axes[max_int(shape.rank - 1, 0)];
+    int64_t size = (int64_t)type_size(type), length = shape.dims[axis];
+    if (!layout.pitched || shape.rank < 2 || length * size % clashing_bytes != 0 ||
+        shape_count(&shape) <= few_rows * length || plan_is_exposed(plan, value))
+        return plan_new_view(plan, type, &shape, layout, view);
+    shape.dims[axis] += CACHE_LINE / size;
+    TRY(plan_new_view(plan, type, &shape, layout, view));
+    *view = view_slice(view, axis, 0, length);
+    return STATUS_OK;
+}
+
 static Status find_place(Plan *plan, int value, Type type, Layout layout, int depth, View *view)
 {
-    const Shape *shape = &plan_tensor(plan, value)->shape;
     for (int i = 0; i < min_int(plan_reader_count(plan, value), MOST_READERS_SEARCHED) &&
                     depth < DEEPEST_CONCAT;
          i++) {
@@ -54,7 +70,7 @@ static Status find_place(Plan *plan, int value, Type type, Layout layout, int de
         }
         return STATUS_OK;
     }
-    return plan_new_view(plan, type, shape, layout, view);
+    return new_place(plan, value, type, layout, view);
 }
 
 Status fast_output(Plan *plan, int value, Type type, Layout layout, View *view)

@@ -82,25 +82,39 @@ void KERNEL(average_pool)(const PoolBlock *block, const float *factors)
         }
 }
 
+enum { HELD = 4 }; /* taps whose pointers and weights are kept in registers */
+
+typedef struct {
+    const float *const *rows, *weights, *held_rows[HELD];
+    Vector held_weights[HELD];
+} Blend;
+
+INLINE void blend_vector(int64_t taps, float *y, const Blend *b, int64_t i, int64_t count)
+{
+    Vector sum = b->held_weights[0] * load_up_to(b->held_rows[0] + i, count);
+    UNROLLED for (int t = 1; t < HELD; t++) if (t < taps) sum =
+        multiply_add(b->held_weights[t], load_up_to(b->held_rows[t] + i, count), sum);
+    for (int64_t t = HELD; t < taps; t++)
+        sum = multiply_add(splat(b->weights[t]), load_up_to(b->rows[t] + i, count), sum);
+    store_up_to(y + i, sum, count);
+}
+
 INLINE void blend_rows(int64_t taps, float *y, const float *const *rows, const float *weights,
                        int64_t length)
 {
-    enum { HELD = 4 }; /* taps whose pointers and weights are kept in registers */
-    const float *held_rows[HELD];
-    Vector held_weights[HELD];
+    Blend b;
+    b.rows = rows, b.weights = weights;
     UNROLLED for (int t = 0; t < HELD; t++)
     {
-        held_rows[t] = rows[t < taps ? t : 0];
-        held_weights[t] = splat(weights[t < taps ? t : 0]);
+        b.held_rows[t] = rows[t < taps ? t : 0];
+        b.held_weights[t] = splat(weights[t < taps ? t : 0]);
     }
-    for (int64_t i = 0; i < length; i += LANES) {
-        Vector sum = held_weights[0] * load_up_to(held_rows[0] + i, length - i);
-        UNROLLED for (int t = 1; t < HELD; t++) if (t < taps) sum =
-            multiply_add(held_weights[t], load_up_to(held_rows[t] + i, length - i), sum);
-        for (int64_t t = HELD; t < taps; t++)
-            sum = multiply_add(splat(weights[t]), load_up_to(rows[t] + i, length - i), sum);
-        store_up_to(y + i, sum, length - i);
-    }
+    int64_t i = 0;
+#pragma GCC unroll 2
+    for (; i + LANES <= length; i += LANES)
+        blend_vector(taps, y, &b, i, LANES);
+    if (i < length)
+        blend_vector(taps, y, &b, i, length - i);
 }
 
 void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int64_t taps,
@@ -108,6 +122,8 @@ void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int
 {
     if (taps == 4)
         blend_rows(4, y, rows, weights, length);
+    else if (taps == 3)
+        blend_rows(3, y, rows, weights, length);
     else if (taps == 2)
         blend_rows(2, y, rows, weights, length);
     else
