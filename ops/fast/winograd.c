@@ -202,13 +202,18 @@ static void choose_tile_blocks(WinogradStep *step, int64_t tiles, int threads)
 
     int64_t row_parts = divide_up(tiles, MOST_BLOCK_TILES), column_parts = 1;
 
-    /* Each part of the columns transforms the inputs again, so they are split only to keep every
-     * thread equally busy. */
-    while (threads > 1 && 2 * column_parts * panel <= columns) {
-        int64_t tasks = step->phase_count * row_parts * column_parts;
-        if (8 * round_up(tasks, threads) <= 9 * tasks)
+    /* Each part of the tiles reads all the weights again, and each part of the columns transforms
+     * the inputs again, so they are split only to keep every thread equally busy. */
+    for (;;) {
+        int64_t height = round_up(divide_up(tiles, row_parts), TILE_ROWS);
+        int64_t tasks = step->phase_count * divide_up(tiles, height) * column_parts;
+        bool columns_split = 2 * column_parts * panel <= columns;
+        if (8 * round_up(tasks, threads) <= 9 * tasks || (!columns_split && height == TILE_ROWS))
             break;
-        column_parts *= 2;
+        if (columns_split && tiles < (row_parts + 1) * (MOST_BLOCK_TILES / 2))
+            column_parts *= 2;
+        else
+            row_parts++;
     }
     Blocks *blocks = &step->blocks;
     blocks->rows = round_up(divide_up(tiles, row_parts), TILE_ROWS);
