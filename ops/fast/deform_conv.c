@@ -76,9 +76,11 @@ static void fill_panel(const DeformStep *step, int64_t group, int64_t first, int
     int64_t sharing = conv->in_channels / step->deform->offset_groups;
     int64_t depth = conv->group_in_channels, begin = group * depth;
     for (int64_t pixel = first; pixel < first + rows; pixel++, panel += window->taps * depth) {
-        int64_t at = pixel % window->output_size, y = at / window->output[1], x = at % window->output[1];
+        int64_t at = pixel % window->output_size, y = at / window->output[1],
+                x = at % window->output[1];
         for (int64_t channel = begin, count; channel < begin + depth; channel += count) {
-            Point point = {pixel, pixel / window->output_size, .slot = channel / sharing * window->taps};
+            Point point = {pixel, pixel / window->output_size,
+                           .slot = channel / sharing * window->taps};
             float *to = panel + channel - begin;
             count = min_int(sharing - channel % sharing, begin + depth - channel);
             for (int64_t i = 0; i < window->kernel[0]; i++)

@@ -3,6 +3,7 @@
 #include "ops/fast/affine.h"
 #include "ops/fast/attention.h"
 #include "ops/fast/layer.h"
+#include "ops/fast/lookahead.h"
 #include "ops/quant/qlinear_matmul.h"
 
 typedef struct {
@@ -14,6 +15,20 @@ typedef struct {
     Blocks blocks;
     ThreadScratch scratch;
 } MatMulStep;
+
+/* For a single product. The block at `next` follows the one at `place`. */
+static void look_ahead(const MatMulStep *step, BlockPlace place, BlockPlace next, Lookahead *ahead)
+{
+    const LayerStep *layer = &step->layer;
+    int64_t rows = min_int(step->rows - next.row, step->blocks.rows);
+    if (next.row != place.row && worth_looking_ahead(step->rows, layer->input_pitch))
+        lookahead_add(ahead, (const char *)layer->input + next.row * layer->input_pitch,
+                      min_int(packed_row_bytes(&step->packing), (int64_t)CHUNK_WORDS * WORD_BYTES),
+                      layer->input_pitch, rows);
+    if (worth_looking_ahead(step->rows, layer->epilogue.pitch * WORD_BYTES))
+        lookahead_add_outputs(ahead, &layer->epilogue, next.row, 1, rows, next.column,
+                              min_int(step->packing.columns - next.column, step->blocks.columns));
+}
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
@@ -33,6 +48,12 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
         product.a = (const char *)step->layer.input + a_row * product.a_pitch;
         product.partial_sums = scratch_of(&step->scratch, thread);
         product.first_pixel = place.product * step->rows + place.row;
+
+        Lookahead ahead;
+        lookahead_clear(&ahead);
+        if (step->count == 1 && task + 1 < step->blocks.row_blocks * step->blocks.column_blocks)
+            look_ahead(step, place, block_place(&step->blocks, 1, task + 1), &ahead);
+        product.lookahead = lookahead_spread(&ahead, product_tiles(&step->packing, &product));
         layer_multiply(&step->layer, &step->packing, packed, place.column, &product);
     }
 }

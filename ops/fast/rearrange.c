@@ -26,8 +26,8 @@ static View place_in(const Call *concat, const View *joined, int value)
     return view_slice(joined, concat_axis(concat), start, part_length(concat, index));
 }
 
-/* A kernel goes down a panel of columns. If the rows are a large power of two apart, their lines all
- * want the same few sets of the cache; one more line between rows spreads them over all. */
+/* A kernel goes down a panel of columns. If the rows are a large power of two apart, their lines
+ * all want the same few sets of the cache; one more line between rows spreads them over all. */
 static Status new_place(Plan *plan, int value, Type type, Layout layout, View *view)
 {
     const int64_t clashing_bytes = 2048, few_rows = 16;

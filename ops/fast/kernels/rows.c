@@ -7,27 +7,47 @@
 /* A long sum is taken in stretches, so that its rounding error grows more slowly. */
 enum { STRETCH = 64, TOGETHER = 4 };
 
-float KERNEL(exponentials)(float *y, const float *x, float factor, const float *mask,
+/* y = factor x + mask, for `count` lanes from `i` on. */
+INLINE Vector store_scores(float *y, const float *x, float factor, const float *mask, int64_t i,
+                           int64_t count)
+{
+    Vector v = load_up_to(x + i, count) * factor;
+    if (mask)
+        v += load_up_to(mask + i, count);
+    store_up_to(y + i, v, count);
+    return v;
+}
+
+INLINE float largest_score(float *y, const float *x, float factor, const float *mask,
                            int64_t length)
 {
     Vector best = splat(-INFINITY);
-    int64_t whole = length / LANES * LANES;
-    for (int64_t i = 0; i < length; i += LANES) {
-        Vector v = load_up_to(x + i, length - i) * factor;
-        if (mask)
-            v += load_up_to(mask + i, length - i);
-        store_up_to(y + i, v, length - i);
-        best = maximum(i < whole ? v : choose(first_lanes(length - i), v, best), best);
-    }
+    int64_t i = 0;
+#pragma GCC unroll 4
+    for (; i + LANES <= length; i += LANES)
+        best = maximum(store_scores(y, x, factor, mask, i, LANES), best);
+    if (i < length)
+        best = maximum(
+            choose(first_lanes(length - i), store_scores(y, x, factor, mask, i, length - i), best),
+            best);
     float largest = best[0];
-    UNROLLED for (int i = 1; i < LANES; i++) largest = best[i] > largest ? best[i] : largest;
+    UNROLLED for (int lane = 1; lane < LANES; lane++) largest =
+        best[lane] > largest ? best[lane] : largest;
+    return largest;
+}
 
+float KERNEL(exponentials)(float *y, const float *x, float factor, const float *mask,
+                           int64_t length)
+{
+    int64_t whole = length / LANES * LANES;
+    float largest = mask ? largest_score(y, x, factor, mask, length)
+                         : largest_score(y, x, factor, NULL, length);
     largest = largest == -INFINITY ? 0 : largest; /* so that a hidden row adds up to 0 */
 
     Vector total = splat(0);
     for (int64_t start = 0; start < whole; start += STRETCH * LANES) {
         Vector part = splat(0);
-#pragma GCC unroll 2
+#pragma GCC unroll 4
         for (int64_t i = start; i < min_int(start + STRETCH * LANES, whole); i += LANES) {
             Vector v = exp2_of_negative((load(y + i) - largest) * LOG2_E);
             store(y + i, v);
