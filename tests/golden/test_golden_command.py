@@ -171,7 +171,8 @@ def test_a_failure_leaves_the_earlier_bundle_and_nothing_else(tmp_path):
     assert "bad.npy" in done.stderr
 
     def fill_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (800, 800))
+        # With less, Clang's OpenMP could not write the file by which it registers itself.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
 
     done = karat_command("golden", NET, "-i", good, "-o", bundle, status=2, preexec_fn=fill_disk)
     assert f"cannot write {bundle}" in done.stderr
