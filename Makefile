@@ -9,6 +9,12 @@ PYTHON ?= python3
 # One Python environment serves every BUILD.
 VENV ?= build/venv
 
+# These goals use every core, unless make was given a -j.
+JOBS_GIVEN := $(filter -j%,$(shell printenv MAKEFLAGS))
+ifeq ($(MAKELEVEL)$(JOBS_GIVEN)$(filter-out all demo test lint,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 1)
+endif
+
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
