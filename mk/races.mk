@@ -10,5 +10,5 @@ ARCHER = $(abspath $(shell $(RACES_CC) -print-resource-dir)/../../libarcher.so)
 
 test-races:
 	OMP_TOOL_LIBRARIES=$(ARCHER) TSAN_OPTIONS='ignore_noninstrumented_modules=1 halt_on_error=1' \
-	    $(MAKE) BUILD=$(BUILD)/races CC='$(RACES_CC)' CFLAGS='-O1 -g1 -fsanitize=thread -Wno-pass-failed' \
+	    $(MAKE) BUILD=$(BUILD)/races CC='$(RACES_CC)' CFLAGS='-O0 -g1 -fsanitize=thread -Wno-pass-failed' \
 	    BLAS=0 test UNIT=concurrency
