@@ -83,7 +83,6 @@ static const SpelledOut expansions[] = {
     {"", " Gemm ", expand_gemm, 4, NULL},
     {"", " MatMul ", expand_matmul, 3, NULL},
     {"", " BatchNormalization ", expand_batch_norm, 16, NULL},
-    {"", " Tile ", expand_tile, 2, "a copy"},
     {"", " Einsum ", expand_einsum, 12, "matrix products, unless it takes a diagonal"},
     {"", " Attention ", expand_attention, 16, NULL},
     {MICROSOFT, " Attention ", expand_self_attention, 40, "a product, then blocks of queries"},

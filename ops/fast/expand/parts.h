@@ -15,7 +15,7 @@ typedef void Expander(const Expansion *e);
 Expander expand_activation, expand_bias_gelu, expand_mean, expand_power;
 Expander expand_reduction, expand_log_softmax, expand_skip_norm, expand_group_norm, expand_lrn;
 Expander expand_conv, expand_gemm, expand_matmul, expand_batch_norm;
-Expander expand_einsum, expand_tile;
+Expander expand_einsum;
 Expander expand_attention, expand_self_attention, expand_multi_head_attention;
 Expander expand_qlinear, expand_qlinear_concat, expand_dynamic_product, expand_scaled_sums;
 

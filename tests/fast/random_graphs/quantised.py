@@ -97,8 +97,9 @@ def qlinear(g, op_type, inputs, last_inputs=(), **attributes):
 
 
 def quantize_dynamically(g, x):
+    """Pinned, since a range that is symmetric puts the zero point, and all values, on a tie."""
     results = [(x.shape, "uint8"), ((), "float32"), ((), "uint8")]
-    outputs = g.node("DynamicQuantizeLinear", [x], results, hidden=True)
+    outputs = g.node("DynamicQuantizeLinear", [g.pin(x)], results, hidden=True)
     g.rounded += outputs
     return Integers(*outputs)
 
