@@ -77,4 +77,10 @@ __attribute__((constructor)) static void chain_small_steps(void)
 {
     chain_policy = (ChainPolicy){0, 16 << 10, SIZE_MAX, 2};
 }
+
+/* LLVM's OpenMP runtime leaks a few blocks of its own in this program. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
+{
+    return "leak:libomp.so\n";
+}
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
