@@ -2,7 +2,7 @@
  * through both products, so the scores exist only a block at a time, in the cache. */
 #include "ops/fast/attention.h"
 
-#include "ops/fast/packing.h"
+#include "ops/fast/layer/packing.h"
 
 enum { QUERIES, KEYS, VALUES, MASK, OUTPUT, OPERANDS };
 enum { CACHED_SCORES = 32768 };

@@ -3,8 +3,8 @@
  * readers take the integers. */
 #include <string.h>
 
-#include "ops/fast/affine.h"
 #include "ops/fast/curves.h"
+#include "ops/fast/layer/affine.h"
 #include "ops/fast/program.h"
 #include "ops/fast/quantized.h"
 

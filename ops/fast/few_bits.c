@@ -1,6 +1,6 @@
 /* MatMulNBits. The weights keep their few bits, in strips (see FewBitsStrip). A few rows multiply
  * the strips as they are. For more, a task unpacks a panel into the cache and runs the product. */
-#include "ops/fast/layer.h"
+#include "ops/fast/layer/layer.h"
 #include "ops/quant/matmul_nbits.h"
 
 enum { FEW_ROWS = 2, TASK_ROWS = 4 * MOST_BLOCK_ROWS };

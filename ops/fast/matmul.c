@@ -1,9 +1,9 @@
 /* MatMul, Gemm, and their quantised and fused relatives. */
 #include "ops/contrib/fused.h"
-#include "ops/fast/affine.h"
 #include "ops/fast/attention.h"
-#include "ops/fast/layer.h"
-#include "ops/fast/lookahead.h"
+#include "ops/fast/layer/affine.h"
+#include "ops/fast/layer/layer.h"
+#include "ops/fast/layer/lookahead.h"
 #include "ops/quant/qlinear_matmul.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* Operators that work on one row at a time: Softmax and the layer normalisations. */
 #include "ops/fast/norm.h"
 
-#include "ops/fast/affine.h"
+#include "ops/fast/layer/affine.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/layer_norm.h"
 #include "ops/nn/softmax.h"

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "core/call.h"
-#include "ops/fast/layer.h"
+#include "ops/fast/layer/layer.h"
 #include "ops/nn/cost.h"
 
 enum { MOST_GATES = 4, SEQUENCES = 4 * TILE_ROWS, INPUT_ROWS = 8 * TILE_ROWS };

@@ -4,7 +4,7 @@
 #define KARAT_OPS_FAST_SWEEP_H
 
 #include "core/planner.h"
-#include "ops/fast/lookahead.h"
+#include "ops/fast/layer/lookahead.h"
 #include "ops/nn/window.h"
 
 enum { SWEEP_RANK = 3 }; /* windows of a lower rank gain leading axes of length 1 */

@@ -2,8 +2,8 @@
  * is the form that the drivers know. A product among them then runs on integers again. */
 #include "ops/fast/quantized.h"
 
-#include "ops/fast/affine.h"
 #include "ops/fast/expand/parts.h"
+#include "ops/fast/layer/affine.h"
 
 static int dequantized(const Expansion *e, Quantized q)
 {

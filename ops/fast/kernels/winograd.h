@@ -1,5 +1,5 @@
-/* The input and output transforms of Winograd's convolution: see ops/fast/winograd.c. Each is one
- * small transform along the columns of a tile and then along its rows, on a vector of channels.
+/* The input and output transforms of Winograd's convolution: see ops/fast/conv/winograd.c. Each is
+ * one small transform along the columns of a tile and then along its rows, on a vector of channels.
  *
  * A file defines these, and then includes this one:
  *

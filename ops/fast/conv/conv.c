@@ -1,6 +1,6 @@
 /* Conv, ConvTranspose and their quantised and fused relatives: each is cut into phases, and goes to
  * the depthwise, the Winograd or the direct driver. */
-#include "ops/fast/conv.h"
+#include "ops/fast/conv/conv.h"
 
 #include "ops/contrib/fused.h"
 

@@ -2,7 +2,7 @@
 #ifndef KARAT_OPS_FAST_WINOGRAD_H
 #define KARAT_OPS_FAST_WINOGRAD_H
 
-#include "ops/fast/conv.h"
+#include "ops/fast/conv/conv.h"
 
 /* The different matrices of weights along an axis. The positions past those share the last. */
 static inline int weights_side(TileForm form)

@@ -1,4 +1,4 @@
-#include "ops/fast/lookahead.h"
+#include "ops/fast/layer/lookahead.h"
 
 bool worth_looking_ahead(int64_t rows, int64_t row_bytes)
 {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "ops/fast/winograd.h"
+#include "ops/fast/conv/winograd.h"
 
 enum { MOST_WEIGHTS_SIDE = 6, MOST_KERNEL = 3 };
 

@@ -1,8 +1,8 @@
 /* The input, the epilogue and the step of a layer: see layer.h. */
 #include <math.h>
 
-#include "ops/fast/affine.h"
-#include "ops/fast/layer.h"
+#include "ops/fast/layer/affine.h"
+#include "ops/fast/layer/layer.h"
 #include "ops/fast/program.h"
 
 Type layer_input_type(const Plan *plan, const Layer *layer)

@@ -12,7 +12,7 @@
  * inputs as they are: 81 multiplications for 144 with m = 4.
  *
  * kernels/winograd.h has A and B, winograd_weights.c has G, and winograd_choice.c picks m. */
-#include "ops/fast/winograd.h"
+#include "ops/fast/conv/winograd.h"
 
 /* Smaller blocks would stay in the second-level cache, but each reads all the weights again. */
 enum { MOST_BLOCK_TILES = 48, STRETCH = 64, MOST_POSITIONS = MOST_TILE_SIDE * MOST_TILE_SIDE };

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "ops/fast/layer.h"
+#include "ops/fast/layer/layer.h"
 
 enum { CORNERS = 4, PANEL_FLOATS = 65536 };
 

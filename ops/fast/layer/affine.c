@@ -1,4 +1,4 @@
-#include "ops/fast/affine.h"
+#include "ops/fast/layer/affine.h"
 
 #include <math.h>
 

@@ -10,7 +10,7 @@
 #define KARAT_OPS_FAST_LAYER_H
 
 #include "ops/fast/curves.h"
-#include "ops/fast/packing.h"
+#include "ops/fast/layer/packing.h"
 #include "ops/fast/quantized.h"
 
 enum { MOST_AFFINE_NODES = 4, MOST_FUSED_NODES = MOST_AFFINE_NODES + MOST_CURVE_NODES + 5 };

@@ -1,6 +1,6 @@
 /* Which nodes make up a layer: see layer.h. */
-#include "ops/fast/affine.h"
-#include "ops/fast/layer.h"
+#include "ops/fast/layer/affine.h"
+#include "ops/fast/layer/layer.h"
 
 static int64_t count_of(const Plan *plan, int value)
 {

@@ -1,4 +1,4 @@
-#include "ops/fast/packing.h"
+#include "ops/fast/layer/packing.h"
 
 #include <string.h>
 

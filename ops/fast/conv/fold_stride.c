@@ -1,7 +1,7 @@
 /* A network's first layer often has a wide kernel, a stride of 2 and three channels. With each 2 x
  * 2 square of the input as one pixel of four times the channels, a 6 x 6 kernel is 3 x 3 with no
  * stride, and suits Winograd's convolution. */
-#include "ops/fast/conv.h"
+#include "ops/fast/conv/conv.h"
 #include "ops/fast/interleave.h"
 
 enum { SQUARE = 4 };

@@ -1,7 +1,7 @@
 /* Whether Winograd's convolution should beat the direct one, and at which size of tile. */
 #include <math.h>
 
-#include "ops/fast/winograd.h"
+#include "ops/fast/conv/winograd.h"
 
 /* The kernel and the stride that all the phases have, along both axes. */
 static bool find_form(const Convolution *conv, TileForm *form)

@@ -2,7 +2,7 @@
 #ifndef KARAT_OPS_FAST_CONV_H
 #define KARAT_OPS_FAST_CONV_H
 
-#include "ops/fast/layer.h"
+#include "ops/fast/layer/layer.h"
 #include "ops/fast/sweep.h"
 #include "ops/nn/conv.h"
 

@@ -1,5 +1,5 @@
 /* The weights of a layer: see layer.h. */
-#include "ops/fast/layer.h"
+#include "ops/fast/layer/layer.h"
 
 /* As plan_constant_as, with the vector kernels where they know the type. */
 static Status constant_floats(Plan *plan, int value, const void **data)

@@ -1,6 +1,6 @@
 /* Depthwise convolution: each channel has a kernel of its own. Quantised, it multiplies whole
  * numbers in float32, which holds such short sums exactly. */
-#include "ops/fast/conv.h"
+#include "ops/fast/conv/conv.h"
 
 typedef struct {
     LayerStep layer;

@@ -1,6 +1,6 @@
 /* Convolution as a product: a row for each output pixel, a column for each output channel, and a
  * depth of taps times input channels. */
-#include "ops/fast/conv.h"
+#include "ops/fast/conv/conv.h"
 
 /* With this few input channels, the loop over them is too short to pay for each tap's pointers. */
 enum { FEW_CHANNELS = 16 };
