@@ -3,6 +3,9 @@
  * With KERNEL_AS_AVX512 it has the width, the tiles and the byte products of AVX-512, so that a CPU
  * without those can test all the kernel code that is built on them. */
 #include <math.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #ifdef KERNEL_AS_AVX512
 enum { LANES = 16, TILE_VECTORS = 4 };
@@ -93,8 +96,12 @@ INLINE Bits signed_field(Ints v, int start, int width)
 
 INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 {
+#if defined(__SSE2__) && !defined(KERNEL_AS_AVX512) /* every x86-64 has it; no compiler finds it */
+    return (Ints)((Bits)sums + (Bits)_mm_madd_epi16((__m128i)a, (__m128i)b));
+#else
     return (Ints)((Bits)sums + signed_field(a, 0, 16) * signed_field(b, 0, 16) +
                   signed_field(a, 16, 16) * signed_field(b, 16, 16));
+#endif
 }
 
 #ifdef KERNEL_DOT
