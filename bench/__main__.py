@@ -25,8 +25,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("folders", type=Path, nargs="+", metavar="FOLDER")
     add("--threads", type=int, nargs="+", default=[1, 2], help="thread counts to compare at")
-    add("--rounds", type=int, default=5, help="turns that each engine gets")
-    add("--seconds", type=float, default=0.3, help="the least length of a turn")
+    add("--rounds", type=int, default=15, help="turns that each engine gets")
+    add("--seconds", type=float, default=0.1, help="the least length of a turn")
     add("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="karat always runs")
     add("--build", type=Path, default=Path("build"), help="has karat, libkarat and bench/peak")
     add("--out", type=Path, default=Path("build/bench"), help="where the results go")
@@ -40,8 +40,10 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def cpu_name() -> str:
-    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{names[0] if names else platform.machine()}, {len(os.sched_getaffinity(0))} CPUs"
+    text = Path("/proc/cpuinfo").read_text()
+    found = re.search(r"cpu family\s*: (.*)\nmodel\s*: (.*)\nmodel name\s*: (.*)", text)
+    name = f"{found[3]} (family {found[1]}, model {found[2]})" if found else platform.machine()
+    return f"{name}, {len(os.sched_getaffinity(0))} CPUs"
 
 
 def measure_models(arguments: argparse.Namespace, threads: int) -> report.Results:

@@ -11,6 +11,8 @@ from typing import Any
 
 Facts = dict[str, Any]
 
+SLOW_ENGINE_ROUNDS = 5  # `--isa portable` has a turn in one of this many
+
 
 class Worker:
     """A bench.worker process. It is stopped between its turns, since idle thread pools spin."""
@@ -69,6 +71,8 @@ def compare(
 
         for index in range(rounds):
             for engine in reversed(timed) if index % 2 else timed:
+                if engine == "karat-portable" and index % SLOW_ENGINE_ROUNDS:
+                    continue
                 median = statistics.median(timed[engine].turn(seconds))
                 facts[engine].setdefault("rounds_ms", []).append(median)
     for engine in timed:

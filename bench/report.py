@@ -100,7 +100,8 @@ def _setting(results: Results) -> str:
     parts += [f"`{name}={value}`" for name, value in results["environment"].items()]
     return (
         f"{'. '.join(parts)}.\n\nTimes are medians over {results['rounds']} alternating rounds of "
-        f"at least {results['seconds']} s. A ratio is the faster peer's time over Karat's. "
+        f"at least {results['seconds']} s, a fifth as many for `--isa portable`. "
+        "A ratio is the faster peer's time over Karat's. "
         '"Of peak" counts the arithmetic of direct float32 convolution, so Winograd and int8 can '
         "pass 100%."
     )

@@ -76,8 +76,9 @@ void buffer_drop_pages(const Buffer *buffer, const void *start, size_t bytes)
 {
     if (!buffer || !buffer->mapped)
         return;
-    /* A page fault maps the pages around it too, so take those back as well. */
-    const size_t fault_around = 1 << 16;
+    /* A page fault maps the pages around it too, so take those back as well. They may be a
+     * whole huge page, which is worth a look only after a large tensor. */
+    const size_t fault_around = bytes < (1 << 16) ? 1 << 16 : 2 << 20;
     size_t offset = (size_t)((const char *)start - (const char *)buffer->data);
     size_t begin = offset < fault_around ? 0 : (offset / fault_around - 1) * fault_around;
     size_t end = offset + bytes + fault_around;
