@@ -96,7 +96,8 @@ INLINE Bits signed_field(Ints v, int start, int width)
 
 INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 {
-#if defined(__SSE2__) && !defined(KERNEL_AS_AVX512) /* every x86-64 has it; no compiler finds it */
+#if defined(__SSE2__) && !defined(KERNEL_AS_AVX512)
+    /* Every x86-64 has this instruction, and compilers do not find it. */
     return (Ints)((Bits)sums + (Bits)_mm_madd_epi16((__m128i)a, (__m128i)b));
 #else
     return (Ints)((Bits)sums + signed_field(a, 0, 16) * signed_field(b, 0, 16) +
