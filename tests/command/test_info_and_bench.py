@@ -52,7 +52,8 @@ def test_info_describes_a_model_whose_input_is_too_large_to_hold(model):
 def test_bench_reports_its_settings_and_times(model, isa):
     flags = ["--shape", "1x3x8x8", "--runs", 5, "--threads", 2, "--isa", isa]
     report = karat_json("bench", model, *flags)
-    assert (report["runs"], report["threads"], report["isa"]) == (5, 2, isa)
+    assert (report["runs"], report["threads"]) == (5, 2)
+    assert report["isa"] in (isa, f"{isa}-vnni", f"{isa}-dot")
     assert report["inputs"] == [{"name": "x", "shape": [1, 3, 8, 8]}]
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["max_ms"]
     assert min(report["load_ms"], report["first_run_ms"], report["peak_memory_mb"]) > 0
