@@ -33,7 +33,7 @@ same-bits: $(SAME_BITS)
 # Only the code that computes in `exact` is compiled again. The rest comes from this build.
 objects_in = $(filter $(addprefix $(BUILD)/objects/,$(1)),$(LIBRARY_OBJECTS))
 EXACT_OBJECTS = $(filter-out $(call objects_in,core/plan/% ops/fast/%),$(call objects_in,core/% ops/%)) \
-                $(call objects_in,ops/fast/twins/% %/twins.o)
+                $(call objects_in,ops/twins/% %/twins.o)
 same_bits_in = $(MAKE) BUILD=$(BUILD)/$(1)$(2) CC='$(CCACHE) $(1)' CFLAGS='$(2) $(WARNINGS)' \
                    LIBRARY_OBJECTS='$(filter-out $(EXACT_OBJECTS),$(LIBRARY_OBJECTS)) \
                                     $(EXACT_OBJECTS:$(BUILD)/%=$(BUILD)/$(1)$(2)/%)' same-bits

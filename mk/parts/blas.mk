@@ -13,7 +13,7 @@ endif
 
 # Changing BLAS rebuilds what depends on it.
 BLAS_SETTING := $(BUILD)/objects/blas-setting
-$(BUILD)/objects/ops/fast/blas.o $(BUILD)/objects/tools/startup.o: $(BLAS_SETTING)
+$(BUILD)/objects/ops/fast/gemm/blas.o $(BUILD)/objects/tools/startup.o: $(BLAS_SETTING)
 
 ifneq ($(file < $(BLAS_SETTING)),$(BLAS))
 .PHONY: $(BLAS_SETTING)

@@ -2,8 +2,8 @@
 #include "ops/fast/backend.h"
 
 #include "ops/fast/expand/parts.h"
-#include "ops/fast/twins/twins.h"
 #include "ops/nn/deform_conv.h"
+#include "ops/twins/twins.h"
 
 typedef struct {
     const char *domain;

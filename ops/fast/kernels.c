@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "ops/fast/blas.h"
+#include "ops/fast/gemm/blas.h"
 
 extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
 void add_quad_kernels_avx2(Kernels *kernels);

@@ -2,8 +2,8 @@
 #ifndef KARAT_OPS_FAST_CONV_H
 #define KARAT_OPS_FAST_CONV_H
 
-#include "ops/fast/layer/layer.h"
-#include "ops/fast/sweep.h"
+#include "ops/fast/conv/indirection.h"
+#include "ops/fast/gemm/layer.h"
 #include "ops/nn/conv.h"
 
 /* A convolution as ordinary windows. A transposed one with a stride has a phase for each position

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "ops/fast/layer/layer.h"
+#include "ops/fast/gemm/layer.h"
 
 enum { CORNERS = 4, PANEL_FLOATS = 65536 };
 

@@ -1,5 +1,5 @@
 /* Conv in float64, by OpenBLAS: the weights times the unfolded inputs of a tile of outputs. */
-#include "ops/fast/blas.h"
+#include "ops/fast/gemm/blas.h"
 #include "ops/fast/lowering.h"
 #include "ops/math/matmul.h"
 #include "ops/nn/conv.h"

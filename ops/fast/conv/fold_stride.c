@@ -2,7 +2,7 @@
  * 2 square of the input as one pixel of four times the channels, a 6 x 6 kernel is 3 x 3 with no
  * stride, and suits Winograd's convolution. */
 #include "ops/fast/conv/conv.h"
-#include "ops/fast/interleave.h"
+#include "ops/fast/conv/interleave.h"
 
 enum { SQUARE = 4 };
 

@@ -1,8 +1,8 @@
 /* Elementwise operators that programs have no instruction for. Their parts still make one pass. */
 #include <math.h>
 
+#include "ops/fast/elementwise/program.h"
 #include "ops/fast/expand/parts.h"
-#include "ops/fast/program.h"
 #include "ops/math/activation.h"
 
 /* exp(x) - 1 for x <= 0, as 2 t / (1 - t) with t = tanh(x / 2), which does not cancel near 0. */

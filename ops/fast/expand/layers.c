@@ -1,6 +1,6 @@
 /* Layers that the drivers would refuse for one operand, such as a bias that is not a constant. */
 #include "ops/fast/expand/parts.h"
-#include "ops/fast/layer/affine.h"
+#include "ops/fast/match/affine.h"
 #include "ops/math/matmul.h"
 #include "ops/nn/batch_norm.h"
 

@@ -1,8 +1,8 @@
 /* Reductions and normalisations, as sums and elementwise arithmetic in whatever layout they meet.
  */
 #include "ops/contrib/sum_norm.h"
+#include "ops/fast/elementwise/program.h"
 #include "ops/fast/expand/parts.h"
-#include "ops/fast/program.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/softmax.h"
 

@@ -1,9 +1,9 @@
 /* Quantised operators as their float operators between DequantizeLinear and QuantizeLinear, which
  * is the form that the drivers know. A product among them then runs on integers again. */
-#include "ops/fast/quantized.h"
+#include "ops/fast/match/quantized.h"
 
 #include "ops/fast/expand/parts.h"
-#include "ops/fast/layer/affine.h"
+#include "ops/fast/match/affine.h"
 
 static int dequantized(const Expansion *e, Quantized q)
 {

@@ -1,6 +1,6 @@
 /* The TwinKernels of one instruction set. The build forbids the compiler to fuse a multiply and an
  * add, so each operation rounds as written. */
-#include "ops/fast/twins/twins.h"
+#include "ops/twins/twins.h"
 
 #include <math.h>
 

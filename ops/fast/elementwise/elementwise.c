@@ -1,0 +1,350 @@
+/* Elementwise operators, as programs (see program.h). A node whose only reader is another such node
+ * is postponed, and becomes part of that reader's program. So is a DequantizeLinear, always: its
+ * readers take the integers. */
+#include <string.h>
+
+#include "ops/fast/elementwise/program.h"
+#include "ops/fast/match/activation.h"
+#include "ops/fast/match/affine.h"
+#include "ops/fast/match/quantized.h"
+
+typedef enum {
+    KIND_NONE,
+    KIND_OPERATION,
+    KIND_CURVE,
+    KIND_POWER,
+    KIND_BATCH_NORM,
+    KIND_CAST,
+    KIND_QUANTIZE,
+    KIND_DEQUANTIZE,
+    KIND_QLINEAR
+} Kind;
+
+/* What a node comes to. */
+typedef struct {
+    Kind kind;
+    Operation operation;
+    Curve curve;
+    double exponent;
+    Quantized quantized;
+} Recipe;
+
+static bool find_operation(const char *name, Operation *operation)
+{
+    static const struct {
+        const char *name;
+        Operation operation;
+    } table[] = {
+        {"Add", DO_ADD},
+        {"Sum", DO_ADD},
+        {"Sub", DO_SUBTRACT},
+        {"Mul", DO_MULTIPLY},
+        {"Div", DO_DIVIDE},
+        {"Max", DO_MAXIMUM},
+        {"Min", DO_MINIMUM},
+        {"PRelu", DO_PRELU},
+        {"Where", DO_SELECT},
+        {"Neg", DO_NEGATE},
+        {"Abs", DO_ABS},
+        {"Sqrt", DO_SQRT},
+        {"Reciprocal", DO_RECIPROCAL},
+        {"Exp", DO_EXP},
+        {"Erf", DO_ERF},
+        {"Log", DO_LOG},
+        {"Sin", DO_SIN},
+        {"Cos", DO_COS},
+        {"Floor", DO_FLOOR},
+        {"Less", DO_LESS},
+        {"LessOrEqual", DO_AT_MOST},
+        {"Equal", DO_EQUAL},
+        {"Greater", DO_LESS},
+        {"GreaterOrEqual", DO_AT_MOST}, /* with their operands swapped */
+    };
+    for (size_t i = 0; i < sizeof table / sizeof *table; i++)
+        if (strcmp(name, table[i].name) == 0) {
+            *operation = table[i].operation;
+            return true;
+        }
+    return false;
+}
+
+/* QLinearAdd and its relatives, with constant parameters. */
+static bool is_qlinear(const Plan *plan, const Call *call, Recipe *recipe)
+{
+    if (call->node->op->run != wrapped_run || !is_byte(call->out[0].type))
+        return false;
+    const Wrapped *wrapped = call->state;
+    double scale, zero_point;
+    for (int i = 0; i < wrapped->operand_count; i++) {
+        Quantized operand = wrapped_operand(call, i);
+        if (wrapped->operands[i].kind != OPERAND_DEQUANTIZED ||
+            !constant_parameters(plan, &operand, &scale, &zero_point))
+            return false;
+    }
+    recipe->quantized = wrapped_output(call);
+    recipe->operation = DO_CURVE;
+    return constant_parameters(plan, &recipe->quantized, &scale, &zero_point) &&
+           (find_operation(wrapped->node.op->name, &recipe->operation) ||
+            (wrapped->node.op->kernel == activation_kernel &&
+             curve_named(wrapped->node.op->name, wrapped->inner.state, &recipe->curve)));
+}
+
+static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)
+{
+    if (!has_output(call, 0) || !optional_input(call, 0) || tensor_count(&call->out[0]) == 0)
+        return KIND_NONE;
+    Type from = call->in[0]->type, to = call->out[0].type;
+    if (is_quantize(plan, call, &recipe->quantized))
+        return KIND_QUANTIZE;
+    if (is_qlinear(plan, call, recipe))
+        return KIND_QLINEAR;
+    bool compares_floats = to == TYPE_BOOL && from == TYPE_FLOAT32 && call->input_count == 2;
+    if (!is_single(to) && !compares_floats)
+        return KIND_NONE;
+    if (is_dequantize(call, &recipe->quantized))
+        return is_byte(from) && is_single(call->in[1]->type) ? KIND_DEQUANTIZE : KIND_NONE;
+    if (curve_of_node(plan, call, &recipe->curve))
+        return KIND_CURVE;
+    if (call_is(call, "Cast"))
+        return to != TYPE_BFLOAT16 && from != TYPE_BOOL && type_in(from, TYPES_LOADABLE)
+                   ? KIND_CAST
+                   : KIND_NONE;
+    if (is_constant_batch_norm(plan, call))
+        return KIND_BATCH_NORM;
+    if (call_is(call, "Pow") && plan_scalar(plan, input_value(call, 1), &recipe->exponent))
+        return recipe->exponent == 2 || recipe->exponent == 3 || recipe->exponent == 0.5
+                   ? KIND_POWER
+                   : KIND_NONE;
+
+    if (call->input_count > MOST_INPUTS) /* first, since each input's producer asks */
+        return KIND_NONE;
+    for (int i = 0; i < call->input_count; i++)
+        if (!call->in[i])
+            return KIND_NONE;
+    bool plain = broadcasts_plainly(call) && !(call_is(call, "PRelu") && call->opset < 7);
+    return plain && !call->node->op->domain &&
+                   find_operation(call->node->op->name, &recipe->operation)
+               ? KIND_OPERATION
+               : KIND_NONE;
+}
+
+static Recipe recipe_for(const Plan *plan, const Call *call)
+{
+    Recipe recipe = {.kind = KIND_NONE};
+    recipe.kind = kind_of(plan, call, &recipe);
+    return recipe;
+}
+
+/* ---- Building the program */
+
+typedef struct {
+    Plan *plan;
+    Program program;
+    int operands, nodes; /* the most that the nodes taken so far can add */
+} Builder;
+
+/* The first node adds at most 7 instructions, and each other at most 4. */
+enum { MOST_NODES = (MOST_INSTRUCTIONS - 7) / 4 + 1 };
+
+static int operand_count(const Plan *plan, const Call *call, const Recipe *recipe)
+{
+    double scale, zero_point;
+    if (recipe->kind == KIND_OPERATION)
+        return call->input_count;
+    if (recipe->kind == KIND_DEQUANTIZE &&
+        constant_parameters(plan, &recipe->quantized, &scale, &zero_point))
+        return 1;
+    return recipe->kind == KIND_BATCH_NORM || recipe->kind == KIND_DEQUANTIZE ||
+                   recipe->kind == KIND_QLINEAR
+               ? 3
+               : 1;
+}
+
+static Status add_node(Builder *builder, const Call *call, const Recipe *recipe, int *slot);
+
+/* Reads a value from memory, less `zero_point` and times `scale`. With `shape`, under that shape.
+ */
+static Status add_input(Builder *builder, int value, const Shape *shape, double scale,
+                        double zero_point, int *slot)
+{
+    Plan *plan = builder->plan;
+    Type type = plan_tensor(plan, value)->type;
+    View view = {.type = TYPE_UNDEFINED};
+    if (!plan_is_constant(plan, value) || !is_single(type))
+        TRY(plan_view(plan, value, &view));
+    if (!type_in(view.type, TYPES_LOADABLE))
+        TRY(plan_view_as(plan, value, TYPE_FLOAT32, layout_plain(), &view));
+    if (shape)
+        view_reshape(&view, shape, &view); /* which only adds axes of length 1 */
+
+    *slot = program_input(&builder->program, &view);
+    zero_point += storage_offset(type, view.type);
+    if (scale != 1 || zero_point != 0)
+        *slot = program_dequantize(&builder->program, *slot, scale, zero_point);
+    return STATUS_OK;
+}
+
+static Status add_operand(Builder *builder, int value, int *slot)
+{
+    double scalar;
+    if (plan_scalar(builder->plan, value, &scalar) &&
+        builder->program.constant_count < MOST_CONSTANTS) {
+        *slot = program_constant(&builder->program, scalar);
+        builder->operands--;
+        return STATUS_OK;
+    }
+    const Call *call = plan_postponed(builder->plan, value);
+    Recipe recipe = call ? recipe_for(builder->plan, call) : (Recipe){.kind = KIND_NONE};
+    int operands = recipe.kind == KIND_NONE
+                       ? 0
+                       : builder->operands - 1 + operand_count(builder->plan, call, &recipe);
+    if (recipe.kind == KIND_NONE || operands > MOST_INPUTS || builder->nodes == MOST_NODES ||
+        call->input_count > 5)
+        return add_input(builder, value, NULL, 1, 0, slot);
+    builder->operands = operands;
+    builder->nodes++;
+    return add_node(builder, call, &recipe, slot);
+}
+
+static Status add_operation(Builder *builder, const Call *call, Operation operation, int *slot)
+{
+    int operands[MOST_INPUTS] = {0};
+    for (int i = 0; i < call->input_count; i++)
+        TRY(add_operand(builder, input_value(call, i), &operands[i]));
+    *slot = operands[0];
+    if (call_is(call, "Greater") || call_is(call, "GreaterOrEqual"))
+        *slot = program_apply(&builder->program, operation, operands[1], operands[0]);
+    else if (operation == DO_SELECT)
+        *slot = program_add(
+            &builder->program,
+            (Instruction){DO_SELECT, .operands = {operands[0], operands[1], operands[2]}});
+    else if (operation >= DO_NEGATE)
+        *slot = program_apply(&builder->program, operation, *slot, *slot);
+    else
+        for (int i = 1; i < call->input_count; i++)
+            *slot = program_apply(&builder->program, operation, *slot, operands[i]);
+    return STATUS_OK;
+}
+
+/* The shape under which a vector of `length` broadcasts along `axis`. */
+static Shape along_axis(int rank, int axis, int64_t length)
+{
+    Shape shape = {.rank = length == 1 ? 0 : rank - axis};
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = i == 0 ? length : 1;
+    return shape;
+}
+
+static Status add_dequantized(Builder *builder, const Quantized *q, int *slot)
+{
+    double scale, zero_point;
+    if (constant_parameters(builder->plan, q, &scale, &zero_point))
+        return add_input(builder, q->values, NULL, scale, zero_point, slot);
+
+    int parameter;
+    Shape shape = along_axis(plan_tensor(builder->plan, q->values)->shape.rank, q->axis,
+                             tensor_count(plan_tensor(builder->plan, q->scale)));
+    TRY(add_input(builder, q->values, NULL, 1, 0, slot));
+    if (q->zero_point != NO_VALUE) {
+        TRY(add_input(builder, q->zero_point, &shape, 1, 0, &parameter));
+        *slot = program_apply(&builder->program, DO_SUBTRACT, *slot, parameter);
+    }
+    TRY(add_input(builder, q->scale, &shape, 1, 0, &parameter));
+    *slot = program_apply(&builder->program, DO_MULTIPLY, *slot, parameter);
+    return STATUS_OK;
+}
+
+static Status add_batch_norm(Builder *builder, const Call *call, int *slot)
+{
+    const Shape *shape = &call->out[0].shape;
+    Shape channels = along_axis(shape->rank, 1, shape->dims[1]);
+    const float *factors;
+    View scale, bias;
+    TRY(batch_norm_factors(builder->plan, call, &factors));
+    TRY(plan_fixed_view(builder->plan, TYPE_FLOAT32, &channels, factors, &scale));
+    TRY(plan_fixed_view(builder->plan, TYPE_FLOAT32, &channels, factors + shape->dims[1], &bias));
+    Program *program = &builder->program;
+    *slot = program_add(
+        program, (Instruction){DO_MULTIPLY_ADD, .operands = {*slot, program_input(program, &scale),
+                                                             program_input(program, &bias)}});
+    return STATUS_OK;
+}
+
+/* Up to, and not including, the rounding of a quantised output. */
+static Status add_node(Builder *builder, const Call *call, const Recipe *recipe, int *slot)
+{
+    Program *program = &builder->program;
+    if (recipe->kind == KIND_OPERATION)
+        return add_operation(builder, call, recipe->operation, slot);
+    if (recipe->kind == KIND_DEQUANTIZE)
+        return add_dequantized(builder, &recipe->quantized, slot);
+
+    int x = 0, y = 0;
+    if (recipe->kind == KIND_QLINEAR) {
+        Quantized first = wrapped_operand(call, 0), second = wrapped_operand(call, 1);
+        TRY(add_dequantized(builder, &first, &x));
+        if (second.values != NO_VALUE)
+            TRY(add_dequantized(builder, &second, &y));
+    } else {
+        TRY(add_operand(builder, input_value(call, 0), &x));
+    }
+
+    *slot = x;
+    if (recipe->kind == KIND_CURVE ||
+        (recipe->kind == KIND_QLINEAR && recipe->operation == DO_CURVE))
+        *slot = program_add(program, (Instruction){DO_CURVE, {x, x, x}, .curve = recipe->curve});
+    else if (recipe->kind == KIND_QLINEAR)
+        *slot = program_apply(program, recipe->operation, x, y);
+    else if (recipe->kind == KIND_POWER)
+        *slot = program_apply(program, recipe->exponent < 1 ? DO_SQRT : DO_MULTIPLY, x, x);
+    if (recipe->kind == KIND_POWER && recipe->exponent == 3)
+        *slot = program_apply(program, DO_MULTIPLY, *slot, x);
+    return recipe->kind == KIND_BATCH_NORM ? add_batch_norm(builder, call, slot) : STATUS_OK;
+}
+
+static bool should_wait(const Plan *plan, const Call *call, const Recipe *recipe)
+{
+    if (recipe->kind == KIND_DEQUANTIZE)
+        return true;
+    const Call *reader = plan_sole_reader(plan, output_value(call));
+    Type type = call->out[0].type;
+    bool rounds = is_byte(type) || (recipe->kind == KIND_CAST && type != TYPE_FLOAT32);
+    if (!reader || rounds)
+        return false;
+    if (call_is(reader, "MatMul")) /* attention takes a factor on its queries and keys for free */
+        return call_is(call, "Mul") || call_is(call, "Div");
+    return recipe_for(plan, reader).kind != KIND_NONE &&
+           tensor_count(&reader->out[0]) == tensor_count(&call->out[0]);
+}
+
+Status lower_elementwise(Plan *plan, Call *call)
+{
+    Recipe recipe = recipe_for(plan, call);
+    if (recipe.kind == KIND_NONE || (should_wait(plan, call, &recipe) && plan_postpone(plan, call)))
+        return STATUS_OK;
+
+    Builder *builder;
+    int slot;
+    TRY_ALLOCATE(builder, plan_allocate_briefly(plan, 1, sizeof *builder));
+    builder->plan = plan;
+    builder->operands = operand_count(plan, call, &recipe);
+    builder->nodes = 1;
+    TRY(add_node(builder, call, &recipe, &slot));
+
+    /* A Cast is there to round, so it stores the type that it names. */
+    Type type = call->out[0].type;
+    if (is_single(type) && recipe.kind != KIND_CAST)
+        type = TYPE_FLOAT32;
+    if (recipe.kind == KIND_QUANTIZE || recipe.kind == KIND_QLINEAR) {
+        type = storage_type(plan, output_value(call));
+        slot =
+            program_add(&builder->program,
+                        (Instruction){DO_QUANTIZE,
+                                      {slot, slot, slot},
+                                      .quantizer = quantizer_for(plan, &recipe.quantized, type)});
+    }
+    View output;
+    Layout layout = layout_pitched(program_layout(&builder->program, &call->out[0].shape));
+    TRY(fast_output(plan, output_value(call), type, layout, &output));
+    return program_plan(plan, &builder->program, slot, &output, "elementwise");
+}

@@ -1,0 +1,21 @@
+/* Products of floats. */
+#include "ops/fast/kernels/vector.h"
+
+#define WORD_KIND WORD_FLOAT
+
+INLINE Vector add_words(Vector sums, Vector a, Vector b)
+{
+    return add_floats(sums, a, b);
+}
+
+#include "ops/fast/kernels/gemm.h"
+
+void KERNEL(float_product)(const Product *product)
+{
+    run_product(product);
+}
+
+void KERNEL(narrow_float_product)(const Product *product)
+{
+    run_narrow_product(product);
+}

@@ -1,0 +1,22 @@
+/* Products of 8-bit integers that are held as int16. The instruction that multiplies bytes without
+ * VNNI adds two products in 16 bits, which can saturate; this one adds them in 32. */
+#include "ops/fast/kernels/vector.h"
+
+#define WORD_KIND WORD_PAIR
+
+INLINE Vector add_words(Vector sums, Vector a, Vector b)
+{
+    return (Vector)add_pairs((Ints)sums, (Ints)a, (Ints)b);
+}
+
+#include "ops/fast/kernels/gemm.h"
+
+void KERNEL(pair_product)(const Product *product)
+{
+    run_product(product);
+}
+
+void KERNEL(narrow_pair_product)(const Product *product)
+{
+    run_narrow_product(product);
+}

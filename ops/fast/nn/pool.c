@@ -1,0 +1,216 @@
+/* MaxPool and AveragePool, over channels-last pixels. */
+#include "ops/nn/pool.h"
+
+#include <math.h>
+
+#include "ops/fast/conv/indirection.h"
+#include "ops/fast/match/quantized.h"
+
+enum { BLOCK_PIXELS = 32 };
+
+typedef struct {
+    const Kernels *kernels;
+    const Pooling *pooling;
+    Sweep sweep;
+    Type type;
+    Pixels input;
+    char *output;
+    int64_t output_pitch, pixels;
+    ThreadScratch scratch;
+} PoolStep;
+
+/* The padding counts if the model says so, but never the overhang that ceil_mode adds beyond it. */
+static float average_factor(const Pooling *pooling, int64_t pixel)
+{
+    const Window *window = &pooling->window;
+    int64_t position[SWEEP_RANK], count = 1;
+    position_of(pixel % window->output_size, window->output, window->rank, position);
+    for (int axis = 0; axis < window->rank; axis++) {
+        int64_t before = pooling->count_include_pad ? window->pad_begin[axis] : 0;
+        int64_t after = pooling->count_include_pad ? window->pad_end[axis] : 0;
+        Interval taps = steps_inside(window_reach(window, axis, position[axis], 0) + before,
+                                     window->dilation[axis], window->kernel[axis],
+                                     before + window->input[axis] + after);
+        count *= max_int(taps.end - taps.begin, 0);
+    }
+    return 1 / (float)count;
+}
+
+static void run_pixels(const PoolStep *step, const Band *band, int64_t first, int64_t end,
+                       int thread)
+{
+    const void **pointers = scratch_of(&step->scratch, thread);
+    Pixels input = step->input;
+    input.first = band->input ? band->input : input.first;
+    char *output = band->output ? band->output : step->output;
+    for (; first < end; first += BLOCK_PIXELS) {
+        PoolBlock block = {pointers,
+                           step->sweep.tap_count,
+                           min_int(end - first, BLOCK_PIXELS),
+                           step->pooling->channels,
+                           output + first * step->output_pitch * (int64_t)type_size(step->type),
+                           step->output_pitch};
+        sweep_pointers(&step->sweep, input, first, block.pixels, pointers);
+        if (step->pooling->kind == POOL_MAX) {
+            step->kernels->max_pool(&block, step->type);
+            continue;
+        }
+        float factors[BLOCK_PIXELS];
+        for (int64_t i = 0; i < block.pixels; i++)
+            factors[i] = average_factor(step->pooling, first + i);
+        step->kernels->average_pool(&block, factors);
+    }
+}
+
+static void run_band(const void *parameters, const Band *band, int thread)
+{
+    const PoolStep *step = parameters;
+    int64_t width = step->sweep.grid[2];
+    run_pixels(step, band, band->first * width, (band->first + band->count) * width, thread);
+}
+
+static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+{
+    const PoolStep *step = context;
+    run_pixels(step, &(Band){0}, begin * BLOCK_PIXELS, min_int(end * BLOCK_PIXELS, step->pixels),
+               thread);
+}
+
+static int64_t pixel_cost(const PoolStep *step)
+{
+    return step->sweep.tap_count * (step->pooling->channels / 8 + 2);
+}
+
+static Status run_pool(void *parameters, int threads)
+{
+    const PoolStep *step = parameters;
+    parallel_for(threads, divide_up(step->pixels, BLOCK_PIXELS), BLOCK_PIXELS * pixel_cost(step),
+                 run_blocks, parameters);
+    return STATUS_OK;
+}
+
+/* The largest of some dequantised values is the largest integer, dequantised. So between a
+ * DequantizeLinear and a QuantizeLinear that undo each other, MaxPool can work on the integers. */
+static const Call *undoing_quantize(const Plan *plan, const Call *call, int *input)
+{
+    Quantized source, target;
+    const Call *quantize = plan_sole_reader(plan, output_value(call));
+    if (!is_dequantize(plan_producer(plan, *input), &source) ||
+        !is_quantize(plan, quantize, &target) || !same_parameters(plan, &source, &target) ||
+        plan_tensor(plan, source.values)->type != quantize->out[0].type)
+        return NULL;
+    *input = source.values;
+    return quantize;
+}
+
+/* Whether some window has nothing but padding under it. */
+static bool has_empty_window(const Window *window)
+{
+    for (int axis = 0; axis < window->rank; axis++)
+        if (window->dilation[axis] > window->input[axis] ||
+            window_reach(window, axis, 0, window->kernel[axis] - 1) < 0 ||
+            window_reach(window, axis, window->output[axis] - 1, 0) >= window->input[axis])
+            return true;
+    return false;
+}
+
+static Status plan_padding(Plan *plan, PoolStep *step, Type type)
+{
+    double neutral = step->pooling->kind == POOL_AVERAGE ? 0
+                     : is_byte(type) ? type_lowest(type) + storage_offset(type, step->type)
+                                     : -INFINITY;
+    size_t size = type_size(step->type);
+    char *padding;
+    TRY_ALLOCATE(padding, plan_allocate(plan, (size_t)step->pooling->channels, size));
+    for (int64_t c = 0; c < step->pooling->channels; c++)
+        convert_elements(step->type, padding + (size_t)c * size, TYPE_FLOAT64, &neutral, 1);
+    step->input.padding = padding;
+    return STATUS_OK;
+}
+
+static Status plan_pool(Plan *plan, const Pooling *pooling, const Window *window, Type type,
+                        const View *to, const View *from)
+{
+    PoolStep *step;
+    Layout layout = layout_channels_last(to->shape.rank);
+    Type stored = to->type;
+    TRY_ALLOCATE(step,
+                 plan_step(plan, is_byte(type) ? "pool int8" : "pool", run_pool, sizeof *step, 0));
+    *step = (PoolStep){plan_kernels(plan),
+                       pooling,
+                       .type = stored,
+                       .input.pitch = view_pitch(from, &layout) * (int64_t)type_size(stored),
+                       .output_pitch = view_pitch(to, &layout),
+                       .pixels = pooling->batch * window->output_size};
+    plan_bind(plan, &step->input.first, from);
+    plan_bind(plan, &step->output, to);
+    plan_thread_scratch(plan, &step->scratch, (size_t)window->taps * BLOCK_PIXELS * sizeof(void *));
+    TRY(plan_padding(plan, step, type));
+    TRY(sweep_create(plan, window, &step->sweep));
+
+    Banding banding = {.run = run_band,
+                       .input = &step->input.first,
+                       .output = &step->output,
+                       .row_cost = window->output[2] * pixel_cost(step),
+                       .light = true};
+    if (window_banding(window, pooling->batch, step->input.pitch,
+                       step->output_pitch * (int64_t)type_size(stored), &banding))
+        plan_offer_bands(plan, &banding);
+    return STATUS_OK;
+}
+
+/* The largest in a window is the largest of those in its rows. */
+static bool is_worth_separating(const Window *window)
+{
+    int64_t rows = window->kernel[0] * window->kernel[1];
+    double row_taps =
+        (double)window->kernel[2] * (double)window->stride[0] * (double)window->stride[1];
+    return 2 * (row_taps + (double)rows) < (double)window->taps;
+}
+
+static void make_identity(Window *window, int axis, int64_t length)
+{
+    window->input[axis] = window->output[axis] = length;
+    window->kernel[axis] = window->stride[axis] = window->dilation[axis] = 1;
+    window->pad_begin[axis] = window->pad_end[axis] = 0;
+    window->taps = window->kernel[0] * window->kernel[1] * window->kernel[2];
+    window->output_size = window->output[0] * window->output[1] * window->output[2];
+}
+
+Status lower_pool(Plan *plan, Call *call)
+{
+    const Pooling *pooling = call->state;
+    int input = input_value(call, 0), output = output_value(call);
+    Type type = call->out[0].type;
+    if (!(is_single(type) || is_byte(type)) || has_output(call, 1) ||
+        !window_suits_sweep(&pooling->window) || has_empty_window(&pooling->window))
+        return STATUS_OK;
+    const Call *quantize = pooling->kind == POOL_MAX ? undoing_quantize(plan, call, &input) : NULL;
+    if (quantize) {
+        plan_absorb(plan, call);
+        plan_absorb(plan, quantize);
+        output = output_value(quantize);
+        type = quantize->out[0].type;
+    }
+
+    Layout layout = layout_channels_last(pooling->window.rank + 2);
+    Type stored = is_byte(type) ? storage_type(plan, input) : TYPE_FLOAT32;
+    View from, to;
+    TRY(plan_view_as(plan, input, stored, layout, &from));
+    TRY(fast_output(plan, output, stored, layout, &to));
+
+    Window window = window_of_sweep_rank(&pooling->window);
+    if (pooling->kind == POOL_MAX && is_worth_separating(&window)) {
+        View half;
+        Window along_rows = window;
+        Shape shape = from.shape;
+        shape.dims[shape.rank - 1] = window.output[2];
+        TRY(plan_new_view(plan, stored, &shape, layout, &half));
+        make_identity(&along_rows, 0, window.input[0]);
+        make_identity(&along_rows, 1, window.input[1]);
+        TRY(plan_pool(plan, pooling, &along_rows, type, &half, &from));
+        make_identity(&window, 2, window.output[2]);
+        from = half;
+    }
+    return plan_pool(plan, pooling, &window, type, &to, &from);
+}
