@@ -15,7 +15,7 @@ $(COMMAND_OBJECTS): FILE_CFLAGS += $(COMMAND_CFLAGS)
 $(BUILD)/karat: $(COMMAND_OBJECTS) $(BUILD)/libkarat.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COMMAND_LIBS) $(LIBRARY_LIBS) -o $@
 
-FUZZ_OBJECTS_npy = $(patsubst %,$(BUILD)/objects/tools/%.o,files/npy cli/message cli/text) \
+FUZZ_OBJECTS_npy = $(patsubst %,$(BUILD)/objects/tools/%.o,formats/npy cli/message cli/text) \
                    $(BUILD)/libkarat.a
 
 docs/operators.md: $(BUILD)/karat

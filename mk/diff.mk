@@ -1,11 +1,10 @@
 # The style and the script of the page that `karat diff --html` writes are built into the command.
 
-$(BUILD)/objects/tools/diff/page.o: tools/diff/page.css tools/diff/page.js
+$(BUILD)/objects/tools/render/diff/page.o: tools/render/diff/page.css tools/render/diff/page.js
 
 # For `make fuzz FUZZ=dump` and `FUZZ=bundle`: the command without its entry points.
-READER_FOLDERS := $(addprefix $(BUILD)/objects/tools/,cli files model images diff golden)
-READER_OBJECTS = $(filter-out %/diff.o %/golden.o %/verify.o,\
-                   $(filter $(addsuffix /%,$(READER_FOLDERS)),$(COMMAND_OBJECTS)))
+READER_FOLDERS := $(addprefix $(BUILD)/objects/tools/,cli formats model render)
+READER_OBJECTS = $(filter $(addsuffix /%,$(READER_FOLDERS)),$(COMMAND_OBJECTS))
 FUZZ_OBJECTS_bundle = $(READER_OBJECTS) $(BUILD)/libkarat.a
 FUZZ_OBJECTS_dump = $(BUILD)/objects/tests/support/exercise.o $(FUZZ_OBJECTS_bundle)
 FUZZ_LIBS_bundle = $(COMMAND_LIBS)

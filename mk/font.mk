@@ -5,7 +5,7 @@ FONT ?= $(firstword $(wildcard $(addsuffix /DejaVuSans-Bold.ttf,/usr/share/fonts
                     /usr/share/fonts/truetype/dejavu/DejaVuSans-Bold.ttf)
 
 COMMAND_CFLAGS += -DFONT_FILE='"$(FONT)"'
-$(BUILD)/objects/tools/images/font.o: $(FONT)
+$(BUILD)/objects/tools/render/font.o: $(FONT)
 
 %/DejaVuSans-Bold.ttf:
 	$(error DejaVuSans-Bold.ttf is missing: run tools/setup.sh, or give FONT=FILE)

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "tests/fuzz/scratch_file.h"
-#include "tools/files/file.h"
-#include "tools/golden/audit.h"
+#include "tools/formats/file.h"
+#include "tools/model/audit.h"
 
 static void link_fixture(void)
 {

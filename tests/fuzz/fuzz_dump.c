@@ -4,8 +4,8 @@
 
 #include "tests/fuzz/scratch_file.h"
 #include "tests/support/exercise.h"
-#include "tools/diff/map.h"
-#include "tools/diff/report.h"
+#include "tools/formats/name_map.h"
+#include "tools/render/diff/report.h"
 
 static void judge(karat_session *session, const TheirDump *dump, const char *map)
 {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/files/npy.h"
+#include "tools/formats/npy.h"
 
 static bool are_equal(const karat_tensor *a, const karat_tensor *b)
 {

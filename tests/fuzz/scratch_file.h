@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "tools/cli/text.h"
-#include "tools/files/scratch.h"
+#include "tools/formats/scratch.h"
 
 /* It goes when the process does. */
 static inline const char *scratch_folder(void)

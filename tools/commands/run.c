@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "tools/command.h"
-#include "tools/diff/precision.h"
-#include "tools/files/dump.h"
+#include "tools/formats/dump.h"
 #include "tools/model/inputs.h"
 #include "tools/model/session.h"
 #include "tools/model/summary.h"
+#include "tools/render/diff/precision.h"
 
 typedef struct {
     InputOptions inputs;

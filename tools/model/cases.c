@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "tools/cli/message.h"
-#include "tools/files/json_file.h"
+#include "tools/formats/json_file.h"
 
 static bool is_data_set(const char *path)
 {

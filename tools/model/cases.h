@@ -5,7 +5,7 @@
 #ifndef KARAT_TOOLS_MODEL_CASES_H
 #define KARAT_TOOLS_MODEL_CASES_H
 
-#include "tools/files/tensors.h"
+#include "tools/formats/tensors.h"
 #include "tools/model/compare.h"
 
 /* Adds each folder at or below `root` that has a data set. Finding none is an error. */

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "tools/cli/message.h"
-#include "tools/images/image.h"
 #include "tools/model/values.h"
+#include "tools/render/image.h"
 
 const Option input_options[] = {
     {"-i, --input [NAME=]FILE...",

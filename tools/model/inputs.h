@@ -3,8 +3,8 @@
 #define KARAT_TOOLS_MODEL_INPUTS_H
 
 #include "tools/cli/options.h"
-#include "tools/files/tensors.h"
-#include "tools/images/preprocess.h"
+#include "tools/formats/tensors.h"
+#include "tools/model/preprocess.h"
 
 /* Zeros are the defaults. */
 typedef struct {

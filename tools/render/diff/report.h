@@ -1,0 +1,17 @@
+/* The results of a diff: as a table, as JSON and as a page. */
+#ifndef KARAT_TOOLS_RENDER_DIFF_REPORT_H
+#define KARAT_TOOLS_RENDER_DIFF_REPORT_H
+
+#include <karat.h>
+#include <stdbool.h>
+
+#include "tools/cli/json.h"
+
+void print_tensor_table(const karat_diff *diff, const karat_diff_report *report);
+json_t *report_json(const karat_diff *diff, const karat_diff_report *report);
+
+/* page.c */
+bool write_page(const char *path, const char *title, const karat_diff *diff,
+                const karat_diff_report *report);
+
+#endif
