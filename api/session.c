@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "api/internal.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/fast/backend.h"
 
 static Status set_up(karat_session *session)

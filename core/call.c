@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 int call_output_slots(const Call *call)
 {

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "core/machine.h"
 #include "core/sanitizer.h"
+#include "core/system/machine.h"
 
 /* Blocks this large are mapped directly: they then return to the system when freed, and can lie on
  * huge pages, which spares the kernels most of their TLB misses and page faults. */

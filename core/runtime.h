@@ -3,7 +3,7 @@
 #define KARAT_CORE_RUNTIME_H
 
 #include "core/graph.h"
-#include "core/machine.h"
+#include "core/system/machine.h"
 #include "core/weight_cache.h"
 
 typedef struct Call Call;

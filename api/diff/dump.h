@@ -2,8 +2,8 @@
 #ifndef KARAT_API_DIFF_DUMP_H
 #define KARAT_API_DIFF_DUMP_H
 
-#include "api/diff/text.h"
 #include "api/karat.h"
+#include "api/text.h"
 #include "core/graph.h"
 
 typedef struct {

@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "api/diff/diff.h"
-#include "api/diff/export.h"
-#include "api/diff/staging.h"
+#include "api/golden/staging.h"
 #include "core/identity.h"
+#include "onnx/export.h"
 
 typedef struct {
     karat_diff *diff;
@@ -48,8 +48,8 @@ static Status write_model(Extraction *extraction)
 {
     void *bytes;
     size_t size;
-    TRY(export_model(&extraction->part, extraction->diff->session->model->onnx.ir_version, &bytes,
-                     &size));
+    TRY(export_model(&extraction->part, extraction->diff->session->model->onnx.ir_version,
+                     KARAT_VERSION, &bytes, &size));
     Status status =
         staging_write(&extraction->staging, "model.onnx", (Span){0}, (Span){bytes, size});
     memory_free(bytes);

@@ -3,7 +3,7 @@
 #ifndef KARAT_API_DIFF_LANES_H
 #define KARAT_API_DIFF_LANES_H
 
-#include "api/diff/subject.h"
+#include "api/subject.h"
 
 typedef struct {
     Runtime *runtime;

@@ -5,7 +5,7 @@
 
 #include "api/diff/lanes.h"
 #include "api/diff/score.h"
-#include "api/diff/text.h"
+#include "api/text.h"
 
 enum { WIDE, NARROW, ALONE, LANE_COUNT };
 enum { SHOWN_LAYERS = 5 };

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "core/plan/internal.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 enum { MOST_LINKS = 6, LONGEST_NAME = 160 };
 

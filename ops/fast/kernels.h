@@ -4,7 +4,7 @@
 #ifndef KARAT_OPS_FAST_KERNELS_H
 #define KARAT_OPS_FAST_KERNELS_H
 
-#include "core/machine.h"
+#include "core/system/machine.h"
 #include "core/tensor.h"
 
 /* ---- Activations */

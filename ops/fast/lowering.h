@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/planner.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/fast/kernels.h"
 
 typedef Status Driver(Plan *plan, Call *call);

@@ -1,7 +1,7 @@
 #include "ops/quant/wrapped.h"
 
 #include "core/call.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 #include "ops/shape/indexing.h"
 #include "ops/table.h"
 

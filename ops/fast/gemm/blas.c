@@ -20,7 +20,7 @@ bool blas_multiply_doubles(const DoubleProduct *product)
 #include <omp.h>
 #include <string.h>
 
-#include "core/room.h"
+#include "core/system/room.h"
 
 extern const Kernels kernels_portable;
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "core/plan/internal.h"
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 /* Lies at the start of what it describes. */
 typedef struct Mapping {

@@ -13,8 +13,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/machine.h"
 #include "core/memory.h"
+#include "core/system/machine.h"
 #include "guards.h"
 #include "values.h"
 

@@ -1,4 +1,4 @@
-#include "api/diff/text.h"
+#include "api/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>

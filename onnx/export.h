@@ -1,6 +1,6 @@
 /* Part of a graph, back as an ONNX file. */
-#ifndef KARAT_API_DIFF_EXPORT_H
-#define KARAT_API_DIFF_EXPORT_H
+#ifndef KARAT_ONNX_EXPORT_H
+#define KARAT_ONNX_EXPORT_H
 
 #include "core/runtime.h"
 
@@ -17,6 +17,7 @@ typedef struct {
 } GraphPart;
 
 /* Pass `*bytes` to memory_free. */
-Status export_model(const GraphPart *part, int64_t ir_version, void **bytes, size_t *size);
+Status export_model(const GraphPart *part, int64_t ir_version, const char *karat_version,
+                    void **bytes, size_t *size);
 
 #endif

@@ -1,11 +1,11 @@
 /* The files of a golden bundle, and their entries in its manifest. docs/golden.md has the format.
  */
-#ifndef KARAT_API_DIFF_BUNDLE_FILES_H
-#define KARAT_API_DIFF_BUNDLE_FILES_H
+#ifndef KARAT_API_GOLDEN_BUNDLE_FILES_H
+#define KARAT_API_GOLDEN_BUNDLE_FILES_H
 
-#include "api/diff/staging.h"
-#include "api/diff/text.h"
+#include "api/golden/staging.h"
 #include "api/internal.h"
+#include "api/text.h"
 
 #define MANIFEST "manifest.json"
 #define SIGNATURE "karat-golden"

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "api/diff/bundle_files.h"
-#include "api/diff/subject.h"
+#include "api/golden/bundle_files.h"
+#include "api/subject.h"
 
 enum { FORMAT_VERSION = 1, LONGEST_STEM = 120 };
 static const char *const format_names[] = {

@@ -1,9 +1,8 @@
 /* The messages borrow the graph's names and data, which protobuf-c takes without const. */
-#include "api/diff/export.h"
+#include "onnx/export.h"
 
 #include <string.h>
 
-#include "api/karat.h"
 #include "onnx/tensor.h"
 
 typedef struct {
@@ -229,14 +228,15 @@ static Status export_part(Exporter *exporter, const GraphPart *part)
     return declare(exporter, graph, &part->output, &proto->output[proto->n_output++]);
 }
 
-Status export_model(const GraphPart *part, int64_t ir_version, void **bytes, size_t *size)
+Status export_model(const GraphPart *part, int64_t ir_version, const char *karat_version,
+                    void **bytes, size_t *size)
 {
     enum { INITIALIZERS_APART = 4 }; /* before this version, they must be inputs too */
     Exporter exporter = {.model = ONNX__MODEL__INIT};
     exporter.model.has_ir_version = true;
     exporter.model.ir_version = max_int(ir_version, INITIALIZERS_APART);
     exporter.model.producer_name = "karat";
-    exporter.model.producer_version = KARAT_VERSION;
+    exporter.model.producer_version = (char *)karat_version;
     Status status = export_part(&exporter, part);
     if (status == STATUS_OK)
         status = wire_encode(&exporter.model.base, bytes, size);

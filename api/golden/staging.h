@@ -1,6 +1,6 @@
 /* A folder that appears whole or not at all: it is filled under a hidden name, then renamed. */
-#ifndef KARAT_API_DIFF_STAGING_H
-#define KARAT_API_DIFF_STAGING_H
+#ifndef KARAT_API_GOLDEN_STAGING_H
+#define KARAT_API_GOLDEN_STAGING_H
 
 #include "core/graph.h"
 #include "onnx/value_file.h"

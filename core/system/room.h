@@ -1,7 +1,7 @@
 /* libgomp exits when it cannot start a thread, and OpenBLAS hangs when it cannot map a buffer.
  * These try first, and give back what they took. */
-#ifndef KARAT_CORE_ROOM_H
-#define KARAT_CORE_ROOM_H
+#ifndef KARAT_CORE_SYSTEM_ROOM_H
+#define KARAT_CORE_SYSTEM_ROOM_H
 
 #include <stdbool.h>
 #include <stddef.h>

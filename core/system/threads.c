@@ -1,10 +1,10 @@
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 #include <fenv.h>
 #include <omp.h>
 #include <pthread.h>
 
-#include "core/room.h"
+#include "core/system/room.h"
 #include "core/tensor.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* What this machine offers. */
-#ifndef KARAT_CORE_MACHINE_H
-#define KARAT_CORE_MACHINE_H
+#ifndef KARAT_CORE_SYSTEM_MACHINE_H
+#define KARAT_CORE_SYSTEM_MACHINE_H
 
 #include <stdbool.h>
 #include <stddef.h>

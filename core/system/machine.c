@@ -1,4 +1,4 @@
-#include "core/machine.h"
+#include "core/system/machine.h"
 
 #include <limits.h>
 #include <math.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/cgroup.h"
+#include "core/system/cgroup.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -1,4 +1,4 @@
-#include "api/diff/bundle_files.h"
+#include "api/golden/bundle_files.h"
 
 #include <stdio.h>
 

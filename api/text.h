@@ -1,6 +1,6 @@
 /* Text that grows, for reports and manifests. */
-#ifndef KARAT_API_DIFF_TEXT_H
-#define KARAT_API_DIFF_TEXT_H
+#ifndef KARAT_API_TEXT_H
+#define KARAT_API_TEXT_H
 
 #include "core/memory.h"
 

@@ -1,10 +1,10 @@
-#include "core/room.h"
+#include "core/system/room.h"
 
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "core/threads.h"
+#include "core/system/threads.h"
 
 static bool is_capped(int resource)
 {

@@ -1,6 +1,6 @@
 /* Threads. All of the library's parallelism is this one loop. */
-#ifndef KARAT_CORE_THREADS_H
-#define KARAT_CORE_THREADS_H
+#ifndef KARAT_CORE_SYSTEM_THREADS_H
+#define KARAT_CORE_SYSTEM_THREADS_H
 
 #include <stdint.h>
 

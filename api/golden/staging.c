@@ -1,4 +1,4 @@
-#include "api/diff/staging.h"
+#include "api/golden/staging.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/diff/text.h"
+#include "api/text.h"
 
 enum { OPEN_FOLDERS = 16 }; /* the descriptors that a walk may hold */
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "api/diff/bundle_files.h"
+#include "api/golden/bundle_files.h"
 
 typedef struct {
     const char *folder;

@@ -1,6 +1,6 @@
 /* A model with its inputs, borrowed from a session for runs of another kind than its own. */
-#ifndef KARAT_API_DIFF_SUBJECT_H
-#define KARAT_API_DIFF_SUBJECT_H
+#ifndef KARAT_API_SUBJECT_H
+#define KARAT_API_SUBJECT_H
 
 #include "api/internal.h"
 

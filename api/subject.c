@@ -1,4 +1,4 @@
-#include "api/diff/subject.h"
+#include "api/subject.h"
 
 Status subject_feed(Subject *subject, int value, const Tensor *tensor)
 {
