@@ -1,9 +1,9 @@
 /* The operator table as users see it: one entry for each name, whatever its versions. */
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/internal.h"
+#include "core/system/lock.h"
 #include "ops/fast/backend.h"
 #include "ops/table.h"
 
@@ -11,7 +11,7 @@ enum { CAPACITY = 512 }; /* a test checks that every operator is listed */
 
 static karat_operator_info entries[CAPACITY];
 static size_t entry_count;
-static pthread_once_t listed = PTHREAD_ONCE_INIT;
+static atomic_bool listed;
 
 static int compare_entries(const void *left, const void *right)
 {
@@ -50,7 +50,7 @@ static void list_operators(void)
 
 size_t karat_operator_count(void)
 {
-    pthread_once(&listed, list_operators);
+    run_once(&listed, list_operators);
     return entry_count;
 }
 

@@ -127,7 +127,7 @@ Status session_feed_empty_optionals(karat_session *session)
 void session_start_clock(karat_session *session)
 {
     atomic_store(&session->runtime.cancelled, false);
-    session->runtime.deadline = session->time_limit > 0 ? runtime_now() + session->time_limit : 0;
+    session->runtime.deadline = session->time_limit > 0 ? clock_seconds() + session->time_limit : 0;
 }
 
 static Status run(karat_session *session)

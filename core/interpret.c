@@ -111,7 +111,7 @@ static Status run_node(Frame *frame, int index)
     const Node *node = &frame->graph->nodes[index];
     const Observer *observer = &frame->runtime->observer;
     TRY(runtime_poll(frame->runtime));
-    double start = observer->step ? runtime_now() : 0;
+    double start = observer->step ? clock_seconds() : 0;
 
     Call call = {0};
     Status status = node_error(frame->graph, node, compute(frame, node, &call));
@@ -121,7 +121,7 @@ static Status run_node(Frame *frame, int index)
     if (status == STATUS_OK && observer->step && frame->runtime->depth == 0)
         observer->step(observer->context,
                        &(StepReport){node->name, node->op_type, planned ? "subgraph" : "reference",
-                                     !planned, 2 * call.multiply_adds, runtime_now() - start});
+                                     !planned, 2 * call.multiply_adds, clock_seconds() - start});
     if (status == STATUS_OK)
         status = finish_call(frame, index, &call);
     call_release(&call);

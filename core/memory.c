@@ -2,14 +2,11 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "core/sanitizer.h"
 #include "core/system/machine.h"
+#include "core/system/pages.h"
 
-/* Blocks this large are mapped directly: they then return to the system when freed, and can lie on
- * huge pages, which spares the kernels most of their TLB misses and page faults. */
-enum { HUGE_PAGE = 2 << 20 };
 #define MAP_DIRECTLY_FROM (UNDER_ADDRESS_SANITIZER ? SIZE_MAX : (size_t)HUGE_PAGE)
 
 /* Lies in the cache line before each allocation. */
@@ -54,17 +51,11 @@ static void *system_allocate(size_t bytes)
         void *block;
         return posix_memalign(&block, CACHE_LINE, bytes) == 0 ? block : NULL;
     }
-    /* Map a huge page too much, and trim the front so that the block starts on one. */
-    char *start =
-        mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED)
-        return NULL;
-    size_t lead = -(uintptr_t)start % HUGE_PAGE;
-    if (lead > 0)
-        munmap(start, lead);
-    madvise(start + lead, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    ((Header *)(start + lead))->mapped = bytes + HUGE_PAGE - lead;
-    return start + lead;
+    size_t length;
+    Header *header = pages_allocate(bytes, &length);
+    if (header)
+        header->mapped = length;
+    return header;
 }
 
 void *memory_allocate(size_t count, size_t size)
@@ -107,5 +98,5 @@ void memory_free(void *memory)
     if (header->bytes < MAP_DIRECTLY_FROM)
         free(header);
     else
-        munmap(header, header->mapped);
+        pages_free(header, header->mapped);
 }

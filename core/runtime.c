@@ -2,23 +2,15 @@
 #include "core/runtime.h"
 
 #include <fenv.h>
-#include <time.h>
 
 #include "core/operator.h"
 #include "core/plan.h"
-
-double runtime_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 Status runtime_poll(Runtime *runtime)
 {
     if (runtime->cancelled)
         return fail(STATUS_CANCELLED, "the run was cancelled");
-    if (runtime->deadline > 0 && runtime_now() > runtime->deadline)
+    if (runtime->deadline > 0 && clock_seconds() > runtime->deadline)
         return fail(STATUS_LIMIT, "the run passed its time limit");
     return STATUS_OK;
 }

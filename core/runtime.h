@@ -3,6 +3,7 @@
 #define KARAT_CORE_RUNTIME_H
 
 #include "core/graph.h"
+#include "core/system/clock.h"
 #include "core/system/machine.h"
 #include "core/weight_cache.h"
 
@@ -66,7 +67,7 @@ typedef struct Runtime {
     const Backend *backend; /* NULL: reference kernels only */
     WeightCache *weights;   /* the model's */
     Observer observer;
-    double deadline; /* on the clock of runtime_now; 0 for none */
+    double deadline; /* as clock_seconds counts; 0 for none */
     atomic_bool cancelled;
 
     uint64_t turn; /* tells the turns of loops apart, so that each draws other random numbers */
@@ -95,7 +96,6 @@ Status interpret(Runtime *runtime, const Graph *graph, const Binding *given, int
 /* Fails if the run was cancelled or has passed its deadline. */
 Status runtime_poll(Runtime *runtime);
 
-double runtime_now(void); /* seconds, monotonic */
 void runtime_release(Runtime *runtime);
 
 #endif

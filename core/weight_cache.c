@@ -1,31 +1,14 @@
 #include "core/weight_cache.h"
 
-#include <pthread.h>
 #include <stdlib.h>
+
+#include "core/system/lock.h"
 
 /* An open-addressed table, at most half full. Identities are hashes already, and never 0. */
 struct WeightCache {
     PackedWeights *slots;
     size_t capacity, count;
 };
-
-/* One lock for all caches: it is held for a moment, and fork can then take it on their behalf. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-
-static void lock(void)
-{
-    pthread_mutex_lock(&mutex);
-}
-
-static void unlock(void)
-{
-    pthread_mutex_unlock(&mutex);
-}
-
-__attribute__((constructor)) static void hold_lock_across_fork(void)
-{
-    pthread_atfork(lock, unlock, unlock);
-}
 
 WeightCache *weight_cache_create(void)
 {
@@ -52,10 +35,10 @@ static PackedWeights *slot_for(const WeightCache *cache, uint64_t identity)
 
 const void *weight_cache_find(WeightCache *cache, uint64_t identity, size_t bytes)
 {
-    lock();
+    library_lock();
     const PackedWeights *slot = cache->capacity ? slot_for(cache, identity) : NULL;
     const void *data = slot && slot->identity && slot->bytes == bytes ? slot->data : NULL;
-    unlock();
+    library_unlock();
     return data;
 }
 
@@ -75,7 +58,7 @@ static Status make_room(WeightCache *cache)
 
 Status weight_cache_add(WeightCache *cache, const PackedWeights *weights)
 {
-    lock();
+    library_lock();
     Status status = make_room(cache);
     PackedWeights *slot = status == STATUS_OK ? slot_for(cache, weights->identity) : NULL;
     if (slot && !slot->identity && weights->identity) {
@@ -83,7 +66,7 @@ Status weight_cache_add(WeightCache *cache, const PackedWeights *weights)
         buffer_retain(weights->storage);
         cache->count++;
     }
-    unlock();
+    library_unlock();
     return status;
 }
 
@@ -95,13 +78,13 @@ static int by_identity(const void *a, const void *b)
 
 Status weight_cache_list(WeightCache *cache, Pool *pool, PackedWeights **entries, size_t *count)
 {
-    lock();
+    library_lock();
     *count = 0;
     *entries = pool_allocate(pool, cache->count, sizeof **entries);
     for (size_t i = 0; *entries && i < cache->capacity; i++)
         if (cache->slots[i].identity)
             (*entries)[(*count)++] = cache->slots[i];
-    unlock();
+    library_unlock();
     if (!*entries)
         return STATUS_NO_MEMORY;
     qsort(*entries, *count, sizeof **entries, by_identity);

@@ -89,7 +89,7 @@ static Status run_steps(const Plan *plan)
     for (int i = 0; i < plan->step_count; i++) {
         const Step *step = &plan->steps[i];
         TRY(runtime_poll(runtime));
-        double start = timed ? runtime_now() : 0;
+        double start = timed ? clock_seconds() : 0;
         Status status = step->run(step->parameters, plan->threads);
         if (status != STATUS_OK)
             return status == STATUS_CANCELLED ? status
@@ -97,7 +97,7 @@ static Status run_steps(const Plan *plan)
         if (timed)
             observer->step(observer->context,
                            &(StepReport){step->node->name, step->node->op_type, step->kernel,
-                                         step->reference, step->flops, runtime_now() - start});
+                                         step->reference, step->flops, clock_seconds() - start});
     }
     return STATUS_OK;
 }

@@ -26,8 +26,9 @@ const char *isa_name(Isa isa)
 #if defined(__x86_64__)
 static unsigned detect(void)
 {
-    unsigned a = 0, b, c, d, found = 0;
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    unsigned a = 0, b, c = 0, d, found = 0;
+    bool has_f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !has_f16c)
         return found;
     found |= ISA_BIT(ISA_AVX2);
 #ifdef KARAT_EMULATE_AVX512

@@ -8,7 +8,7 @@
 /* Each is a set of kernels. Within an architecture, a later one is preferred. */
 typedef enum {
     ISA_PORTABLE,
-    ISA_AVX2, /* with FMA */
+    ISA_AVX2, /* with FMA and F16C */
     ISA_AVX2_VNNI,
     ISA_AVX512, /* F, BW, DQ and VL */
     ISA_AVX512_VNNI,

@@ -1,8 +1,7 @@
 /* Chooses among the kernels that the build compiled for each instruction set. */
 #include "ops/fast/kernels.h"
 
-#include <pthread.h>
-
+#include "core/system/lock.h"
 #include "ops/fast/gemm/blas.h"
 
 extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
@@ -32,7 +31,7 @@ static void fill_tables(void)
 
 const Kernels *kernels_for(Isa isa)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, fill_tables);
+    static atomic_bool filled;
+    run_once(&filled, fill_tables);
     return &tables[isa];
 }

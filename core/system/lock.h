@@ -1,0 +1,14 @@
+/* The library's one lock. It is only ever held for a moment, so one is enough, and fork can take it
+ * to leave the child a consistent state. */
+#ifndef KARAT_CORE_SYSTEM_LOCK_H
+#define KARAT_CORE_SYSTEM_LOCK_H
+
+#include <stdatomic.h>
+
+void library_lock(void);
+void library_unlock(void);
+
+/* Calls `fill` under the lock, unless `*done`, which starts as false, says that it has run. */
+void run_once(atomic_bool *done, void (*fill)(void));
+
+#endif
