@@ -26,6 +26,8 @@ build  nettle-dev              pkg-config nettle
 build  fonts-dejavu-core       has_font
 test   libcmocka-dev           pkg-config cmocka
 test   g++                     command -v c++
+test   cmake                   command -v cmake
+test   ffmpeg                  command -v ffmpeg
 test   python3-venv            python3 -c 'import ensurepip, venv'
 lint   python3-venv            python3 -c 'import ensurepip, venv'
 lint   clang-format            command -v clang-format
