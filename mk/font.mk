@@ -8,4 +8,4 @@ COMMAND_CFLAGS += -DFONT_FILE='"$(FONT)"'
 $(BUILD)/objects/tools/render/font.o: $(FONT)
 
 %/DejaVuSans-Bold.ttf:
-	$(error DejaVuSans-Bold.ttf is missing: run tools/setup.sh, or give FONT=FILE)
+	$(if $(wildcard $@),,$(error DejaVuSans-Bold.ttf is missing: run tools/setup.sh, or give FONT=FILE))
