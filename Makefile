@@ -1,4 +1,5 @@
 # `make` builds the library and the command into $(BUILD), and installs nothing.
+# It prints a short line for each file, or with V=1 the commands themselves.
 # The other targets are in mk/, a file for each job.
 
 BUILD ?= build
@@ -14,6 +15,12 @@ JOBS_GIVEN := $(filter -j%,$(shell printenv MAKEFLAGS))
 ifeq ($(MAKELEVEL)$(JOBS_GIVEN)$(filter-out all demo test lint,$(MAKECMDGOALS)),0)
 MAKEFLAGS += -j$(shell nproc 2>/dev/null || echo 1)
 endif
+
+# A recipe's line that starts with $(call say,CC,$<) prints "CC core/graph.c" in place of its
+# command, and one that starts with $(QUIET) prints nothing. `make -s` silences both.
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+QUIET := $(if $(filter 1,$(V)),,@)
+say = $(QUIET)$(if $(QUIET),$(if $(SILENT),,printf '%-5s %s\n' '$(1)' '$(2)' && ))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

@@ -13,7 +13,7 @@ all: $(BUILD)/karat
 $(COMMAND_OBJECTS): FILE_CFLAGS += $(COMMAND_CFLAGS)
 
 $(BUILD)/karat: $(COMMAND_OBJECTS) $(BUILD)/libkarat.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COMMAND_LIBS) $(LIBRARY_LIBS) -o $@
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(COMMAND_LIBS) $(LIBRARY_LIBS) -o $@
 
 FUZZ_OBJECTS_npy = $(patsubst %,$(BUILD)/objects/tools/%.o,formats/npy cli/message cli/text) \
                    $(BUILD)/libkarat.a

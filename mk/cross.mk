@@ -22,7 +22,7 @@ NODE_TESTS = $(VENV)/lib/python*/site-packages/onnx/backend/test/data/node
 $(SAME_BITS): $(BUILD)/objects/tests/cross/same_bits.o $(BUILD)/objects/tests/support/exercise.o \
               $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARY_LIBS) -o $@
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBRARY_LIBS) -o $@
 
 test: $(if $(UNIT),,$(SAME_BITS))
 

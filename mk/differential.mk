@@ -16,11 +16,12 @@ GRAPH_SET = $(GRAPH_FOLDER)/$(SEED)+$(GRAPHS)
 
 $(BUILD)/tests/differential: $(DIFFERENTIAL_OBJECTS) $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=plan_place_regions,--wrap=parallel_for,--wrap=worth_looking_ahead $^ $(LIBRARY_LIBS) -o $@
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) \
+	    -Wl,--wrap=plan_place_regions,--wrap=parallel_for,--wrap=worth_looking_ahead $^ $(LIBRARY_LIBS) -o $@
 
 $(GRAPH_FOLDER)/%/written: $(wildcard tests/fast/random_graphs/*.py) | $(VENV)/installed
-	PYTHONPATH=tests/fast $(VENV)/bin/python -m random_graphs $(@D) $(subst +, ,$*)
-	touch $@
+	$(call say,GEN,$(@D))PYTHONPATH=tests/fast $(VENV)/bin/python -m random_graphs $(@D) $(subst +, ,$*)
+	$(QUIET)touch $@
 
 # Five threads that spin on fewer cores would take minutes.
 differential: $(BUILD)/tests/differential $(GRAPH_SET)/written

@@ -23,7 +23,7 @@ FUZZ_LIBS_compiled = $(FUZZ_LIBS_model)
 
 .SECONDEXPANSION:
 $(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $$(FUZZ_OBJECTS_$$*)
-	$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS_$*) $(LIBRARY_LIBS) -o $@
+	$(call say,LINK,$@)$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS_$*) $(LIBRARY_LIBS) -o $@
 
 fuzz: all
 	$(MAKE) $(VENV)/installed

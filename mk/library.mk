@@ -22,19 +22,19 @@ all: $(BUILD)/libkarat.a $(BUILD)/libkarat.so
 
 $(BUILD)/objects/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(call say,CC,$<)$(CC) $(BASE_CFLAGS) $(FILE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # One relocatable object, so that the archive too exports nothing but karat_*.
 $(BUILD)/libkarat.a: $(LIBRARY_OBJECTS)
-	$(CC) -r -nostdlib $^ -o $(BUILD)/objects/libkarat.o
-	$(OBJCOPY) --localize-hidden $(BUILD)/objects/libkarat.o
-	rm -f $@
-	$(AR) rcs $@ $(BUILD)/objects/libkarat.o
+	$(call say,AR,$@)$(CC) -r -nostdlib $^ -o $(BUILD)/objects/libkarat.o
+	$(QUIET)$(OBJCOPY) --localize-hidden $(BUILD)/objects/libkarat.o
+	$(QUIET)rm -f $@
+	$(QUIET)$(AR) rcs $@ $(BUILD)/objects/libkarat.o
 
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(LIBRARY_LIBS) -o $@
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(LIBRARY_LIBS) -o $@
 
 $(BUILD)/libkarat.so: $(BUILD)/$(SONAME)
-	ln -sf $(SONAME) $@
+	$(QUIET)ln -sf $(SONAME) $@
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

@@ -42,5 +42,5 @@ format: $(VENV)/linters
 	$(VENV)/bin/ruff format --quiet
 
 $(VENV)/linters: tests/requirements-lint.txt $(VENV)/installed
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
+	$(call say,PIP,$<)$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(QUIET)touch $@

@@ -18,12 +18,12 @@ $(BUILD)/objects/tests/%.o: FILE_CFLAGS += -Iapi
 # Linked with the library's objects, so that its internals are visible.
 $(BUILD)/tests/test_%: $(BUILD)/objects/tests/unit/test_%.o $(SUPPORT_OBJECTS) $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LIBRARY_LIBS) -o $@
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(LIBRARY_LIBS) -o $@
 
 $(VENV)/installed: tests/requirements.txt
-	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
+	$(QUIET)test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(call say,PIP,$<)$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(QUIET)touch $@
 
 test: $(UNIT_PROGRAMS) $(if $(PYTEST),all $(VENV)/installed)
 	@KARAT_BUILD=$(abspath $(BUILD)) tests/run.sh $(UNIT_PROGRAMS) \

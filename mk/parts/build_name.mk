@@ -11,4 +11,4 @@ $(BUILD)/generated/build_name.c: $(NAMED_SOURCES)
 
 $(BUILD)/objects/build_name.o: $(BUILD)/generated/build_name.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(call say,CC,$<)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@

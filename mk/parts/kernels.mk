@@ -27,7 +27,8 @@ KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS),$(patsubst ops/fast/kernels/%.c,$
 define KERNEL_RULE
 $$(BUILD)/objects/$(1)/%.o: ops/fast/kernels/%.c
 	@mkdir -p $$(@D)
-	$$(CC) $$(BASE_CFLAGS) $$(CPPFLAGS) $$(patsubst -g,-g1,$$(CFLAGS)) -DKERNEL_SUFFIX=$(1) $$(KERNEL_FLAGS_$(1)) \
+	$$(call say,CC,$$< for $(1))$$(CC) $$(BASE_CFLAGS) $$(CPPFLAGS) $$(patsubst -g,-g1,$$(CFLAGS)) \
+	    -DKERNEL_SUFFIX=$(1) $$(KERNEL_FLAGS_$(1)) \
 	    $$(if $$(filter dot/%,$$*),-DKERNEL_DOT $$(DOT_FLAGS_$(1))) -MMD -MP -c $$< -o $$@
 endef
 $(foreach set,$(KERNEL_SETS),$(eval $(call KERNEL_RULE,$(set))))
