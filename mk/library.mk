@@ -13,6 +13,17 @@ LIBRARY_SOURCES := $(sort $(shell find core ops onnx api -name '*.c' -not -path 
                                        -not -path 'api/python/*'))
 LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/objects/%.o) $(SCHEMA_OBJECTS) $(KERNEL_OBJECTS)
 
+# $(call SETTING,NAME,VALUE,NOTICE) is the rule for a file $(BUILD)/objects/NAME that is written
+# again whenever VALUE changes. It then prints NOTICE, if there is one.
+define SETTING
+ifneq ($$(file < $(BUILD)/objects/$(1)),$(2))
+.PHONY: $(BUILD)/objects/$(1)
+endif
+$(BUILD)/objects/$(1):
+	@mkdir -p $$(@D)
+	@echo $(2) > $$@$(if $(3),; echo '$(strip $(3))' >&2)
+endef
+
 -include mk/parts/*.mk
 
 # GCC leaves these loops scalar at -O2, and every tensor of `exact` passes through them.

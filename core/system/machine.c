@@ -55,11 +55,27 @@ static unsigned detect(void)
 }
 #endif
 
+/* Those whose kernels this build lacks, since its assembler did not know their instruction. */
+static unsigned left_out(void)
+{
+    unsigned sets = 0;
+#ifdef KARAT_NO_DOT_avx2
+    sets |= ISA_BIT(ISA_AVX2_VNNI);
+#endif
+#ifdef KARAT_NO_DOT_avx512
+    sets |= ISA_BIT(ISA_AVX512_VNNI);
+#endif
+#ifdef KARAT_NO_DOT_neon
+    sets |= ISA_BIT(ISA_NEON_DOT);
+#endif
+    return sets;
+}
+
 bool isa_available(Isa isa)
 {
     static _Atomic unsigned available; /* cpuid is slow in a virtual machine */
     if (!available)
-        available = detect() | ISA_BIT(ISA_PORTABLE);
+        available = (detect() & ~left_out()) | ISA_BIT(ISA_PORTABLE);
     return available & ISA_BIT(isa);
 }
 

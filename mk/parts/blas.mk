@@ -12,12 +12,5 @@ LIBRARY_LIBS += $(shell $(BLAS_CONFIG) --libs-only-L openblas 2>/dev/null) -lope
 endif
 
 # Changing BLAS rebuilds what depends on it.
-BLAS_SETTING := $(BUILD)/objects/blas-setting
-$(BUILD)/objects/ops/fast/gemm/blas.o $(BUILD)/objects/tools/startup.o: $(BLAS_SETTING)
-
-ifneq ($(file < $(BLAS_SETTING)),$(BLAS))
-.PHONY: $(BLAS_SETTING)
-endif
-$(BLAS_SETTING):
-	@mkdir -p $(@D)
-	@echo $(BLAS) > $@
+$(BUILD)/objects/ops/fast/gemm/blas.o $(BUILD)/objects/tools/startup.o: $(BUILD)/objects/blas-setting
+$(eval $(call SETTING,blas-setting,$(BLAS)))

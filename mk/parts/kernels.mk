@@ -10,18 +10,35 @@ KERNEL_FLAGS_neon := -DKERNEL_NEON
 DOT_FLAGS_avx512 := -mavx512vnni
 DOT_FLAGS_neon := -march=armv8.2-a+dotprod
 
+# The instruction that the kernels in dot/ need, which an old assembler may not know.
+DOT_INSTRUCTION_avx2 := {vex} vpdpbusd %ymm0, %ymm0, %ymm0
+DOT_INSTRUCTION_avx512 := vpdpbusd %zmm0, %zmm0, %zmm0
+DOT_INSTRUCTION_neon := sdot v0.4s, v0.16b, v0.16b
+
 # For tests on a CPU without AVX-512: its kernels, at their width, over plain C.
 ifeq ($(EMULATE_AVX512),1)
 KERNEL_FLAGS_avx512 := -DKERNEL_AS_AVX512 -Wno-psabi -mavx2
 DOT_FLAGS_avx512 :=
+DOT_INSTRUCTION_avx512 := nop
 BASE_CFLAGS += -DKARAT_EMULATE_AVX512
 endif
 
-# Those in dot/ need an extension for byte products.
+assembles_dot = $(shell echo '__asm__("$(DOT_INSTRUCTION_$(1))");' | \
+                        $(CC) $(DOT_FLAGS_$(1)) -x c -c - -o /dev/null 2>/dev/null && echo $(1))
+DOT_SETS := $(foreach set,$(filter-out portable,$(KERNEL_SETS)),$(call assembles_dot,$(set)))
+NO_DOT_SETS := $(filter-out portable $(DOT_SETS),$(KERNEL_SETS))
+
+# The library neither detects nor links the kernels that were left out.
+DOT_USERS := $(addprefix $(BUILD)/objects/,core/system/machine.o ops/fast/kernels.o)
+$(DOT_USERS): FILE_CFLAGS += $(NO_DOT_SETS:%=-DKARAT_NO_DOT_%)
+$(DOT_USERS): $(BUILD)/objects/no-dot-setting
+$(eval $(call SETTING,no-dot-setting,$(NO_DOT_SETS),$(if $(NO_DOT_SETS),\
+    The assembler is too old for the int8 dot product of $(NO_DOT_SETS): slower kernels replace it.)))
+
 KERNEL_SOURCES := $(wildcard ops/fast/kernels/*.c)
 DOT_SOURCES := $(wildcard ops/fast/kernels/dot/*.c)
 KERNEL_OBJECTS := $(foreach set,$(KERNEL_SETS),$(patsubst ops/fast/kernels/%.c,$(BUILD)/objects/$(set)/%.o, \
-                    $(KERNEL_SOURCES) $(if $(filter portable,$(set)),,$(DOT_SOURCES))))
+                    $(KERNEL_SOURCES) $(if $(filter $(set),$(DOT_SETS)),$(DOT_SOURCES))))
 
 # Variable tracking would double the time that the unrolled kernels take to compile.
 define KERNEL_RULE

@@ -18,14 +18,20 @@ static void fill_tables(void)
 #if defined(__x86_64__)
     tables[ISA_AVX2] = tables[ISA_AVX2_VNNI] = kernels_avx2;
     tables[ISA_AVX512] = tables[ISA_AVX512_VNNI] = kernels_avx512;
+#ifndef KARAT_NO_DOT_avx2
     if (isa_available(ISA_AVX2_VNNI))
         add_quad_kernels_avx2(&tables[ISA_AVX2_VNNI]);
+#endif
+#ifndef KARAT_NO_DOT_avx512
     if (isa_available(ISA_AVX512_VNNI))
         add_quad_kernels_avx512(&tables[ISA_AVX512_VNNI]);
+#endif
 #elif defined(__aarch64__)
     tables[ISA_NEON] = tables[ISA_NEON_DOT] = kernels_neon;
+#ifndef KARAT_NO_DOT_neon
     if (isa_available(ISA_NEON_DOT))
         add_quad_kernels_neon(&tables[ISA_NEON_DOT]);
+#endif
 #endif
 }
 
