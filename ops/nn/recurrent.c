@@ -69,12 +69,14 @@ static double gate_sum(const Walk *walk, int gate, int64_t unit)
     return from_input(walk, gate, unit) + from_state(walk, gate, unit, walk->h);
 }
 
+static double clipped(const Recurrent *layer, double sum)
+{
+    return sum < -layer->clip ? -layer->clip : sum > layer->clip ? layer->clip : sum;
+}
+
 static double squash(const Walk *walk, int activation, double sum)
 {
-    double clip = walk->layer->clip;
-    return activate(&walk->activations[activation].formula, sum < -clip  ? -clip
-                                                            : sum > clip ? clip
-                                                                         : sum);
+    return activate(&walk->activations[activation].formula, clipped(walk->layer, sum));
 }
 
 static void rnn_step(Walk *walk)
@@ -105,26 +107,35 @@ static void gru_step(Walk *walk)
     }
 }
 
-static double lstm_gate(const Walk *walk, int gate, int64_t unit)
+static double lstm_gate(const LstmUnit *unit, int gate, double c)
 {
-    double sum = gate_sum(walk, gate, unit);
-    if (walk->peepholes)
-        sum += walk->peepholes[gate * walk->layer->hidden_size + unit] * walk->c[unit];
-    return squash(walk, 0, sum);
+    double sum = unit->sums[gate];
+    if (unit->peepholes)
+        sum += unit->peepholes[gate * unit->layer->hidden_size] * c;
+    return activate(&unit->activations[0].formula, clipped(unit->layer, sum));
+}
+
+double lstm_update(const LstmUnit *unit, double *c)
+{
+    enum { INPUT, OUTPUT, FORGET, CANDIDATE };
+    double input = lstm_gate(unit, INPUT, *c);
+    double forget = unit->layer->input_forget ? 1 - input : lstm_gate(unit, FORGET, *c);
+    double candidate =
+        activate(&unit->activations[1].formula, clipped(unit->layer, unit->sums[CANDIDATE]));
+    *c = forget * *c + input * candidate;
+
+    /* The output gate peeps at the new cell. */
+    return lstm_gate(unit, OUTPUT, *c) * activate(&unit->activations[2].formula, *c);
 }
 
 static void lstm_step(Walk *walk)
 {
-    enum { INPUT, OUTPUT, FORGET, CANDIDATE };
-    for (int64_t unit = 0; unit < walk->layer->hidden_size; unit++) {
-        double input = lstm_gate(walk, INPUT, unit);
-        double forget = walk->layer->input_forget ? 1 - input : lstm_gate(walk, FORGET, unit);
-        double candidate = squash(walk, 1, gate_sum(walk, CANDIDATE, unit));
-        walk->c[unit] = forget * walk->c[unit] + input * candidate;
-
-        /* The output gate peeps at the new cell. */
-        walk->next_h[unit] =
-            lstm_gate(walk, OUTPUT, unit) * activate(&walk->activations[2].formula, walk->c[unit]);
+    for (int64_t i = 0; i < walk->layer->hidden_size; i++) {
+        LstmUnit unit = {walk->layer, walk->activations,
+                         .peepholes = walk->peepholes ? walk->peepholes + i : NULL};
+        for (int gate = 0; gate < LSTM_GATES; gate++)
+            unit.sums[gate] = gate_sum(walk, gate, i);
+        walk->next_h[i] = lstm_update(&unit, &walk->c[i]);
     }
 }
 
@@ -134,6 +145,10 @@ typedef struct {
     int gates, activation_count;
     const char *activations[MAX_ACTIVATIONS];
 } Cell;
+
+static const Cell rnn = {rnn_step, 1, 1, {"Tanh"}};
+static const Cell gru = {gru_step, 3, 2, {"Sigmoid", "Tanh"}};
+static const Cell lstm = {lstm_step, LSTM_GATES, 3, {"Sigmoid", "Tanh", "Tanh"}};
 
 /* ---- One sequence */
 
@@ -171,10 +186,8 @@ static void walk_sequence(const Call *call, int64_t direction, int64_t sequence,
 {
     const Recurrent *layer = call->state;
     const Cell *cell = call->node->op->details;
-    const Tensor *lengths = optional_input(call, LENGTHS);
-    int64_t length = lengths ? tensor_integer(lengths, sequence) : layer->steps,
-            size = layer->hidden_size;
-    bool backwards = layer->direction == REVERSE || direction == 1;
+    int64_t length = recurrent_length(call, sequence), size = layer->hidden_size;
+    bool backwards = recurrent_goes_backwards(layer, direction);
 
     Walk walk = start_walk(call, direction, scratch);
     int64_t state_row = recurrent_state_row(layer, direction, sequence);
@@ -207,7 +220,7 @@ static void kernel(const Call *call, Tasks tasks)
 
 /* ---- Shapes and checks */
 
-static Status check_lengths(const Call *call)
+Status recurrent_check_lengths(const Call *call)
 {
     const Recurrent *layer = call->state;
     const Tensor *lengths = optional_input(call, LENGTHS);
@@ -221,7 +234,7 @@ static Status check_lengths(const Call *call)
     return STATUS_OK;
 }
 
-static Status read_attributes(Call *call, Recurrent *layer)
+static Status read_attributes(Call *call, const Cell *cell, Recurrent *layer)
 {
     static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
     int direction;
@@ -234,7 +247,6 @@ static Status read_attributes(Call *call, Recurrent *layer)
     layer->clip = attribute_float(call, "clip", INFINITY);
     REQUIRE(layer->clip > 0, "clip is %g, and must be positive", layer->clip);
 
-    const Cell *cell = call->node->op->details;
     layer->gates = cell->gates;
     GateActivation listed[2 * MAX_ACTIVATIONS];
     int each = cell->activation_count, count = (int)layer->directions * each;
@@ -249,8 +261,6 @@ static Status read_attributes(Call *call, Recurrent *layer)
 static Status check_operands(Call *call, const Recurrent *layer, const Shape *state)
 {
     int64_t directions = layer->directions, size = layer->hidden_size, rows = layer->gates * size;
-    TRY(expect_operand(call, WEIGHTS, &(Shape){3, {directions, rows, layer->input_size}}, "W"));
-    TRY(expect_operand(call, RECURRENCE, &(Shape){3, {directions, rows, size}}, "R"));
     TRY(expect_operand(call, BIAS, &(Shape){2, {directions, 2 * rows}}, "the bias"));
     TRY(expect_operand(call, INITIAL_H, state, "initial_h"));
     TRY(expect_operand(call, INITIAL_C, state, "initial_c"));
@@ -262,17 +272,18 @@ static Status check_operands(Call *call, const Recurrent *layer, const Shape *st
     return expect_count(call->in[LENGTHS], layer->batch, "sequence_lens");
 }
 
-static Status prepare(Call *call)
+/* All but the weights. `hidden_axis` is the axis of R that meets the state. */
+static Status prepare_layer(Call *call, const Cell *cell, int hidden_axis)
 {
     const Tensor *x = call->in[0];
     Recurrent *layer = call->state;
     TRY(expect_rank(x, 3, 3, "the input"));
     TRY(expect_rank(call->in[RECURRENCE], 3, 3, "R"));
-    TRY(read_attributes(call, layer));
+    TRY(read_attributes(call, cell, layer));
 
     int64_t steps = layer->steps = x->shape.dims[layer->batch_first ? 1 : 0];
     int64_t batch = layer->batch = x->shape.dims[layer->batch_first ? 0 : 1];
-    int64_t size = layer->hidden_size = call->in[RECURRENCE]->shape.dims[2];
+    int64_t size = layer->hidden_size = call->in[RECURRENCE]->shape.dims[hidden_axis];
     layer->input_size = x->shape.dims[2];
     REQUIRE(layer->input_size > 0, "the input has no features");
     REQUIRE(attribute_int(call, "hidden_size", size) == size,
@@ -299,16 +310,26 @@ static Status prepare(Call *call)
     return STATUS_OK;
 }
 
-static const Cell rnn = {rnn_step, 1, 1, {"Tanh"}};
-static const Cell gru = {gru_step, 3, 2, {"Sigmoid", "Tanh"}};
-static const Cell lstm = {lstm_step, 4, 3, {"Sigmoid", "Tanh", "Tanh"}};
+Status lstm_prepare_transposed(Call *call)
+{
+    return prepare_layer(call, &lstm, 1);
+}
+
+static Status prepare(Call *call)
+{
+    const Recurrent *layer = call->state;
+    TRY(prepare_layer(call, call->node->op->details, 2));
+    int64_t directions = layer->directions, size = layer->hidden_size, rows = layer->gates * size;
+    TRY(expect_operand(call, WEIGHTS, &(Shape){3, {directions, rows, layer->input_size}}, "W"));
+    return expect_operand(call, RECURRENCE, &(Shape){3, {directions, rows, size}}, "R");
+}
 
 #define RECURRENT_OPERATOR(op_name, cell, most_inputs, most_outputs)                     \
     {                                                                                    \
         .name = (op_name), .since = 1, .inputs = {3, (most_inputs)},                     \
         .outputs = {0, (most_outputs)}, .types = TYPES_FLOAT, .elements = ELEMENTS_REAL, \
         .flags = OP_PRODUCT, .state_size = sizeof(Recurrent), .details = &(cell),        \
-        .prepare = prepare, .run = check_lengths, .kernel = kernel                       \
+        .prepare = prepare, .run = recurrent_check_lengths, .kernel = kernel             \
     }
 
 static const Operator operators[] = {
