@@ -258,6 +258,13 @@ static Status read_attributes(Call *call, const Cell *cell, Recurrent *layer)
     return STATUS_OK;
 }
 
+static Status check_weights(const Call *call, const Recurrent *layer)
+{
+    int64_t directions = layer->directions, size = layer->hidden_size, rows = layer->gates * size;
+    TRY(expect_operand(call, WEIGHTS, &(Shape){3, {directions, rows, layer->input_size}}, "W"));
+    return expect_operand(call, RECURRENCE, &(Shape){3, {directions, rows, size}}, "R");
+}
+
 static Status check_operands(Call *call, const Recurrent *layer, const Shape *state)
 {
     int64_t directions = layer->directions, size = layer->hidden_size, rows = layer->gates * size;
@@ -272,8 +279,7 @@ static Status check_operands(Call *call, const Recurrent *layer, const Shape *st
     return expect_count(call->in[LENGTHS], layer->batch, "sequence_lens");
 }
 
-/* All but the weights. `hidden_axis` is the axis of R that meets the state. */
-static Status prepare_layer(Call *call, const Cell *cell, int hidden_axis)
+static Status prepare_layer(Call *call, const Cell *cell, bool transposed)
 {
     const Tensor *x = call->in[0];
     Recurrent *layer = call->state;
@@ -283,7 +289,7 @@ static Status prepare_layer(Call *call, const Cell *cell, int hidden_axis)
 
     int64_t steps = layer->steps = x->shape.dims[layer->batch_first ? 1 : 0];
     int64_t batch = layer->batch = x->shape.dims[layer->batch_first ? 0 : 1];
-    int64_t size = layer->hidden_size = call->in[RECURRENCE]->shape.dims[hidden_axis];
+    int64_t size = layer->hidden_size = call->in[RECURRENCE]->shape.dims[transposed ? 1 : 2];
     layer->input_size = x->shape.dims[2];
     REQUIRE(layer->input_size > 0, "the input has no features");
     REQUIRE(attribute_int(call, "hidden_size", size) == size,
@@ -297,6 +303,8 @@ static Status prepare_layer(Call *call, const Cell *cell, int hidden_axis)
         state = (Shape){3, {batch, layer->directions, size}};
     }
     TRY(shape_check(&all));
+    if (!transposed)
+        TRY(check_weights(call, layer));
     TRY(check_operands(call, layer, &state));
     for (int output = ALL_H; output <= LAST_C; output++)
         if (has_output(call, output))
@@ -312,16 +320,12 @@ static Status prepare_layer(Call *call, const Cell *cell, int hidden_axis)
 
 Status lstm_prepare_transposed(Call *call)
 {
-    return prepare_layer(call, &lstm, 1);
+    return prepare_layer(call, &lstm, true);
 }
 
 static Status prepare(Call *call)
 {
-    const Recurrent *layer = call->state;
-    TRY(prepare_layer(call, call->node->op->details, 2));
-    int64_t directions = layer->directions, size = layer->hidden_size, rows = layer->gates * size;
-    TRY(expect_operand(call, WEIGHTS, &(Shape){3, {directions, rows, layer->input_size}}, "W"));
-    return expect_operand(call, RECURRENCE, &(Shape){3, {directions, rows, size}}, "R");
+    return prepare_layer(call, call->node->op->details, false);
 }
 
 #define RECURRENT_OPERATOR(op_name, cell, most_inputs, most_outputs)                     \
