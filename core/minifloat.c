@@ -18,13 +18,19 @@ typedef struct {
 } Format;
 
 static const Format formats[TYPE_COUNT] = {
-    [TYPE_FLOAT16] = {10, 15, 0x8000, 0x7bff, 0x7c00, 0x7e00},
-    [TYPE_BFLOAT16] = {7, 127, 0x8000, 0x7f7f, 0x7f80, 0x7fc0},
-    [TYPE_FLOAT8E4M3FN] = {3, 7, 0x80, 0x7e, 0x7f, 0x7f},
-    [TYPE_FLOAT8E4M3FNUZ] = {3, 8, 0x80, 0x7f, 0x80, 0x80},
-    [TYPE_FLOAT8E5M2] = {2, 15, 0x80, 0x7b, 0x7c, 0x7e},
-    [TYPE_FLOAT8E5M2FNUZ] = {2, 16, 0x80, 0x7f, 0x80, 0x80},
-    [TYPE_FLOAT4E2M1] = {1, 1, 0x8, 0x7, 0x7, 0x0}, /* saturates, and has no NaN */
+    /* clang-format off */
+    /*                   mantissa  bias  sign    largest overflow nan */
+    [TYPE_FLOAT16] =        {10,   15,   0x8000, 0x7bff, 0x7c00,  0x7e00},
+    [TYPE_BFLOAT16] =       {7,    127,  0x8000, 0x7f7f, 0x7f80,  0x7fc0},
+    [TYPE_FLOAT8E4M3FN] =   {3,    7,    0x80,   0x7e,   0x7f,    0x7f},
+    [TYPE_FLOAT8E4M3FNUZ] = {3,    8,    0x80,   0x7f,   0x80,    0x80},
+    [TYPE_FLOAT8E5M2] =     {2,    15,   0x80,   0x7b,   0x7c,    0x7e},
+    [TYPE_FLOAT8E5M2FNUZ] = {2,    16,   0x80,   0x7f,   0x80,    0x80},
+    /* These saturate, and have no NaN. */
+    [TYPE_FLOAT6E2M3] =     {3,    1,    0x20,   0x1f,   0x1f,    0x0},
+    [TYPE_FLOAT6E3M2] =     {2,    3,    0x20,   0x1f,   0x1f,    0x0},
+    [TYPE_FLOAT4E2M1] =     {1,    1,    0x8,    0x7,    0x7,     0x0},
+    /* clang-format on */
 };
 
 enum { DOUBLE_BIAS = 1023, DOUBLE_MANTISSA_BITS = 52, E8M0_BIAS = 127, E8M0_NAN = 0xff };

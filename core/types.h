@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Numbered as in ONNX. In memory, a type under 8 bits takes a whole byte for each element:
- * int4 and int2 as int8_t, uint4 and uint2 as uint8_t, float4 in the low bits. */
+ * int4 and int2 as int8_t, uint4 and uint2 as uint8_t, float4 and float6 in the low bits. */
 typedef enum {
     TYPE_UNDEFINED = 0,
     TYPE_FLOAT32 = 1,
@@ -36,6 +36,8 @@ typedef enum {
     TYPE_FLOAT8E8M0 = 24,
     TYPE_UINT2 = 25,
     TYPE_INT2 = 26,
+    TYPE_FLOAT6E2M3 = 27,
+    TYPE_FLOAT6E3M2 = 28,
     TYPE_COUNT,
 
     /* Values that are not tensors: see tensor.h. */
@@ -50,7 +52,8 @@ typedef uint64_t TypeSet;
      TYPE_BIT(TYPE_BFLOAT16))
 #define TYPES_SMALL_FLOAT                                                                      \
     (TYPE_BIT(TYPE_FLOAT8E4M3FN) | TYPE_BIT(TYPE_FLOAT8E4M3FNUZ) | TYPE_BIT(TYPE_FLOAT8E5M2) | \
-     TYPE_BIT(TYPE_FLOAT8E5M2FNUZ) | TYPE_BIT(TYPE_FLOAT4E2M1) | TYPE_BIT(TYPE_FLOAT8E8M0))
+     TYPE_BIT(TYPE_FLOAT8E5M2FNUZ) | TYPE_BIT(TYPE_FLOAT4E2M1) | TYPE_BIT(TYPE_FLOAT8E8M0) |   \
+     TYPE_BIT(TYPE_FLOAT6E2M3) | TYPE_BIT(TYPE_FLOAT6E3M2))
 #define TYPES_SIGNED                                                                            \
     (TYPE_BIT(TYPE_INT64) | TYPE_BIT(TYPE_INT32) | TYPE_BIT(TYPE_INT16) | TYPE_BIT(TYPE_INT8) | \
      TYPE_BIT(TYPE_INT4) | TYPE_BIT(TYPE_INT2))
@@ -85,8 +88,8 @@ double type_highest(Type type);
 /* Converts `count` elements as Cast does without saturation. The arrays may be unaligned.
  *
  *   to a float           rounded once, to nearest even; overflow gives infinity, or NaN in a type
- *                        without one (float4, with neither, saturates); every NaN becomes the one
- *                        quiet NaN, unless the type stays the same
+ *                        without one (float4 and float6, with neither, saturate); every NaN becomes
+ *                        the one quiet NaN, unless the type stays the same
  *   float to integer     truncated towards zero and saturated; NaN gives 0
  *   integer to integer   the low bits are kept
  *   to bool              anything but zero is true

@@ -35,6 +35,8 @@ Status import_declaration(Importer *importer, const Onnx__Type *type, const Decl
         note_unsupported(importer, "nested sequences and optionals");
     if (type->map_type)
         note_unsupported(importer, "maps");
+    if (type->opaque_type)
+        note_unsupported(importer, "opaque types");
     if (type->sparse_tensor_type)
         note_unsupported(importer, "sparse inputs and outputs");
 

@@ -21,14 +21,17 @@ static Status read_shape(const int64_t *dims, size_t rank, Shape *shape)
     return shape_check(shape);
 }
 
-/* Files pack small types from the low bits up; memory gives each element a byte. */
+/* Files pack small types from the low bits up, so that 6 bits may lie across two bytes. Memory
+ * gives each element a byte. */
 static void unpack_bits(const uint8_t *packed, Tensor *tensor)
 {
     int bits = type_bits(tensor->type);
     int sign = type_in(tensor->type, TYPES_SIGNED) ? 1 << (bits - 1) : 0;
     uint8_t *elements = tensor->data;
     for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
-        int value = packed[i * bits / 8] >> (i * bits % 8) & ((1 << bits) - 1);
+        int64_t byte = i * bits / 8, shift = i * bits % 8;
+        int pair = packed[byte] | (shift + bits > 8 ? packed[byte + 1] << 8 : 0);
+        int value = pair >> shift & ((1 << bits) - 1);
         elements[i] = (uint8_t)((value ^ sign) - sign);
     }
 }
@@ -37,8 +40,13 @@ static void pack_bits(const Tensor *tensor, uint8_t *zeroed)
 {
     int bits = type_bits(tensor->type);
     const uint8_t *elements = tensor->data;
-    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++)
-        zeroed[i * bits / 8] |= (elements[i] & ((1 << bits) - 1)) << (i * bits % 8);
+    for (int64_t i = 0, count = tensor_count(tensor); i < count; i++) {
+        int64_t byte = i * bits / 8, shift = i * bits % 8;
+        int pair = (elements[i] & ((1 << bits) - 1)) << shift;
+        zeroed[byte] |= (uint8_t)pair;
+        if (shift + bits > 8)
+            zeroed[byte + 1] |= (uint8_t)(pair >> 8);
+    }
 }
 
 static Status expect_stored(const Tensor *layout, size_t stored, size_t needed, const char *unit)
@@ -111,6 +119,17 @@ static Status from_entries(const Tensor *layout, const void *entries, size_t cou
     return status;
 }
 
+/* float6 does not fill a byte evenly, so each entry holds just one. */
+static Status from_float6_entries(const Tensor *layout, const int32_t *entries, size_t count,
+                                  Tensor *tensor)
+{
+    TRY(expect_stored(layout, count, (size_t)tensor_count(layout), "values"));
+    TRY(tensor_create(tensor, layout->type, &layout->shape));
+    for (size_t i = 0; i < count; i++)
+        ((uint8_t *)tensor->data)[i] = entries[i] & ((1 << type_bits(layout->type)) - 1);
+    return STATUS_OK;
+}
+
 Status onnx_read_tensor(const Onnx__Tensor *proto, TensorSource source, Tensor *tensor)
 {
     *tensor = (Tensor){0};
@@ -143,6 +162,9 @@ Status onnx_read_tensor(const Onnx__Tensor *proto, TensorSource source, Tensor *
     case TYPE_UINT32:
     case TYPE_UINT64:
         return from_entries(&layout, proto->uint64_data, proto->n_uint64_data, 8, tensor);
+    case TYPE_FLOAT6E2M3:
+    case TYPE_FLOAT6E3M2:
+        return from_float6_entries(&layout, proto->int32_data, proto->n_int32_data, tensor);
     default:
         return from_entries(&layout, proto->int32_data, proto->n_int32_data, 4, tensor);
     }

@@ -115,8 +115,10 @@ static void bit_cast_kernel(const Call *call, Tasks tasks)
     int64_t count = tasks.end - tasks.begin;
 
     /* A type that does not fill its byte has rules for the other bits, which a conversion keeps. */
-    if (to == TYPE_BOOL || type_bits(to) < 8)
-        convert_elements(to == TYPE_FLOAT4E2M1 ? TYPE_UINT4 : to, y, TYPE_UINT8, x, count);
+    if (to == TYPE_FLOAT4E2M1)
+        convert_elements(TYPE_UINT4, y, TYPE_UINT8, x, count);
+    else if (to == TYPE_BOOL || (type_bits(to) < 8 && !type_is_float(to)))
+        convert_elements(to, y, TYPE_UINT8, x, count);
     else
         memcpy(y, x, count * size);
 }

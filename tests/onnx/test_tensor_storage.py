@@ -63,6 +63,29 @@ def test_float_data_may_come_unpacked_and_in_several_runs():
     assert run(model, {})[0].tolist() == [1, 2, 3, 4]
 
 
+FLOAT6 = {27: ml_dtypes.float6_e2m3fn, 28: ml_dtypes.float6_e3m2fn}
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 64, 65])
+@pytest.mark.parametrize("number", FLOAT6)
+def test_float6_is_a_stream_of_bits_in_raw_data_and_one_to_an_entry(number, count):
+    codes = [(37 * i + 21) % 64 for i in range(count)]
+    stream = sum(code << 6 * i for i, code in enumerate(codes))
+    header = {"name": "w", "data_type": number, "dims": [count]}
+    raw = TensorProto(**header, raw_data=stream.to_bytes(-(-6 * count // 8), "little"))
+    for stored in (raw, TensorProto(**header, int32_data=codes)):
+        assert_same_bits(run(model_of(stored), {})[0], np.uint8(codes).view(FLOAT6[number]))
+
+
+@pytest.mark.parametrize("number", FLOAT6)
+def test_float6_rounds_to_even_and_saturates(number, mode):
+    x = np.float32([*np.arange(-32, 32, 1 / 64), -0.0, np.inf, -np.inf])
+    nodes = [node("Cast", "x", "small", to=number), node("Cast", "small", "y", to=1)]
+    small, y = run(make_model(nodes, {"x": x}, "small y", opset=25), {"x": x}, mode=mode)
+    assert_same_bits(small, x.astype(FLOAT6[number]))
+    assert_same_bits(y, small.astype(np.float32))
+
+
 def test_any_nonzero_byte_is_true():
     stored = helper.make_tensor("w", TensorProto.BOOL, [3], b"\x00\x02\xff", raw=True)
     assert run(model_of(stored), {})[0].view(np.uint8).tolist() == [0, 1, 1]
