@@ -36,7 +36,7 @@ _NUMPY_TYPES = {
 _ML_DTYPES = {
     "bfloat16": 16, "float8_e4m3fn": 17, "float8_e4m3fnuz": 18, "float8_e5m2": 19,
     "float8_e5m2fnuz": 20, "uint4": 21, "int4": 22, "float4_e2m1fn": 23, "float8_e8m0fnu": 24,
-    "uint2": 25, "int2": 26,
+    "uint2": 25, "int2": 26, "float6_e2m3fn": 27, "float6_e3m2fn": 28,
 }  # fmt: skip
 _TYPE_OF_DTYPE = _NUMPY_TYPES | _ML_DTYPES
 _DTYPE_OF_TYPE = {number: name for name, number in _TYPE_OF_DTYPE.items()}
