@@ -2,37 +2,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "core/system/paths.h"
 #include "onnx/foreign.h"
-
-typedef struct {
-    char text[PATH_MAX];
-} Path;
-
-/* Follows every link in folder/name. On failure errno says why. */
-static bool resolve(const char *folder, const char *name, Path *resolved)
-{
-    Path joined;
-    if (snprintf(joined.text, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX) {
-        errno = ENAMETOOLONG;
-        return false;
-    }
-    return realpath(joined.text, resolved->text) != NULL;
-}
-
-static Path parent_of(const char *path)
-{
-    Path parent = {"."};
-    const char *slash = strrchr(path, '/');
-    if (slash)
-        snprintf(parent.text, PATH_MAX, "%.*s", slash == path ? 1 : (int)(slash - path), path);
-    return parent;
-}
 
 static bool is_inside(const char *path, const char *folder)
 {
@@ -58,16 +32,37 @@ static bool climbs_out(const char *path)
     return false;
 }
 
-/* Whether `folder` is under REPOSITORY/snapshots, and `file` is in REPOSITORY/blobs. */
-static bool is_cached_blob(const char *file, const char *folder)
+/* Hugging Face's cache holds each file once, and the folder of a model has only links:
+ *
+ *     CACHE/REPOSITORY/snapshots/REVISION/name -> CACHE/REPOSITORY/blobs/X -> CACHE/blobs/xx/HASH
+ *
+ * The second link is there for the large files, which all repositories share. */
+
+static bool has_name(const Path *path, const char *name)
 {
-    Path store = parent_of(file);
-    char *last = strrchr(store.text, '/');
-    if (!last || strcmp(last, "/blobs") != 0)
-        return false;
-    size_t length = (size_t)(last - store.text);
-    return strncmp(folder, file, length) == 0 &&
+    const char *last = strrchr(path->text, '/');
+    return last && strcmp(last + 1, name) == 0;
+}
+
+/* Whether `file` is in the blobs of the repository that has `folder` among its snapshots. */
+static bool is_own_blob(const char *file, const char *folder)
+{
+    Path blobs = path_parent(file);
+    size_t length = strlen(path_parent(blobs.text).text);
+    return has_name(&blobs, "blobs") && strncmp(folder, file, length) == 0 &&
            strncmp(folder + length, "/snapshots/", strlen("/snapshots/")) == 0;
+}
+
+/* Whether `file` is in the shared blobs of the cache that has `folder` among its snapshots. */
+static bool is_shared_blob(const char *file, const char *folder)
+{
+    Path prefix = path_parent(file), blobs = path_parent(prefix.text);
+    if (!has_name(&blobs, "blobs") || strlen(prefix.text) != strlen(blobs.text) + strlen("/xx"))
+        return false;
+    size_t length = strlen(blobs.text) - strlen("blobs"); /* of "CACHE/" */
+    const char *in_repository =
+        strncmp(folder, file, length) == 0 ? strchr(folder + length, '/') : NULL;
+    return in_repository && strncmp(in_repository, "/snapshots/", strlen("/snapshots/")) == 0;
 }
 
 static Status find_on_disk(const ExternalFiles *files, const char *location, Path *file)
@@ -76,22 +71,25 @@ static Status find_on_disk(const ExternalFiles *files, const char *location, Pat
         return fail(STATUS_IO, "no folder was given to look for it in");
     REQUIRE(!climbs_out(location), "it is outside the model's folder");
 
-    /* The two folders differ when the model is itself reached through a link. */
-    Path folder, real_folder, real_model;
-    if (!resolve(files->folder ? files->folder : parent_of(files->model_path).text, ".", &folder))
+    Path folder, real_model;
+    if (!path_resolve_in(files->folder ? files->folder : path_parent(files->model_path).text, ".",
+                         &folder))
         return fail(STATUS_IO, "cannot open the model's folder: %s", strerror(errno));
-    bool has_path = files->model_path && realpath(files->model_path, real_model.text);
-    real_folder = has_path ? parent_of(real_model.text) : folder;
 
-    if (!resolve(folder.text, location, file) && !resolve(real_folder.text, location, file))
+    /* A model that is reached through a link may have its data beside the real file. Not so in the
+     * shared blobs, where its neighbours belong to other models. */
+    bool has_real_folder = files->model_path && path_resolve(files->model_path, &real_model) &&
+                           !is_shared_blob(real_model.text, folder.text);
+    Path real_folder = has_real_folder ? path_parent(real_model.text) : folder;
+
+    if (!path_resolve_in(folder.text, location, file) &&
+        !path_resolve_in(real_folder.text, location, file))
         return fail(STATUS_IO, "%s (it belongs beside the model, in %s)", strerror(errno),
                     folder.text);
     REQUIRE(is_inside(file->text, folder.text) || is_inside(file->text, real_folder.text) ||
-                is_cached_blob(file->text, folder.text),
+                is_own_blob(file->text, folder.text) || is_shared_blob(file->text, folder.text),
             "it is a link to a file outside the model's folder");
-
-    struct stat about;
-    REQUIRE(stat(file->text, &about) == 0 && S_ISREG(about.st_mode), "it is not a regular file");
+    REQUIRE(path_is_regular_file(file->text), "it is not a regular file");
     return STATUS_OK;
 }
 

@@ -2,7 +2,7 @@
  *
  * A model names those files itself, so it could ask for any file that the process may read. It gets
  * only regular files inside its own folder, after symbolic links are followed. The exception is a
- * cache such as Hugging Face's, where the folder holds only links into one store of files. */
+ * cache such as Hugging Face's, where the folder holds only links into the cache's own stores. */
 #ifndef KARAT_ONNX_EXTERNAL_H
 #define KARAT_ONNX_EXTERNAL_H
 

@@ -92,6 +92,44 @@ def test_the_links_of_a_hugging_face_cache_work(tmp_path):
     assert_loads(karat.Model((snapshot / "model.onnx").read_bytes(), snapshot))
 
 
+def cache_with_shared_blobs(cache, data, location="model.onnx_data"):
+    """A snapshot whose model is in the cache's shared store, and whose data leads to `data`."""
+    repository = cache / "models--org--name"
+    snapshot = repository / "snapshots/1a2b/onnx"
+    snapshot.mkdir(parents=True)
+    (repository / "blobs").mkdir()
+    model = write_model(cache / "blobs/ab/ab01", location=location)
+    for name, blob, target in (("model.onnx", "m0d3l", model), ("model.onnx_data", "d4t4", data)):
+        (repository / "blobs" / blob).symlink_to(os.path.relpath(target, repository / "blobs"))
+        (snapshot / name).symlink_to(f"../../../blobs/{blob}")
+    return snapshot
+
+
+def test_the_shared_blobs_of_a_hugging_face_cache_work(tmp_path):
+    snapshot = cache_with_shared_blobs(tmp_path, write(tmp_path / "blobs/cd/cd02"))
+    assert_loads(snapshot / "model.onnx")
+    assert_loads(karat.Model((snapshot / "model.onnx").read_bytes(), snapshot))
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        *("token", "blobs/cd/cd02", "hub2/blobs/cd/cd02", "hub/blobs/cd02", "hub/blobs/cde/cd02"),
+        *("hub/blobs/cd/ef/cd02", "hub/other/cd/cd02", "hub/models--org--other/blobs/d4t4"),
+    ],
+)
+def test_a_blob_that_leads_anywhere_else_is_refused(tmp_path, target):
+    snapshot = cache_with_shared_blobs(tmp_path / "hub", write(tmp_path / target))
+    with pytest.raises(karat.InvalidModelError, match="link to a file outside"):
+        run(snapshot / "model.onnx", {})
+
+
+def test_a_model_cannot_name_its_neighbours_in_the_shared_blobs(tmp_path):
+    snapshot = cache_with_shared_blobs(tmp_path, write(tmp_path / "blobs/ab/ab02"), "ab02")
+    with pytest.raises(karat.FileError, match="No such file"):
+        run(snapshot / "model.onnx", {})
+
+
 def test_a_link_to_a_model_finds_the_data_beside_the_real_file(tmp_path):
     write(tmp_path / "real/w.bin")
     (tmp_path / "here").mkdir()
