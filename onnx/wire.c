@@ -4,7 +4,14 @@
 
 #include "onnx/limits.h"
 
-enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_DELIMITED = 2, WIRE_32_BITS = 5 };
+enum {
+    WIRE_VARINT = 0,
+    WIRE_64_BITS = 1,
+    WIRE_DELIMITED = 2,
+    WIRE_GROUP_START = 3,
+    WIRE_GROUP_END = 4,
+    WIRE_32_BITS = 5
+};
 
 enum {
     LENGTH_BYTES = 5, /* lengths in the slim copy are padded, so that they can be filled in later */
@@ -36,8 +43,18 @@ static bool read_varint(const uint8_t **at, const uint8_t *end, uint64_t *value)
     return false;
 }
 
-/* Reads the field that starts at `start`, in a message that stops at `end`. */
-static Status read_field(const Pass *pass, const uint8_t *start, const uint8_t *end, Field *field)
+static Status fail_at_end(const Pass *pass, const uint8_t *start, const uint8_t *end)
+{
+    size_t offset = (size_t)(start - pass->input.data);
+    REQUIRE(end != pass->input.data + pass->input.size,
+            "the data is cut short: it ends at byte %zu, inside a field that starts at byte %zu",
+            pass->input.size, offset);
+    return fail(STATUS_INVALID, "the field at byte %zu runs past the end of its message", offset);
+}
+
+/* Reads the tag at `start` and its value, in a message that stops at `end`. The tags that start and
+ * end a group have no value. */
+static Status read_record(const Pass *pass, const uint8_t *start, const uint8_t *end, Field *field)
 {
     size_t offset = (size_t)(start - pass->input.data);
     const uint8_t *at = start;
@@ -51,28 +68,48 @@ static Status read_field(const Pass *pass, const uint8_t *start, const uint8_t *
         whole = whole && read_varint(&at, end, &ignored);
     } else if (field->wire_type == WIRE_DELIMITED) {
         whole = whole && read_varint(&at, end, &size);
-    } else {
+    } else if (field->wire_type != WIRE_GROUP_START && field->wire_type != WIRE_GROUP_END) {
         REQUIRE(field->wire_type == WIRE_32_BITS || field->wire_type == WIRE_64_BITS,
                 "no protobuf field starts at byte %zu", offset);
         size = field->wire_type == WIRE_32_BITS ? 4 : 8;
     }
     REQUIRE(field->number > 0 && tag <= UINT32_MAX, "no protobuf field starts at byte %zu", offset);
 
-    if (!whole || size > (size_t)(end - at)) {
-        REQUIRE(
-            end != pass->input.data + pass->input.size,
-            "the data is cut short: it ends at byte %zu, inside a field that starts at byte %zu",
-            pass->input.size, offset);
-        return fail(STATUS_INVALID, "the field at byte %zu runs past the end of its message",
-                    offset);
-    }
+    if (!whole || size > (size_t)(end - at))
+        return fail_at_end(pass, start, end);
     field->contents = (Span){at, size};
     field->whole = (Span){start, (size_t)(at - start) + size};
     return STATUS_OK;
 }
 
+/* A field is one record, or a group: all the fields up to an end tag of the same number. ONNX
+ * declares no group, but the tool that wrote the file may have added its own. */
+static Status read_field(const Pass *pass, const uint8_t *start, const uint8_t *end, int depth,
+                         Field *field)
+{
+    TRY(read_record(pass, start, end, field));
+    if (field->wire_type != WIRE_GROUP_START)
+        return STATUS_OK;
+    if (depth >= MAX_MESSAGE_DEPTH)
+        return fail(STATUS_LIMIT, "protobuf groups are nested too deeply: the limit is %d levels",
+                    MAX_MESSAGE_DEPTH);
+
+    Field member;
+    do {
+        if (start + field->whole.size == end)
+            return fail_at_end(pass, start, end);
+        TRY(read_field(pass, start + field->whole.size, end, depth + 1, &member));
+        field->whole.size += member.whole.size;
+    } while (member.wire_type != WIRE_GROUP_END);
+    REQUIRE(member.number == field->number, "the group at byte %zu ends with the tag of another",
+            (size_t)(start - pass->input.data));
+    return STATUS_OK;
+}
+
 static bool wire_type_fits(const ProtobufCFieldDescriptor *declared, int wire_type)
 {
+    if (wire_type == WIRE_GROUP_START)
+        return false;
     bool repeated = declared->label == PROTOBUF_C_LABEL_REPEATED;
     if (wire_type == WIRE_DELIMITED && repeated)
         return true; /* any list of numbers may be packed */
@@ -124,7 +161,9 @@ static Status slim_message(Pass *pass, const ProtobufCMessageDescriptor *type, S
 
     for (size_t done = 0; done < bytes.size;) {
         Field field;
-        TRY(read_field(pass, bytes.data + done, bytes.data + bytes.size, &field));
+        TRY(read_field(pass, bytes.data + done, bytes.data + bytes.size, depth, &field));
+        REQUIRE(field.wire_type != WIRE_GROUP_END, "no protobuf field starts at byte %zu",
+                (size_t)(field.whole.data - pass->input.data));
         done += field.whole.size;
         const ProtobufCFieldDescriptor *declared =
             protobuf_c_message_descriptor_get_field(type, (unsigned)field.number);

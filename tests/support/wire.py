@@ -8,3 +8,8 @@ def varint(value):
 def field(number, contents):
     """A length-delimited field."""
     return varint(number << 3 | 2) + varint(len(contents)) + contents
+
+
+def group(number, contents, end=None):
+    """Fields between a start tag and an end tag, which has the same number unless `end` differs."""
+    return varint(number << 3 | 3) + contents + varint((end or number) << 3 | 4)
