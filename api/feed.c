@@ -91,7 +91,10 @@ static Status check_declared(const char *name, const Declaration *declared, cons
         return STATUS_OK;
     }
     TRY(check_type(name, tensor->type, declared->type));
-    if (declared->has_shape && !fits(&tensor->shape, &declared->shape))
+
+    /* ONNX Runtime takes a list of one for a scalar, and programs rely on that. */
+    bool stands_for_scalar = declared->shape.rank == 0 && tensor_count(tensor) == 1;
+    if (declared->has_shape && !stands_for_scalar && !fits(&tensor->shape, &declared->shape))
         return fail(STATUS_BAD_INPUT, "input \"%s\" has shape %s, but the model takes %s%s", name,
                     shape_text(&tensor->shape).text, declared_text(declared).text,
                     shape_hint(&tensor->shape, &declared->shape));
@@ -160,6 +163,15 @@ static void remove_feed(karat_session *session, int value)
     session->feed_of[value] = 0;
 }
 
+void session_drop_feeds(karat_session *session)
+{
+    for (int i = 0; i < session->feed_count; i++) {
+        tensor_release(&session->held[i]);
+        session->feed_of[session->feeds[i].value] = 0;
+    }
+    session->feed_count = 0;
+}
+
 Status session_feed(karat_session *session, int value, const Tensor *tensor)
 {
     Tensor held;
@@ -193,15 +205,20 @@ static Status find_input(const karat_model *model, const char *name, int *value)
                 name ? name : "", length ? names : "none");
 }
 
+Status session_feed_by_name(karat_session *session, const char *name, const Tensor *tensor)
+{
+    int value;
+    TRY(find_input(session->model, name, &value));
+    if (!tensor) {
+        remove_feed(session, value);
+        return STATUS_OK;
+    }
+    TRY(check_feed(session->model, value, tensor));
+    return session_feed(session, value, tensor);
+}
+
 karat_status karat_session_set_input(karat_session *session, const char *name,
                                      const karat_tensor *tensor)
 {
-    int value;
-    API_TRY(find_input(session->model, name, &value));
-    if (!tensor) {
-        remove_feed(session, value);
-        return KARAT_OK;
-    }
-    API_TRY(check_feed(session->model, value, &tensor->tensor));
-    return (karat_status)session_feed(session, value, &tensor->tensor);
+    return (karat_status)session_feed_by_name(session, name, tensor ? &tensor->tensor : NULL);
 }

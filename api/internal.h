@@ -43,9 +43,9 @@ struct karat_model {
     Names values;           /* of the main graph, by name */
 
     karat_model_info info;
-    karat_value_info *inputs, *outputs; /* the inputs without an initializer */
-    size_t input_count;
-    karat_node_info *nodes; /* one for each node of the graph */
+    karat_value_info *inputs, *outputs; /* the inputs without an initializer come first */
+    size_t input_count;                 /* of those without */
+    karat_node_info *nodes;             /* one for each node of the graph */
     Pool pool;
 };
 
@@ -84,6 +84,11 @@ Status check_feed(const karat_model *model, int value, const Tensor *tensor);
 
 /* Feeds `value` with no check. */
 Status session_feed(karat_session *session, int value, const Tensor *tensor);
+
+/* As karat_session_set_input, for a tensor that is no handle. */
+Status session_feed_by_name(karat_session *session, const char *name, const Tensor *tensor);
+
+void session_drop_feeds(karat_session *session);
 
 /* An optional input that nobody fed is empty. */
 Status session_feed_empty_optionals(karat_session *session);

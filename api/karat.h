@@ -15,7 +15,7 @@ extern "C" {
 #endif
 
 #define KARAT_API __attribute__((visibility("default")))
-#define KARAT_VERSION "0.1.0"
+#define KARAT_VERSION "0.2.0"
 
 typedef enum {
     KARAT_OK,
@@ -163,6 +163,10 @@ KARAT_API const karat_value_info *karat_model_input(const karat_model *model, si
 KARAT_API size_t karat_model_output_count(const karat_model *model);
 KARAT_API const karat_value_info *karat_model_output(const karat_model *model, size_t index);
 
+/* The inputs that have an initializer, and so need not be fed. */
+KARAT_API size_t karat_model_default_input_count(const karat_model *model);
+KARAT_API const karat_value_info *karat_model_default_input(const karat_model *model, size_t index);
+
 /* The nodes of the main graph, each after its producers. */
 KARAT_API size_t karat_model_node_count(const karat_model *model);
 KARAT_API const karat_node_info *karat_model_node(const karat_model *model, size_t index);
@@ -275,9 +279,14 @@ KARAT_API karat_status karat_session_set_threads(karat_session *session, int thr
 
 /* Caps the instruction set: "auto", "avx512", "avx2", "neon" or "portable". */
 KARAT_API karat_status karat_session_set_isa(karat_session *session, const char *isa);
+
+/* Whether KARAT_FAST may use Winograd convolution. It starts as 1. */
+KARAT_API void karat_session_set_winograd(karat_session *session, int allowed);
+
+/* Each run draws new random numbers. Setting the seed starts the sequence again. */
 KARAT_API void karat_session_set_seed(karat_session *session, uint64_t seed);
 
-/* A run that lasts longer fails with KARAT_LIMIT, at the next node or loop turn. 0: no limit. */
+/* A run that lasts longer fails with KARAT_LIMIT. 0: no limit. */
 KARAT_API void karat_session_set_time_limit(karat_session *session, double seconds);
 
 KARAT_API int karat_session_threads(const karat_session *session);
@@ -310,6 +319,12 @@ KARAT_API const karat_tensor *karat_session_output(const karat_session *session,
  */
 KARAT_API void karat_session_cancel(karat_session *session);
 
+/* Until karat_interrupt_end, Ctrl-C (SIGINT) cancels the session's run and then goes on to the
+ * program's own handler. Without such a handler, nothing changes. It is for interpreters, whose
+ * handlers only take note of a signal. Only one thread of a process may use the pair. */
+KARAT_API void karat_interrupt_begin(karat_session *session);
+KARAT_API void karat_interrupt_end(void);
+
 /* Sees each output of each node as it is made, which keeps KARAT_FAST from fusing nodes. `tensor`
  * lasts for the call. Returning anything but 0 cancels the run. NULL removes the watcher. */
 typedef int karat_watcher(void *user, const karat_node_info *node, const char *name,
@@ -330,6 +345,34 @@ KARAT_API void karat_session_profile(karat_session *session, karat_profiler *pro
 /* The multiply-adds of one run on the inputs fed, found from their shapes with no run. Nodes whose
  * shapes depend on data are left out. */
 KARAT_API karat_status karat_session_count_macs(karat_session *session, double *macs);
+
+/* ---- A whole run in one call, for bindings to languages in which each call is costly */
+
+/* A tensor as plain data. This structure never gains members. */
+typedef struct {
+    const char *name;
+    karat_tensor *tensor; /* of an input: NULL, or what to feed in place of the members below */
+    void *data;
+    karat_type type;
+    int rank;
+    int64_t dims[KARAT_MAX_RANK];
+} karat_array;
+
+typedef struct {
+    const karat_array *inputs;
+    size_t input_count;
+    karat_array *outputs; /* room for karat_session_output_count of them */
+    size_t lend_below;    /* in bytes */
+    int interruptible;    /* run between karat_interrupt_begin and karat_interrupt_end */
+} karat_exchange;
+
+/* Feeds the inputs in place of all earlier feeds, runs, takes the feeds back, and fills in the
+ * outputs. An output that is bound, or smaller than `lend_below`, is lent until the next run, and
+ * its `tensor` is NULL; a sequence counts as 0 bytes. Any other comes with a `tensor` to free, and
+ * the caller may write to its `data`, which is a copy only if the model or another output needs the
+ * original. After a failure there is nothing to free. */
+KARAT_API karat_status karat_session_exchange(karat_session *session,
+                                              const karat_exchange *exchange);
 
 /* ---- The operator table */
 

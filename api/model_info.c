@@ -29,6 +29,12 @@ static Status describe_inputs_and_outputs(karat_model *model)
         if (input->constant.type == TYPE_UNDEFINED)
             model->inputs[model->input_count++] = describe_value(input);
     }
+    size_t described = model->input_count;
+    for (int i = 0; i < graph->input_count; i++) {
+        const Value *input = &graph->values[graph->inputs[i]];
+        if (input->constant.type != TYPE_UNDEFINED)
+            model->inputs[described++] = describe_value(input);
+    }
     for (int i = 0; i < graph->output_count; i++)
         model->outputs[i] = describe_value(&graph->values[graph->outputs[i]]);
     return STATUS_OK;
@@ -103,6 +109,18 @@ size_t karat_model_input_count(const karat_model *model)
 const karat_value_info *karat_model_input(const karat_model *model, size_t index)
 {
     return index < model->input_count ? &model->inputs[index] : NULL;
+}
+
+size_t karat_model_default_input_count(const karat_model *model)
+{
+    return (size_t)model->onnx.graph.input_count - model->input_count;
+}
+
+const karat_value_info *karat_model_default_input(const karat_model *model, size_t index)
+{
+    if (index >= karat_model_default_input_count(model))
+        return NULL;
+    return &model->inputs[model->input_count + index];
 }
 
 size_t karat_model_output_count(const karat_model *model)

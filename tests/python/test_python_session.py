@@ -12,6 +12,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import helper
+from small_models import BIAS, X, add_relu, endless_loop
 
 import karat
 from support import (
@@ -21,27 +22,10 @@ from support import (
     assert_close,
     assert_same_bits,
     data_sets,
-    make_model,
-    node,
     node_model,
     random,
     run,
 )
-
-X, BIAS = random(2, 3), random(3)
-
-
-def add_relu():
-    nodes = [node("Add", "x bias", "sum"), node("Relu", "sum", "y")]
-    return make_model(nodes, {"x": (np.float32, ["batch", 3])}, constants={"bias": BIAS})
-
-
-def endless_loop():
-    inputs = {"turn": np.int64(0), "going": np.bool_(True), "before": X}
-    nodes = [node("Identity", "going", "still_going"), node("Neg", "before", "after")]
-    body = make_model(nodes, inputs, "still_going after").graph
-    loop = node("Loop", ["", "yes", "x"], "y", body=body)
-    return make_model([loop], {"x": X}, constants={"yes": np.bool_(True)})
 
 
 @pytest.mark.parametrize("form", ["str", "path", "bytes", "proto", "model"])

@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 
-from karat import _runner, judging, model, vision
+from karat import _exchange, _runner, judging, model, vision
 from support import ROOT
 
 STRUCTURES = {
@@ -13,6 +13,8 @@ STRUCTURES = {
     "karat_node_info": model._NodeInfo,
     "karat_model_info": model._ModelInfo,
     "karat_step_info": _runner._StepInfo,
+    "karat_array": _exchange._Array,
+    "karat_exchange": _exchange._Exchange,
     "karat_diff_tensor_info": judging._TensorInfo,
     "karat_diff_fault": judging._Fault,
     "karat_diff_report": judging._Report,

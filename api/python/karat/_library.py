@@ -59,10 +59,22 @@ def declare(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     def call(*values: Any) -> Any:
         answer = resolve()(*values)
         if result is Status and answer.value:
-            raise _ERROR_OF_STATUS.get(answer.value, errors.KaratError)(_printable(_last_error()))
+            raise error_of(answer.value)
         return answer
 
     return call
+
+
+def raw_function(name: str, result: Any) -> Any:
+    """`karat_<name>` with nothing around it. Its arguments must be ctypes objects already."""
+    function = _library()[f"karat_{name}"]
+    function.restype = result
+    return function
+
+
+def error_of(status: int) -> errors.KaratError:
+    """The exception for a failure that this thread has just had."""
+    return _ERROR_OF_STATUS.get(status, errors.KaratError)(_printable(_last_error()))
 
 
 _last_error = declare("last_error", ctypes.c_char_p)

@@ -1,15 +1,21 @@
 """One karat_session, which belongs to one thread at a time."""
 
 import ctypes
-from collections.abc import Mapping, Sequence
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from ctypes import POINTER, c_char_p, c_double, c_int, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from functools import partial
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from karat import _tensor
+from karat._exchange import Exchange
 from karat._library import Handle, Status, declare, decode, encode
+from karat.binding import OrtValue
 from karat.errors import BadInputError
 from karat.model import Model, NodeArg
 
@@ -46,10 +52,9 @@ _threads = declare("session_threads", c_int, c_void_p)
 _isa = declare("session_isa", c_char_p, c_void_p)
 _set_input = declare("session_set_input", Status, c_void_p, c_char_p, c_void_p)
 _select_outputs = declare("session_select_outputs", Status, c_void_p, c_void_p, c_size_t)
-_run = declare("session_run", Status, c_void_p)
-_output_count = declare("session_output_count", c_size_t, c_void_p)
-_output = declare("session_output", c_void_p, c_void_p, c_size_t)
 _cancel = declare("session_cancel", None, c_void_p)
+_interrupt_begin = declare("interrupt_begin", None, c_void_p)
+_interrupt_end = declare("interrupt_end", None)
 _profile = declare("session_profile", None, c_void_p, c_void_p, c_void_p)
 _count_macs = declare("session_count_macs", Status, c_void_p, POINTER(c_double))
 
@@ -98,15 +103,19 @@ def by_name(values: Any, declared: Sequence[NodeArg], kind: str) -> Mapping[str,
     return dict(zip(names, values, strict=True))
 
 
-def _as_tensor(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tensor:
+def _as_feed(inputs: Mapping[str, NodeArg], value: Any, name: str) -> _tensor.Feed:
+    declared = inputs.get(name)
+    if isinstance(value, OrtValue):
+        value = value._content
     if value is None:
         return _tensor.empty_optional()
     if isinstance(value, list | tuple) and declared and "seq(" in declared.type:
-        return _tensor.from_sequence([_as_array(item, name, declared) for item in value])
+        items = [_tensor.as_tensor(_as_array(item, name, declared)) for item in value]
+        return _tensor.from_sequence(items)
     return _as_array(value, name, declared)
 
 
-def _as_array(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tensor:
+def _as_array(value: Any, name: str, declared: NodeArg | None) -> _tensor.Dense:
     if declared and declared.dtype is not None and not hasattr(value, "__array__"):
         # Python's numbers and lists have no element type: they take the input's, if they fit it.
         value = np.asarray(value)
@@ -114,13 +123,19 @@ def _as_array(value: Any, name: str, declared: NodeArg | None) -> _tensor.Tensor
             with np.errstate(invalid="ignore"):
                 typed = value.astype(declared.dtype)
             value = typed if "float" in typed.dtype.name or np.array_equal(typed, value) else value
-    return _tensor.from_array(value, f'input "{name}"')
+    return _tensor.as_dense(value, f'input "{name}"')
 
 
 class Runner(Handle):
+    # A second Ctrl-C can skip the end of `interruptible`, and the library would still point here.
+    _last_interruptible: ClassVar["Runner | None"] = None
+
     def __init__(self, model: Model, settings: Settings) -> None:
         super().__init__(_create, _free, model)
-        self._declared = {value.name: value for value in model.inputs}
+        declared = {value.name: value for value in model.inputs + model.default_inputs}
+        self._as_feed = partial(_as_feed, declared)
+        self._exchange = Exchange(self, self._as_feed)
+        self.run: Callable[[Mapping[str, Any]], list[Any]] = self._exchange.run
         self._fed: dict[str, _tensor.Tensor] = {}
         self._selected: tuple[str, ...] | None = ()
 
@@ -142,46 +157,56 @@ class Runner(Handle):
         return decode(_isa(self))
 
     def feed(self, feeds: Mapping[str, Any]) -> None:
-        """Makes `feeds` all that is fed."""
+        """Makes `feeds` all that is fed, for anything but `run`, which takes its own."""
         for name in self._fed.keys() - feeds.keys():
             _set_input(self, encode(name), None)
             del self._fed[name]
         for name, value in feeds.items():
-            tensor = _as_tensor(value, name, self._declared.get(name))
+            tensor = _tensor.as_tensor(self._as_feed(value, name))
             _set_input(self, encode(name), tensor)
             self._fed[name] = tensor
 
-    def select(self, names: Sequence[str]) -> None:
+    def select(self, names: tuple[str, ...]) -> None:
         """No names select the model's outputs."""
-        if tuple(names) != self._selected:
+        if names != self._selected:
             self._selected = None  # unknown, should the call fail
             _select_outputs(self, (c_char_p * len(names))(*map(encode, names)), len(names))
-            self._selected = tuple(names)
-
-    def run(self) -> list[Any]:
-        _run(self)
-        return [_tensor.to_python(_output(self, index)) for index in range(_output_count(self))]
+            self._exchange.count_outputs()
+            self._selected = names
 
     def cancel(self) -> None:
         _cancel(self)
 
-    def profile(self) -> list[Step]:
-        steps = []
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Has Ctrl-C stop the session's work inside, if it is sure to raise KeyboardInterrupt."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        Runner._last_interruptible = self
+        _interrupt_begin(self)
+        try:
+            yield
+        finally:
+            _interrupt_end()
+            Runner._last_interruptible = None
 
-        def record(_user: int, pointer: Any) -> None:
+    @contextmanager
+    def reporting(self, listener: Callable[[Step], None]) -> Iterator[None]:
+        """Tells `listener` of each step of the runs inside."""
+
+        def report(_user: int, pointer: Any) -> None:
             step = pointer.contents
             node, op_type, kernel = map(decode, (step.node_name, step.op_type, step.kernel))
-            steps.append(
-                Step(node, op_type, kernel, bool(step.reference), step.flops, step.seconds)
-            )
+            listener(Step(node, op_type, kernel, bool(step.reference), step.flops, step.seconds))
 
-        profiler = _Profiler(record)
-        _profile(self, profiler, None)
+        self._profiler = _Profiler(report)
         try:
-            _run(self)
+            _profile(self, self._profiler, None)
+            yield
         finally:
             _profile(self, None, None)
-        return steps
 
     def count_macs(self) -> float:
         macs = c_double()

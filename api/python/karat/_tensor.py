@@ -40,6 +40,9 @@ _ML_DTYPES = {
 }  # fmt: skip
 _TYPE_OF_DTYPE = _NUMPY_TYPES | _ML_DTYPES
 _DTYPE_OF_TYPE = {number: name for name, number in _TYPE_OF_DTYPE.items()}
+ELEMENT_TYPES = tuple(_DTYPE_OF_TYPE)
+NUMPY_DTYPE_OF_TYPE = {number: np.dtype(name) for name, number in _NUMPY_TYPES.items()}
+TYPE_OF_NUMPY_DTYPE = {dtype: number for number, dtype in NUMPY_DTYPE_OF_TYPE.items()}
 
 # Karat holds these as whole 8-bit integers, whereas ml_dtypes keeps only the low bits.
 _HELD_AS = {"int4": "int8", "int2": "int8", "uint4": "uint8", "uint2": "uint8"}
@@ -47,9 +50,9 @@ _HELD_AS = {"int4": "int8", "int2": "int8", "uint4": "uint8", "uint2": "uint8"}
 
 def dtype_of(element_type: int) -> np.dtype[Any] | None:
     """None for a type that NumPy lacks, unless ml_dtypes is installed and has it."""
+    if element_type in NUMPY_DTYPE_OF_TYPE:
+        return NUMPY_DTYPE_OF_TYPE[element_type]
     name = _DTYPE_OF_TYPE.get(element_type, "")
-    if name in _NUMPY_TYPES:
-        return np.dtype(name)
     try:
         scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), name)
     except (ImportError, AttributeError):
@@ -78,15 +81,42 @@ def as_numpy(value: Any) -> Array:
     return np.asarray(value)
 
 
-def from_array(value: Any, name: str = "the array") -> Tensor:
-    """Shares the memory of an array that is contiguous, aligned and in this machine's order."""
+Dense: TypeAlias = tuple[Array, int]
+"""A contiguous, aligned array in this machine's byte order, and its karat_type."""
+
+Feed: TypeAlias = Dense | Tensor
+
+
+def type_of(dtype: np.dtype[Any], name: str = "the array") -> int:
+    element_type = TYPE_OF_NUMPY_DTYPE.get(dtype) or _TYPE_OF_DTYPE.get(dtype.name)
+    if element_type is None:
+        raise BadInputError(f"{name} has dtype {dtype}, which is no tensor type of Karat's")
+    return element_type
+
+
+def as_dense(value: Any, name: str = "the array") -> Dense:
+    """Copies only what is not dense already."""
     array = as_numpy(value)
-    dtype = array.dtype.name
-    if dtype not in _TYPE_OF_DTYPE:
-        raise BadInputError(f"{name} has dtype {array.dtype}, which is no tensor type of Karat's")
-    array = np.require(array, _HELD_AS.get(dtype, array.dtype.newbyteorder("=")), ["C", "A"])
+    element_type = type_of(array.dtype, name)
+    if not (
+        array.dtype in TYPE_OF_NUMPY_DTYPE and array.flags.c_contiguous and array.flags.aligned
+    ):
+        held_as = _HELD_AS.get(array.dtype.name, array.dtype.newbyteorder("="))
+        array = np.require(array, held_as, ["C", "A"])
+    return array, element_type
+
+
+def as_tensor(feed: Feed) -> Tensor:
+    """Shares an array's memory."""
+    if isinstance(feed, Tensor):
+        return feed
+    array, element_type = feed
     dims = (c_int64 * array.ndim)(*array.shape)
-    return Tensor(_wrap, _TYPE_OF_DTYPE[dtype], array.ndim, dims, array.ctypes.data, memory=array)
+    return Tensor(_wrap, element_type, array.ndim, dims, array.ctypes.data, memory=array)
+
+
+def from_array(value: Any, name: str = "the array") -> Tensor:
+    return as_tensor(as_dense(value, name))
 
 
 def from_sequence(items: list[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """ONNX Runtime's OrtValue and IOBinding. Every value is a NumPy array: there is only the CPU."""
 
+import copy
 import ctypes
 import math
 from collections.abc import Mapping, Sequence
@@ -7,13 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from karat._tensor import Array, dtype_of, tensor_type_text
+from karat._tensor import Array, dtype_of, tensor_type_text, type_of
+from karat.devices import check_device
 from karat.errors import BadInputError, UnsupportedError
-
-
-def _check_device(device_type: str) -> None:
-    if device_type != "cpu":
-        raise UnsupportedError(f"Karat keeps values on the CPU, not on {device_type!r}")
 
 
 def _dtype(element_type: Any) -> np.dtype[Any]:
@@ -24,10 +21,20 @@ def _dtype(element_type: Any) -> np.dtype[Any]:
     return dtype
 
 
-def _array_at(address: int, element_type: Any, shape: Sequence[int] | None) -> Array:
-    if not address or element_type is None or shape is None:
-        raise BadInputError("a buffer needs an address, an element type and a shape")
+def _dtype_in_memory(element_type: Any) -> np.dtype[Any]:
+    """For reading a caller's bytes, in which ONNX Runtime would pack a type under 8 bits."""
     dtype = _dtype(element_type)
+    if dtype.name.removeprefix("u").startswith(("int4", "int2", "float4")):
+        raise UnsupportedError(f"packed {dtype} is not supported: pass an array of ml_dtypes")
+    return dtype
+
+
+def _array_at(address: int, element_type: Any, shape: Sequence[int] | None) -> Array:
+    if element_type is None or shape is None or (not address and 0 not in shape):
+        raise BadInputError("a buffer needs an address, an element type and a shape")
+    dtype = _dtype_in_memory(element_type)
+    if not address:
+        return np.empty(shape, dtype)
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
     return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
@@ -42,53 +49,97 @@ def _overwrite(array: Array, value: Array, name: str) -> None:
 
 
 class OrtValue:
-    """A tensor. It shares the memory of the array that it is made from, if that is contiguous."""
+    """A tensor, a sequence or an empty optional. It shares a contiguous array's memory."""
 
-    def __init__(self, array: Array) -> None:
-        self._array: Array = np.require(array, requirements="C")
+    def __init__(self, array: Array | list[Array] | None) -> None:
+        is_tensor = array is not None and not isinstance(array, list)
+        self._content: Any = np.require(array, requirements="C") if is_tensor else array
 
     @classmethod
     def ortvalue_from_numpy(
-        cls, numpy_obj: Array, device_type: str = "cpu", device_id: int = 0
+        cls, numpy_obj: Array, device_type: str = "cpu", device_id: int = 0, vendor_id: int = -1
     ) -> "OrtValue":
-        _check_device(device_type)
-        return cls(numpy_obj)
+        check_device(device_type)
+        return cls(np.asarray(numpy_obj))
+
+    @classmethod
+    def ortvalue_from_numpy_with_onnx_type(cls, data: Array, onnx_element_type: int) -> "OrtValue":
+        """The same bytes, as elements of another type of the same size."""
+        dtype = _dtype_in_memory(onnx_element_type)
+        if dtype.itemsize != data.dtype.itemsize:
+            raise BadInputError(f"elements of {data.dtype} do not have the size of {dtype}")
+        return cls(data.view(dtype))
 
     @classmethod
     def ortvalue_from_shape_and_type(
-        cls, shape: Sequence[int], element_type: Any, device_type: str = "cpu", device_id: int = 0
+        cls,
+        shape: Sequence[int],
+        element_type: Any,
+        device_type: str = "cpu",
+        device_id: int = 0,
+        vendor_id: int = -1,
+        memory_info: object = None,
     ) -> "OrtValue":
         return cls.ortvalue_from_numpy(np.zeros(shape, _dtype(element_type)), device_type)
 
+    @classmethod
+    def from_dlpack(cls, data: Any) -> "OrtValue":
+        return cls(np.from_dlpack(data))
+
+    def __dlpack__(self, **keywords: Any) -> Any:
+        return self.numpy().__dlpack__(**keywords)
+
+    def __dlpack_device__(self) -> Any:
+        return self.numpy().__dlpack_device__()
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return self._array.astype(dtype or self._array.dtype, copy=bool(copy))
+        return self.numpy().astype(dtype or self.numpy().dtype, copy=bool(copy))
 
     def numpy(self) -> Array:
-        return self._array
+        if not isinstance(self._content, np.ndarray):
+            raise UnsupportedError("this value is not a tensor: ask for it with `run`")
+        return self._content
 
-    def update_inplace(self, np_arr: Array) -> None:
-        _overwrite(self._array, np_arr, "the array")
+    def update_inplace(self, np_arr: "Array | OrtValue") -> None:
+        _overwrite(self.numpy(), np.asarray(np_arr), "the array")
 
     def shape(self) -> list[int]:
-        return list(self._array.shape)
+        return list(self.numpy().shape)
 
     def data_type(self) -> str:
-        return tensor_type_text(self._array.dtype.name)
+        if self.is_tensor_sequence() and self._content:
+            return f"seq({tensor_type_text(self._content[0].dtype.name)})"
+        return tensor_type_text(self.numpy().dtype.name)
+
+    def element_type(self) -> int:
+        """ONNX's number for it."""
+        return type_of(self.numpy().dtype)
+
+    def tensor_size_in_bytes(self) -> int:
+        return self.numpy().nbytes
 
     def data_ptr(self) -> int:
-        return self._array.ctypes.data
+        return self.numpy().ctypes.data
 
     def device_name(self) -> str:
         return "cpu"
 
+    def has_value(self) -> bool:
+        return self._content is not None
+
     def is_tensor(self) -> bool:
-        return True
+        return isinstance(self._content, np.ndarray)
+
+    def is_tensor_sequence(self) -> bool:
+        return isinstance(self._content, list)
+
+    def is_sparse_tensor(self) -> bool:
+        return False
 
 
-def as_ort_value(result: Any, name: str) -> OrtValue:
-    if not isinstance(result, np.ndarray):
-        raise UnsupportedError(f'output "{name}" is not a tensor: ask for it with `run`')
-    return OrtValue(result)
+def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: object = None) -> None:
+    for source, destination in zip(src, dst, strict=True):
+        destination.update_inplace(source)
 
 
 class IOBinding:
@@ -117,7 +168,7 @@ class IOBinding:
         shape: Sequence[int],
         buffer_ptr: int,
     ) -> None:
-        _check_device(device_type)
+        check_device(device_type)
         self._inputs[name] = _array_at(buffer_ptr, element_type, shape)
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
@@ -132,7 +183,7 @@ class IOBinding:
         shape: Sequence[int] | None = None,
         buffer_ptr: int | None = None,
     ) -> None:
-        _check_device(device_type)
+        check_device(device_type)
         self._buffers[name] = (
             None if buffer_ptr is None else OrtValue(_array_at(buffer_ptr, element_type, shape))
         )
@@ -141,8 +192,10 @@ class IOBinding:
         """The results of the last run, in the order in which the outputs were bound."""
         return list(self._results)
 
-    def copy_outputs_to_cpu(self) -> list[Array]:
-        return [value.numpy().copy() for value in self._results]
+    get_outputs_as_ortvaluevector = get_outputs
+
+    def copy_outputs_to_cpu(self) -> list[Any]:
+        return [copy.deepcopy(value._content) for value in self._results]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
@@ -164,7 +217,7 @@ class IOBinding:
     def _deliver(self, results: Sequence[Any]) -> None:
         self._results = []
         for (name, buffer), result in zip(self._buffers.items(), results, strict=True):
-            value = as_ort_value(result, name)
+            value = OrtValue(result)
             if buffer:
-                _overwrite(buffer.numpy(), result, f'output "{name}"')
+                _overwrite(buffer.numpy(), value.numpy(), f'output "{name}"')
             self._results.append(buffer or value)

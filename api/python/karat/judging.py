@@ -206,7 +206,8 @@ def diff(
     name_map: from their names to the model's, for those that Karat cannot match itself.
     extract: a folder that receives the faulty segment, if there is one, as an ONNX test case.
     """
-    handle = Handle(_create, _free, _fed_runner(model, inputs, threads))
+    runner = _fed_runner(model, inputs, threads)
+    handle = Handle(_create, _free, runner)
     for their_name, name in (name_map or {}).items():
         _map(handle, encode(their_name), encode(name))
     if precision is not None:
@@ -214,12 +215,14 @@ def diff(
     if rtol is not None or atol is not None:
         _set_tolerance(handle, rtol or 0, atol or 0)
     if theirs is None:
-        _add_fast(handle)
+        with runner.interruptible():
+            _add_fast(handle)
     for name, value in (theirs or {}).items():
         _add(handle, encode(name), _tensor.from_array(value, f'tensor "{name}"'), 0)
 
     report = POINTER(_Report)()
-    _run(handle, byref(report))
+    with runner.interruptible():
+        _run(handle, byref(report))
     if extract is not None and report.contents.first_fault:
         _extract(handle, encode_path(extract))
     return _read_report(handle, report.contents)
@@ -252,7 +255,9 @@ def check_precision(
 ) -> PrecisionReport:
     """Which tensor first overflows in `precision`, and which layers lose most."""
     runner = _fed_runner(model, inputs, threads)
-    handle = Handle(_check_precision, _free_precision_report, runner, precision_number(precision))
+    number = precision_number(precision)
+    with runner.interruptible():
+        handle = Handle(_check_precision, _free_precision_report, runner, number)
     report = ctypes.cast(handle._as_parameter_, POINTER(_PrecisionReport)).contents
 
     def read(loss: Any) -> Loss:

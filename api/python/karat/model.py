@@ -62,6 +62,7 @@ _open_memory = declare("model_open_memory", Status, c_char_p, c_size_t, c_char_p
 _free = declare("model_free", None, c_void_p)
 _describe = declare("model_describe", POINTER(_ModelInfo), c_void_p)
 _input = declare("model_input", POINTER(_ValueInfo), c_void_p, c_size_t)
+_default_input = declare("model_default_input", POINTER(_ValueInfo), c_void_p, c_size_t)
 _output = declare("model_output", POINTER(_ValueInfo), c_void_p, c_size_t)
 _node = declare("model_node", POINTER(_NodeInfo), c_void_p, c_size_t)
 _initializer = declare("model_initializer", c_void_p, c_void_p, c_char_p)
@@ -101,6 +102,7 @@ class ModelMetadata:
     description: str
     version: int
     custom_metadata_map: dict[str, str]
+    graph_description: str = ""  # Karat does not read it
 
 
 def _node_arg(info: _ValueInfo) -> NodeArg:
@@ -151,11 +153,15 @@ class Model(Handle):
 
     def __reduce__(self) -> tuple[type["Model"], tuple[bytes, Path | None]]:
         """A pickle holds the model's file, so it opens on a machine that lacks that file."""
+        return Model, self._file()
+
+    def _file(self) -> tuple[bytes, Path | None]:
+        """The file that was opened, and the folder of its external data."""
         if self.path is None:
-            return Model, (self._bytes, self._folder)
+            return self._bytes, self._folder
         if self._identity is None or _file_identity(self.path) != self._identity:
             raise FileError(f"{self.path} has changed or gone since the model was opened")
-        return Model, (self.path.read_bytes(), self.path.parent)
+        return self.path.read_bytes(), self.path.parent
 
     def _list(self, getter: Callable[..., Any]) -> list[Any]:
         items: list[Any] = []
@@ -167,6 +173,11 @@ class Model(Handle):
     def inputs(self) -> tuple[NodeArg, ...]:
         """The inputs that must be fed: those without an initializer."""
         return tuple(_node_arg(info.contents) for info in self._list(_input))
+
+    @cached_property
+    def default_inputs(self) -> tuple[NodeArg, ...]:
+        """The inputs that have an initializer, and so need not be fed."""
+        return tuple(_node_arg(info.contents) for info in self._list(_default_input))
 
     @cached_property
     def outputs(self) -> tuple[NodeArg, ...]:
@@ -189,6 +200,10 @@ class Model(Handle):
             version=info.model_version,
             custom_metadata_map={decode(key): decode(_metadata(self, key)) for key in keys},
         )
+
+    @property
+    def ir_version(self) -> int:
+        return int(_describe(self).contents.ir_version)
 
     @property
     def unsupported(self) -> str | None:

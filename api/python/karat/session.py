@@ -1,40 +1,70 @@
 """InferenceSession: runs a model, with ONNX Runtime's interface and a few more settings."""
 
-import threading
+import copy
+import dataclasses
+import itertools
+import os
+import traceback
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from karat._runner import Mode, Precision, Runner, Settings, Step
-from karat.binding import IOBinding, OrtValue, as_ort_value
-from karat.errors import BadInputError, CancelledError
-from karat.model import Model, ModelMetadata, ModelSource, NodeArg, as_model
-from karat.options import CPU_PROVIDER, RunOptions, SessionOptions
+from karat._trace import Trace
+from karat.binding import IOBinding, OrtValue
+from karat.devices import OrtMemoryInfo
+from karat.errors import BadInputError, CancelledError, KaratError, UnsupportedError
+from karat.model import Model, ModelMetadata, ModelSource, NodeArg
+from karat.options import CPU_PROVIDER, RunOptions, SessionOptions, defaults
 
 Provider = str | tuple[str, Mapping[str, Any]]
 
-_CANCEL_POLL_SECONDS = 0.01
+_EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
+
+# Sessions of the library that run side by side for one InferenceSession get seeds this far apart.
+_SEED_STEP = 0x9E3779B97F4A7C15
+_spare_runners = itertools.count(1)
 
 
-def _run_cancellably(runner: Runner, options: RunOptions) -> list[Any]:
-    """A run forgets a cancellation that came just before it, so a thread keeps repeating it."""
-    if options.terminate:
-        raise CancelledError("the run was cancelled")
-    finished = threading.Event()
-
-    def watch() -> None:
-        while not finished.wait(_CANCEL_POLL_SECONDS):
-            if options.terminate:
-                runner.cancel()
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
+def _save_copy(model: Model, path: Path) -> None:
+    """Karat optimises a model as it plans, so the "optimized model" is the file as it came."""
+    stored, _ = model._file()
     try:
-        return runner.run()
+        Model(stored, path.parent)
+    except KaratError as error:
+        raise UnsupportedError(
+            f"cannot save the model without its external data: {error}"
+        ) from None
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_bytes(stored)
+        partial.replace(path)
     finally:
-        finished.set()
-        watcher.join()
+        partial.unlink(missing_ok=True)
+
+
+def _changed_initializers(model: Model, given: Mapping[str, OrtValue]) -> dict[str, OrtValue]:
+    """Those that only share the model's own values are left out: a constant runs faster."""
+    changed = {}
+    for name, value in given.items():
+        own = model.initializer(name)
+        if own is None:
+            warnings.warn(f"the model's main graph has no initializer {name!r}", stacklevel=3)
+        elif own.dtype != value.numpy().dtype or not np.array_equal(own, value.numpy()):
+            changed[name] = value
+    return changed
+
+
+def _with_sizes(values: Iterable[NodeArg], sizes: Mapping[Any, int]) -> list[NodeArg]:
+    return [
+        dataclasses.replace(value, shape=[sizes.get(size, size) for size in value.shape])
+        for value in values
+    ]
 
 
 class InferenceSession:
@@ -63,20 +93,54 @@ class InferenceSession:
         time_limit: float = 0,
         disabled_optimizers: Sequence[str] | None = None,
         enable_fallback: bool = True,
+        **unknown: Any,
     ) -> None:
+        if unknown:  # ONNX Runtime ignores them in silence, so programs do pass some
+            warnings.warn(f"InferenceSession ignores {', '.join(unknown)}", stacklevel=2)
         if precision and mode == "fast":
             raise BadInputError(f'precision={precision!r} needs mode="exact"')
-        self.model: Model = as_model(path_or_bytes)
-        self._options = sess_options or SessionOptions()
+        self._options = options = sess_options or SessionOptions()
+        model = path_or_bytes
+        if not isinstance(model, Model):
+            model = Model(model, options._entries.get(_EXTERNAL_FOLDER))
+        self.model: Model = model
+        self._model = model  # a subclass may have its own use for `model`
         self.set_providers(providers, provider_options)
+
         if threads is None:
-            threads = max(self._options.intra_op_num_threads, 0)
+            own_threads = options.use_per_session_threads
+            threads = max(
+                options.intra_op_num_threads if own_threads else defaults.shared_threads, 0
+            )
         mode = mode or ("exact" if precision else "fast")
+        seed = defaults.seed if seed is None else seed
         self._settings = Settings(mode, precision, isa, threads, seed, time_limit)
-        self._idle = [Runner(self.model, self._settings)]
+        self._initializers = _changed_initializers(model, options._initializers)
+        self._trace = Trace(options.profile_file_prefix) if options.enable_profiling else None
+        self._workers: dict[int, ThreadPoolExecutor] = {}  # of run_async, by process
+        self._idle = [Runner(model, self._settings)]
+        if options.optimized_model_filepath:
+            _save_copy(model, Path(options.optimized_model_filepath))
+
+        # Private to ONNX Runtime, but its clients read them.
+        self._model_path = model.path and os.fspath(model.path)
+        self._model_bytes = None if model.path else model._bytes
+        self._sess_options = options
+        self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
+        self._inputs_meta = _with_sizes(model.inputs, options._sizes)
+        self._outputs_meta = _with_sizes(model.outputs, options._sizes)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_idle": []}
+        return self.__dict__ | {"_idle": [], "_workers": {}, "_trace": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._idle = [Runner(self._model, self._settings)]
+
+    def _spare_runner(self) -> Runner:
+        """One more, for a caller that found all in use. It must not repeat their random numbers."""
+        seed = ((self._settings.seed or 0) + next(_spare_runners) * _SEED_STEP) % 2**64
+        return Runner(self._model, dataclasses.replace(self._settings, seed=seed))
 
     @contextmanager
     def _runner(self) -> Iterator[Runner]:
@@ -85,11 +149,23 @@ class InferenceSession:
         try:
             runner = self._idle.pop()
         except IndexError:
-            runner = Runner(self.model, self._settings)
+            runner = self._spare_runner()
         try:
             yield runner
         finally:
             self._idle.append(runner)
+
+    def _run_to_the_end(
+        self, runner: Runner, feeds: Mapping[str, Any], options: RunOptions | None
+    ) -> list[Any]:
+        """Ctrl-C cancels a run. If the program's handler raises nothing, the run starts again."""
+        feeds = {**self._initializers, **feeds} if self._initializers else feeds
+        while not (options and options.terminate):
+            try:
+                return runner.run(feeds)
+            except CancelledError:
+                continue
+        raise CancelledError("the run was cancelled")
 
     def run(
         self,
@@ -104,10 +180,49 @@ class InferenceSession:
         """
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names: pass [{output_names!r}]")
-        with self._runner() as runner:
-            runner.select(() if output_names is None else list(output_names))
-            runner.feed(input_feed)
-            return runner.run() if run_options is None else _run_cancellably(runner, run_options)
+        try:  # as `_runner` does, in a fifth of the time
+            runner = self._idle.pop()
+        except IndexError:
+            runner = self._spare_runner()
+        try:
+            runner.select(() if output_names is None else tuple(output_names))
+            if run_options:
+                run_options._running.add(runner)
+            if trace := self._trace:
+                with trace.recording(runner):
+                    return self._run_to_the_end(runner, input_feed, run_options)
+            return self._run_to_the_end(runner, input_feed, run_options)
+        finally:
+            if run_options:
+                run_options._running.discard(runner)
+            self._idle.append(runner)
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs in another thread, which then calls `callback(results, user_data, error)`.
+
+        `error` is a message, or "" after a run that succeeded.
+        """
+        names, feeds = copy.copy(output_names), dict(input_feed)
+
+        def work() -> None:
+            results, message = [], ""
+            try:
+                results = self.run(names, feeds, run_options)
+            except Exception as error:
+                message = str(error) or repr(error)
+            try:
+                callback(results, user_data, message)
+            except Exception:  # the pool would hide it
+                traceback.print_exc()
+
+        self._workers.setdefault(os.getpid(), ThreadPoolExecutor(os.cpu_count())).submit(work)
 
     def run_with_ort_values(
         self,
@@ -115,8 +230,7 @@ class InferenceSession:
         input_dict_ort_values: Mapping[str, OrtValue],
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
-        names = output_names or [output.name for output in self.model.outputs]
-        return list(map(as_ort_value, self.run(names, input_dict_ort_values, run_options), names))
+        return list(map(OrtValue, self.run(output_names, input_dict_ort_values, run_options)))
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
@@ -128,17 +242,30 @@ class InferenceSession:
 
     def profile(self, input_feed: Mapping[str, Any]) -> list[Step]:
         """Runs once, and gives the kernel and the time of each step."""
-        with self._runner() as runner:
+        steps: list[Step] = []
+        with self._runner() as runner, runner.reporting(steps.append):
             runner.select(())
-            runner.feed(input_feed)
-            return runner.profile()
+            self._run_to_the_end(runner, input_feed, None)
+        return steps
+
+    def end_profiling(self) -> str:
+        """Writes the runs so far as a Chrome trace, if `enable_profiling` was set, and gives the
+        file's name."""
+        trace, self._trace = self._trace, None
+        return trace.write() if trace else ""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._trace.start_ns if self._trace else 0
 
     def count_macs(self, input_feed: Mapping[str, Any]) -> float:
         """The multiply-adds of a run on inputs of these shapes, without running."""
         with self._runner() as runner:
             runner.select(())
-            runner.feed(input_feed)
-            return runner.count_macs()
+            runner.feed({**self._initializers, **input_feed})
+            try:
+                return runner.count_macs()
+            finally:
+                runner.feed({})
 
     @property
     def mode(self) -> Mode:
@@ -156,13 +283,29 @@ class InferenceSession:
             return runner.isa
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self.model.inputs)
+        return list(self._inputs_meta)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self.model.outputs)
+        return list(self._outputs_meta)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Before version 4 of the file format, every initializer had to be listed as an input."""
+        return list(self._model.default_inputs) if self._model.ir_version >= 4 else []
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo() for _ in self._inputs_meta]
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo() for _ in self._outputs_meta]
+
+    def get_input_epdevices(self) -> list[None]:
+        return [None for _ in self._inputs_meta]
+
+    def get_tuning_results(self) -> list[Any]:
+        return []
 
     def get_modelmeta(self) -> ModelMetadata:
-        return self.model.metadata
+        return self._model.metadata
 
     def get_session_options(self) -> SessionOptions:
         return self._options
@@ -179,11 +322,14 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         """Karat runs on the CPU whatever is asked for, and warns if the CPU was not offered."""
+        providers = [providers] if isinstance(providers, str) else providers
         names = [entry if isinstance(entry, str) else entry[0] for entry in providers or ()]
         if names and CPU_PROVIDER not in names:
             warnings.warn(f"Karat runs on the CPU, not on {', '.join(names)}", stacklevel=2)
 
-    def disable_fallback(self) -> None:
-        """Has no effect: there is one provider."""
+    def _has_no_effect(self, *arguments: Any, **keywords: Any) -> None:
+        """There is one provider, and it has nothing to tune."""
 
-    enable_fallback = disable_fallback
+    enable_fallback = disable_fallback = release_captured_graph = _has_no_effect
+    set_ep_dynamic_options = set_tuning_results = _has_no_effect
+    create_ortvalue_from_shape_and_type = OrtValue.ortvalue_from_shape_and_type

@@ -1,0 +1,11 @@
+"""ONNX Runtime's classes, and its names for the exceptions that Karat raises."""
+
+from karat import *
+from karat import errors
+from karat.absent import *
+
+Fail = RuntimeException = errors.KaratError
+InvalidArgument = errors.BadInputError
+InvalidGraph = InvalidProtobuf = errors.InvalidModelError
+NoSuchFile = errors.FileError
+NotImplemented = errors.UnsupportedError
