@@ -114,17 +114,6 @@ void strings_add(Strings *strings, const char *text)
     *APPEND(strings->items, strings->count) = format_text("%s", text);
 }
 
-static int compare_naturally(const void *a, const void *b)
-{
-    return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-void strings_sort(Strings *strings)
-{
-    if (strings->count > 1)
-        qsort(strings->items, strings->count, sizeof *strings->items, compare_naturally);
-}
-
 bool strings_contain(Strings strings, const char *text)
 {
     for (size_t i = 0; i < strings.count; i++)

@@ -49,7 +49,6 @@ typedef struct {
 
 void strings_add(Strings *strings, const char *text);
 bool strings_contain(Strings strings, const char *text);
-void strings_sort(Strings *strings); /* with numbers by value: 2 comes before 10 */
 void strings_release(Strings *strings);
 
 /* Finds what a mistyped word was meant to be. Set `typed`, then offer each candidate. */
