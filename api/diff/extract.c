@@ -4,6 +4,7 @@
 #include "api/diff/diff.h"
 #include "api/golden/staging.h"
 #include "core/identity.h"
+#include "core/system/files.h"
 #include "onnx/export.h"
 
 typedef struct {

@@ -1,37 +1,27 @@
-/* Golden bundles: runs the model on each set of inputs, and keeps the manifest. */
-#include <inttypes.h>
+/* Golden bundles: runs the model on each set of inputs. */
 #include <string.h>
 
 #include "api/golden/bundle_files.h"
 #include "api/subject.h"
 
-enum { FORMAT_VERSION = 1, LONGEST_STEM = 120 };
-static const char *const format_names[] = {
-    [FILES_PB] = "pb", [FILES_NPY] = "npy", [FILES_RAW] = "raw"};
+enum { LONGEST_STEM = 120 };
 
 struct karat_golden {
     karat_session *session;
-    Precision precision;
-    uint64_t seed;
     BundleFiles files;
     bool includes_all, *included; /* for each value */
-    int set_count;
-    Text sets;
-    bool open; /* nothing has failed, and it is not finished */
-    Pool pool;
+    bool open;                    /* nothing has failed, and it is not finished */
 };
 
 static Status begin(karat_golden *golden, const char *folder, const char *format)
 {
-    size_t known = 0, count = sizeof format_names / sizeof *format_names;
-    while (known < count && strcmp(format, format_names[known]) != 0)
-        known++;
-    if (known == count)
+    if (strcmp(format, "pb") != 0 && strcmp(format, "npy") != 0 && strcmp(format, "raw") != 0)
         return fail(STATUS_BAD_INPUT, "the format \"%s\" is none of pb, npy and raw", format);
-    golden->files.format = (FileFormat)known;
+    Pool *pool = &golden->files.staging.pool;
+    TRY_ALLOCATE(golden->files.manifest.format, pool_format(pool, "%s", format));
 
     size_t values = (size_t)golden->session->model->onnx.graph.value_count;
-    TRY_ALLOCATE(golden->included, pool_allocate(&golden->pool, values, sizeof(bool)));
+    TRY_ALLOCATE(golden->included, pool_allocate(pool, values, sizeof(bool)));
     TRY((Status)karat_golden_check_folder(folder));
     return staging_begin(&golden->files.staging, folder);
 }
@@ -43,12 +33,9 @@ karat_status karat_golden_create(karat_session *session, const char *folder, con
     karat_golden *golden = memory_allocate(1, sizeof *golden);
     if (!golden)
         return KARAT_OUT_OF_MEMORY;
-    *golden = (karat_golden){.session = session,
-                             .precision = session->runtime.precision,
-                             .seed = session->runtime.seed,
-                             .files = {.sha256 = sha256},
-                             .sets = {.pool = &golden->pool},
-                             .open = true};
+    Manifest manifest = {.precision = session->runtime.precision, .seed = session->runtime.seed};
+    *golden = (karat_golden){
+        .session = session, .files = {.manifest = manifest, .sha256 = sha256}, .open = true};
     Status status = begin(golden, folder, format);
     if (status == STATUS_OK)
         *created = golden;
@@ -62,7 +49,6 @@ void karat_golden_free(karat_golden *golden)
     if (!golden)
         return;
     staging_release(&golden->files.staging);
-    pool_free(&golden->pool);
     memory_free(golden);
 }
 
@@ -87,17 +73,18 @@ typedef struct {
     karat_golden *golden;
     Subject subject;
     Binding *wanted; /* the outputs, then the intermediates that they may not need */
-    int wanted_count, intermediate_count;
-    Text inputs, outputs, intermediates;
+    int wanted_count;
+    int number;
+    SetEntry entry;
     Pool pool;
 } DataSet;
 
-static Status add_numbered(DataSet *set, const char *role, int number, const Binding *binding,
-                           Text *list)
+static Status add_numbered(DataSet *set, const char *role, const Binding *binding,
+                           TensorEntries *list)
 {
     const char *stem;
-    TRY_ALLOCATE(stem, pool_format(&set->pool, "test_data_set_%d/%s_%d", set->golden->set_count,
-                                   role, number));
+    TRY_ALLOCATE(stem,
+                 pool_format(&set->pool, SET_FOLDER "%d/%s_%d", set->number, role, list->count));
     return bundle_add_value(&set->golden->files, stem, true,
                             &set->subject.graph->values[binding->value], &binding->tensor, list);
 }
@@ -107,19 +94,18 @@ static Status add_inputs(DataSet *set)
 {
     const Subject *subject = &set->subject;
     const Graph *graph = subject->graph;
-    int count = 0;
     for (int i = 0; i < graph->input_count; i++) {
         const Value *input = &graph->values[graph->inputs[i]];
         const Binding *feed = subject_find_feed(subject, graph->inputs[i]);
         if (!feed && !input->constant.type)
             return fail(STATUS_BAD_INPUT, "no tensor was given for \"%s\"", input->name);
         if (!input->constant.type)
-            TRY(add_numbered(set, "input", count++, feed, &set->inputs));
+            TRY(add_numbered(set, "input", feed, &set->entry.inputs));
     }
     for (int i = 0; i < subject->feed_count; i++) {
         const Value *fed = &graph->values[subject->feeds[i].value];
         if (fed->constant.type || fed->producer != NO_NODE)
-            TRY(add_numbered(set, "input", count++, &subject->feeds[i], &set->inputs));
+            TRY(add_numbered(set, "input", &subject->feeds[i], &set->entry.inputs));
     }
     return STATUS_OK;
 }
@@ -140,13 +126,12 @@ static Status add_intermediate(void *context, int node, int value, const Tensor 
 
     char *name, *stem;
     TRY_ALLOCATE(name, pool_format(&set->pool, "%.*s", LONGEST_STEM, made->name));
-    static const char harmless[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
-    for (char *c = name + strspn(name, harmless); *c; c += strspn(c, harmless))
+    for (char *c = name; *(c += strspn(c, PLAIN_CHARACTERS));)
         *c = '_';
-    TRY_ALLOCATE(stem, pool_format(&set->pool, "test_data_set_%d/tensors/%04d_%s",
-                                   golden->set_count, set->intermediate_count++, name));
-    return bundle_add_value(&golden->files, stem, false, made, tensor, &set->intermediates);
+    TensorEntries *list = &set->entry.intermediates;
+    TRY_ALLOCATE(stem, pool_format(&set->pool, SET_FOLDER "%d/tensors/%04d_%s", set->number,
+                                   list->count, name));
+    return bundle_add_value(&golden->files, stem, false, made, tensor, list);
 }
 
 static Status run(DataSet *set)
@@ -167,38 +152,27 @@ static Status run(DataSet *set)
     TRY(run_graph(subject->runtime, graph, subject->feeds, subject->feed_count, set->wanted,
                   set->wanted_count));
     for (int i = 0; i < graph->output_count; i++)
-        TRY(add_numbered(set, "output", i, &set->wanted[i], &set->outputs));
-    return STATUS_OK;
-}
-
-static Status add_list(Text *sets, const char *key, const Text *list)
-{
-    const char *entries;
-    TRY(text_finish(list, &entries));
-    text_add(sets, ",\n      \"%s\": [%s%s]", key, entries, *entries ? "\n      " : "");
+        TRY(add_numbered(set, "output", &set->wanted[i], &set->entry.outputs));
     return STATUS_OK;
 }
 
 static Status add_set(DataSet *set, const char *label)
 {
     karat_golden *golden = set->golden;
+    Manifest *manifest = &golden->files.manifest;
+    Pool *pool = &golden->files.staging.pool;
     const Runtime *runtime = &golden->session->runtime;
-    if (runtime->precision != golden->precision || runtime->seed != golden->seed)
+    if (runtime->precision != manifest->precision || runtime->seed != manifest->seed)
         return fail(STATUS_BAD_INPUT, "all sets of a bundle must have the same precision and seed");
-    set->inputs = set->outputs = set->intermediates = (Text){.pool = &set->pool};
+    TRY_ALLOCATE(set->entry.label, pool_format(pool, "%s", label ? label : ""));
     TRY(subject_create(&set->subject, golden->session));
     TRY(add_inputs(set));
     TRY(run(set));
 
-    Text *sets = &golden->sets;
-    text_add(sets, "%s\n    {\n      \"folder\": \"test_data_set_%d\",\n      \"label\": ",
-             golden->set_count ? "," : "", golden->set_count);
-    text_add_json(sets, label ? label : "");
-    TRY(add_list(sets, "inputs", &set->inputs));
-    TRY(add_list(sets, "outputs", &set->outputs));
-    TRY(add_list(sets, "intermediates", &set->intermediates));
-    text_add(sets, "\n    }");
-    golden->set_count++;
+    SetEntry *sets;
+    TRY_ALLOCATE(sets, pool_grow(pool, manifest->sets, (size_t)manifest->set_count, sizeof *sets));
+    manifest->sets = sets;
+    sets[manifest->set_count++] = set->entry;
     return STATUS_OK;
 }
 
@@ -212,7 +186,7 @@ karat_status karat_golden_add(karat_golden *golden, const char *label)
 {
     API_TRY(expect_open(golden));
     Loan loan = borrow_session(golden->session);
-    DataSet set = {.golden = golden};
+    DataSet set = {.golden = golden, .number = golden->files.manifest.set_count};
     Status status = add_set(&set, label);
     return_session(golden->session, loan);
     for (int i = 0; i < set.wanted_count; i++)
@@ -223,54 +197,20 @@ karat_status karat_golden_add(karat_golden *golden, const char *label)
     return (karat_status)status;
 }
 
-/* ---- The model and the manifest */
-
-static Status add_model(karat_golden *golden, Text *manifest)
-{
-    const karat_model *model = golden->session->model;
-    text_add(manifest, "  \"model\": ");
-    TRY(bundle_add_file(&golden->files, "model.onnx", model->file.bytes, manifest));
-    text_add(manifest, ", \"external_data\": [");
-    for (int i = 0; i < model->external.count; i++) {
-        const ExternalFile *file = &model->external.files[i];
-        text_add(manifest, "%s\n    ", i ? "," : "");
-        TRY(bundle_add_file(&golden->files, file->location, file->contents.bytes, manifest));
-        text_add(manifest, "}");
-    }
-    text_add(manifest, "]},\n");
-    return STATUS_OK;
-}
-
-static Status finish(karat_golden *golden)
-{
-    TRY(expect_open(golden));
-    if (golden->set_count == 0)
-        return fail(STATUS_BAD_INPUT, "a bundle needs at least one set of inputs");
-    golden->open = false;
-
-    const char *sets, *whole;
-    TRY(text_finish(&golden->sets, &sets));
-    Text manifest = {.pool = &golden->pool};
-    text_add(&manifest,
-             "{\n  \"format\": \"" SIGNATURE
-             "\",\n  \"version\": %d,\n  \"written_by\": \"karat " KARAT_VERSION "\",\n",
-             FORMAT_VERSION);
-    TRY(add_model(golden, &manifest));
-    text_add(&manifest,
-             "  \"options\": {\"mode\": \"exact\", \"precision\": \"%s\", \"seed\": \"%" PRIu64
-             "\", \"format\": \"%s\"},\n",
-             precision_name(golden->precision), golden->seed, format_names[golden->files.format]);
-    text_add(&manifest, "  \"data_sets\": [%s\n  ]\n}\n", sets);
-    TRY(text_finish(&manifest, &whole));
-
-    Staging *staging = &golden->files.staging;
-    TRY(staging_write(staging, MANIFEST, (Span){0},
-                      (Span){(const uint8_t *)whole, manifest.length}));
-    TRY((Status)karat_golden_check_folder(staging->destination));
-    return staging_commit(staging);
-}
-
 karat_status karat_golden_finish(karat_golden *golden)
 {
-    return (karat_status)finish(golden);
+    BundleFiles *files = &golden->files;
+    API_TRY(expect_open(golden));
+    if (files->manifest.set_count == 0)
+        return api_fail(KARAT_BAD_INPUT, "a bundle needs at least one set of inputs");
+    golden->open = false;
+    API_TRY(bundle_add_model(files, golden->session->model));
+
+    Text text = {.pool = &files->staging.pool};
+    const char *printed;
+    manifest_print(&files->manifest, &text);
+    API_TRY(text_finish(&text, &printed));
+    API_TRY(staging_write(&files->staging, MANIFEST, (Span){0},
+                          (Span){(const uint8_t *)printed, text.length}));
+    return (karat_status)staging_commit(&files->staging);
 }

@@ -1,8 +1,9 @@
 #include "api/golden/bundle_files.h"
 
 #include <stdio.h>
+#include <string.h>
 
-enum { DIGEST_BYTES = 32, HEX_BYTES = 2 * DIGEST_BYTES + 1 };
+#include "api/golden/npy.h"
 
 static void hash_bytes(karat_sha256 *sha256, const void *bytes, size_t size, char *hex)
 {
@@ -37,14 +38,27 @@ karat_status karat_golden_hash(const karat_tensor *tensor, karat_sha256 *sha256,
     return (karat_status)hash_value(sha256, &tensor->tensor, hex);
 }
 
-Status bundle_add_file(BundleFiles *files, const char *file, Span bytes, Text *manifest)
+const char *karat_golden_model_file(const karat_model *model, size_t index)
 {
-    char hex[HEX_BYTES];
-    hash_bytes(files->sha256, bytes.data, bytes.size, hex);
-    text_add(manifest, "{\"file\": ");
-    text_add_json(manifest, file);
-    text_add(manifest, ", \"sha256\": \"%s\"", hex);
-    return staging_write(&files->staging, file, (Span){0}, bytes);
+    if (index > (size_t)model->external.count)
+        return NULL;
+    return index == 0 ? MODEL_FILE : model->external.files[index - 1].location;
+}
+
+Status bundle_add_model(BundleFiles *files, const karat_model *model)
+{
+    Manifest *manifest = &files->manifest;
+    manifest->file_count = 1 + model->external.count;
+    TRY_ALLOCATE(manifest->files, pool_allocate(&files->staging.pool, (size_t)manifest->file_count,
+                                                sizeof(FileEntry)));
+    for (int i = 0; i < manifest->file_count; i++) {
+        FileEntry *entry = &manifest->files[i];
+        Span bytes = i == 0 ? model->file.bytes : model->external.files[i - 1].contents.bytes;
+        entry->file = karat_golden_model_file(model, (size_t)i);
+        hash_bytes(files->sha256, bytes.data, bytes.size, entry->sha256);
+        TRY(staging_write(&files->staging, entry->file, (Span){0}, bytes));
+    }
+    return STATUS_OK;
 }
 
 static Span elements_of(const Tensor *tensor)
@@ -52,72 +66,39 @@ static Span elements_of(const Tensor *tensor)
     return (Span){tensor->data, tensor_bytes(tensor)};
 }
 
-/* Version 1 of NumPy's format: a signature, the length of the header, and a Python dictionary. */
-static Status write_npy(BundleFiles *files, const char *file, const Tensor *tensor)
+static Status write_npy(Staging *staging, const char *name, const Tensor *tensor)
 {
-    enum { PREAMBLE = 10, ALIGNMENT = 64 };
-    Type type = tensor->type;
-    int kind = type == TYPE_BOOL             ? 'b'
-               : type_is_float(type)         ? 'f'
-               : type_in(type, TYPES_SIGNED) ? 'i'
-                                             : 'u';
-    Text head = {.pool = &files->staging.pool};
-    text_add(&head, "\x93NUMPY\x01...{'descr': '<%c%zu', 'fortran_order': False, 'shape': (", kind,
-             type_size(type));
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        text_add(&head, "%lld, ", (long long)tensor->shape.dims[axis]);
-    text_add(&head, ")}");
-    text_add(&head, "%*s\n", (int)(ALIGNMENT - 1 - head.length % ALIGNMENT), "");
-    if (head.failed)
-        return STATUS_NO_MEMORY;
-
-    uint8_t *bytes = (uint8_t *)head.data;
-    bytes[PREAMBLE - 3] = 0; /* the minor version */
-    bytes[PREAMBLE - 2] = (uint8_t)(head.length - PREAMBLE);
-    bytes[PREAMBLE - 1] = (uint8_t)((head.length - PREAMBLE) >> 8);
-    return staging_write(&files->staging, file, (Span){bytes, head.length}, elements_of(tensor));
-}
-
-static Status write_elements(BundleFiles *files, const char *file, const Tensor *tensor)
-{
-    if (files->format == FILES_RAW)
-        return staging_write(&files->staging, file, (Span){0}, elements_of(tensor));
-    if (!type_in(tensor->type, TYPES_SMALL_FLOAT | TYPE_BIT(TYPE_BFLOAT16)))
-        return write_npy(files, file, tensor);
-
-    Tensor widened; /* NumPy lacks the type */
-    TRY(tensor_convert(tensor, TYPE_FLOAT32, &widened));
-    Status status = write_npy(files, file, &widened);
-    tensor_release(&widened);
+    NpyFile file;
+    TRY(npy_encode(tensor, KARAT_NPY_OF_BUNDLE, &file));
+    Span header = {(const uint8_t *)file.header, file.header_size};
+    Status status = staging_write(staging, name, header, elements_of(&file.elements));
+    tensor_release(&file.elements);
     return status;
 }
 
 Status bundle_add_value(BundleFiles *files, const char *stem, bool with_pb, const Value *value,
-                        const Tensor *tensor, Text *list)
+                        const Tensor *tensor, TensorEntries *list)
 {
-    char hex[HEX_BYTES];
-    TRY(hash_value(files->sha256, tensor, hex));
-    text_add(list, "%s\n        {\"name\": ", list->length ? "," : "");
-    text_add_json(list, value->name);
-    text_add(list, ", \"type\": \"%s\", \"shape\": [", type_name(tensor->type));
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        text_add(list, "%s%lld", axis ? ", " : "", (long long)tensor->shape.dims[axis]);
-    text_add(list, "], \"sha256\": \"%s\", \"files\": [", hex);
+    Staging *staging = &files->staging;
+    TensorEntry *entry;
+    TRY_ALLOCATE(entry, pool_grow(&staging->pool, list->items, (size_t)list->count, sizeof *entry));
+    list->items = entry;
+    entry += list->count++;
+    *entry = (TensorEntry){.name = value->name, .type = tensor->type, .shape = tensor->shape};
+    TRY(hash_value(files->sha256, tensor, entry->sha256));
 
-    bool as_elements = files->format != FILES_PB && type_in(tensor->type, TYPES_TENSOR);
-    const char *file;
-    if (with_pb || !as_elements) {
-        TRY_ALLOCATE(file, pool_format(list->pool, "%s.pb", stem));
-        TRY(staging_write_value(&files->staging, file, tensor, value->name,
+    const char *format = type_in(tensor->type, TYPES_TENSOR) ? files->manifest.format : "pb", *file;
+    bool only_pb = strcmp(format, "pb") == 0, raw = strcmp(format, "raw") == 0;
+    if (with_pb || only_pb) {
+        TRY_ALLOCATE(file, pool_format(&staging->pool, "%s.pb", stem));
+        entry->files[entry->file_count++] = file;
+        TRY(staging_write_value(staging, file, tensor, value->name,
                                 with_pb ? value->declaration : NULL));
-        text_add(list, "\"%s\"%s", file, as_elements ? ", " : "");
     }
-    if (as_elements) {
-        TRY_ALLOCATE(file, pool_format(list->pool, "%s.%s", stem,
-                                       files->format == FILES_NPY ? "npy" : "bin"));
-        TRY(write_elements(files, file, tensor));
-        text_add(list, "\"%s\"", file);
-    }
-    text_add(list, "]}");
-    return STATUS_OK;
+    if (only_pb)
+        return STATUS_OK;
+    TRY_ALLOCATE(file, pool_format(&staging->pool, "%s.%s", stem, raw ? "bin" : "npy"));
+    entry->files[entry->file_count++] = file;
+    return raw ? staging_write(staging, file, (Span){0}, elements_of(tensor))
+               : write_npy(staging, file, tensor);
 }

@@ -1,29 +1,22 @@
-/* The files of a golden bundle, and their entries in its manifest. docs/golden.md has the format.
- */
+/* Writes the files of a golden bundle, and enters each in its manifest. */
 #ifndef KARAT_API_GOLDEN_BUNDLE_FILES_H
 #define KARAT_API_GOLDEN_BUNDLE_FILES_H
 
+#include "api/golden/manifest.h"
 #include "api/golden/staging.h"
-#include "api/internal.h"
-#include "api/text.h"
-
-#define MANIFEST "manifest.json"
-#define SIGNATURE "karat-golden"
-
-typedef enum { FILES_PB, FILES_NPY, FILES_RAW } FileFormat;
 
 typedef struct {
-    Staging staging;
-    FileFormat format;
+    Staging staging; /* its pool holds the manifest's lists too */
+    Manifest manifest;
     karat_sha256 *sha256;
 } BundleFiles;
 
-/* Writes `bytes` as `file`, and adds {"file": ..., "sha256": ...} without the closing brace. */
-Status bundle_add_file(BundleFiles *files, const char *file, Span bytes, Text *manifest);
+/* The model's file, and those of its external data. */
+Status bundle_add_model(BundleFiles *files, const karat_model *model);
 
 /* Writes a value to `stem` plus an extension, in the bundle's format and, if `with_pb`, as .pb too.
- * Adds its entry to `list`, after a comma unless it is the first. */
+ */
 Status bundle_add_value(BundleFiles *files, const char *stem, bool with_pb, const Value *value,
-                        const Tensor *tensor, Text *list);
+                        const Tensor *tensor, TensorEntries *list);
 
 #endif

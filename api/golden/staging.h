@@ -2,19 +2,15 @@
 #ifndef KARAT_API_GOLDEN_STAGING_H
 #define KARAT_API_GOLDEN_STAGING_H
 
-#include "core/graph.h"
-#include "onnx/value_file.h"
+#include "api/internal.h"
 
 /* Zero it first, and release it whatever happens. */
 typedef struct {
     char *destination;
-    char *hidden; /* beside the destination; holds the new folder, and at the end the old one */
+    char *hidden; /* beside the destination; holds `folder` */
     char *folder;
     Pool pool;
 } Staging;
-
-/* Whether `folder` is missing or empty. */
-bool folder_is_vacant(const char *folder);
 
 Status staging_begin(Staging *staging, const char *destination);
 
@@ -26,7 +22,7 @@ Status staging_write(Staging *staging, const char *name, Span head, Span body);
 Status staging_write_value(Staging *staging, const char *file, const Tensor *value,
                            const char *name, const Declaration *declared);
 
-/* Puts the folder in place, and deletes whatever was there. */
+/* As karat_put_in_place. */
 Status staging_commit(Staging *staging);
 void staging_release(Staging *staging);
 

@@ -184,6 +184,25 @@ KARAT_API void karat_golden_free(karat_golden *golden);
 KARAT_API karat_status karat_golden_hash(const karat_tensor *tensor, karat_sha256 *sha256,
                                          char *hex);
 
+/* The files that a bundle holds for a model: "model.onnx", then those of its external data. An
+ * index past the end gives NULL. */
+KARAT_API const char *karat_golden_model_file(const karat_model *model, size_t index);
+
+/* ---- Files, written as bundles write theirs */
+
+/* A bundle's .npy headers are punctuated a little differently from NumPy's own. */
+enum { KARAT_NPY_OF_BUNDLE = 1 };
+
+/* Writes a tensor as a .npy file. A type that NumPy lacks is written, with the same values, as
+ * float32, int8 or uint8. */
+KARAT_API karat_status karat_tensor_write_npy(const karat_tensor *tensor, unsigned flags,
+                                              karat_writer *write, void *user);
+
+/* Moves a finished file or folder to `destination`, on the same file system. It takes the
+ * permissions of what it replaces. A folder replaces only what karat_golden_check_folder allows.
+ * After a failure the old one is where it was, or else where the message says. */
+KARAT_API karat_status karat_put_in_place(const char *made, const char *destination);
+
 #ifdef __cplusplus
 }
 #endif

@@ -76,6 +76,29 @@ def test_a_full_disk_leaves_no_partial_output_and_spares_an_earlier_one(
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    ("command", "destination"),
+    [*(("run", name) for name in DESTINATIONS), ("compile", "out.karat"), ("golden", "bundle")],
+)
+def test_an_output_keeps_the_permissions_of_the_one_that_it_replaces(
+    tmp_path, command, destination
+):
+    out = tmp_path / "results" / destination
+    out.parent.mkdir()
+    arguments = [command, identity_model(tmp_path, shape=[3]), "--random", 1, "-o", out]
+
+    def modes():
+        return {path: path.stat().st_mode & 0o777 for path in out.parent.rglob("*")}
+
+    karat_command(*arguments, umask=0o022)
+    assert set(modes().values()) <= {0o644, 0o755}
+    private = {path: 0o700 if path.is_dir() else 0o600 for path in modes()}
+    for path, mode in private.items():
+        path.chmod(mode)
+    karat_command(*arguments, umask=0o022)
+    assert modes() == private
+
+
 def test_a_full_device_is_reported(tmp_path):
     (tmp_path / "y.npy").symlink_to("/dev/full")
     message = error_of("run", chain_model(tmp_path), "-i", "x.npy", "-o", "y.npy", cwd=tmp_path)

@@ -14,6 +14,7 @@ from fixtures import DATA, HEAD, IMAGE, NET, healthy, saved, saved_model
 from onnx import numpy_helper
 from PIL import Image
 
+import karat
 from support import (
     BUILD,
     CASES,
@@ -70,12 +71,11 @@ def test_a_bundle_is_test_data_whose_hashes_are_of_the_elements(tmp_path, kind):
 def test_a_bundle_is_the_same_bytes_on_any_machine_and_in_any_release(tmp_path):
     expected = contents(DATA / "version_1")
     manifest = next(path for path in expected if path.name == "manifest.json")
-    recorded = json.loads(expected.pop(manifest))
+    expected[manifest] = expected[manifest].replace(b"0.1.0", karat.__version__.encode())
     for threads, isa in enumerate(available_isas(), 1):
         options = ["--random", 1, "--sets", 2, "--all-tensors", "--format", "npy"]
-        made = golden(tmp_path / isa, NET, *options, "--isa", isa, "--threads", threads)
-        assert made["data_sets"] == recorded["data_sets"]
-        assert contents(tmp_path / isa).items() > expected.items()
+        golden(tmp_path / isa, NET, *options, "--isa", isa, "--threads", threads)
+        assert contents(tmp_path / isa) == expected
 
 
 def test_several_files_or_a_folder_make_a_set_each(tmp_path):
@@ -194,17 +194,6 @@ def test_a_kill_leaves_nothing(tmp_path):
         finally:
             process.kill()
     wait_until(lambda: not any(tmp_path.iterdir()))
-
-
-def test_files_of_the_user_are_never_replaced(tmp_path):
-    bundle = shutil.copytree(DATA / "version_1", tmp_path / "bundle")
-    for own in (tmp_path / "plain/mine.txt", bundle / "mine.txt", bundle / "test_data_set_0/m.bin"):
-        own.parent.mkdir(exist_ok=True)
-        own.write_text("mine")
-        folder = tmp_path / own.relative_to(tmp_path).parts[0]
-        karat_command("golden", NET, "--random", 0, "-o", folder, status=2)
-        assert own.read_text() == "mine"
-        own.unlink()
 
 
 @pytest.mark.parametrize(

@@ -104,8 +104,7 @@ static bool write_bundle(Job *job, const InputSets *sets)
         return false;
     Pending pending;
     bool ok = pending_begin(&pending, settings->output, PENDING_REPLACE) &&
-              fill_bundle(job, sets, pending.path) &&
-              check(karat_golden_check_folder(settings->output));
+              fill_bundle(job, sets, pending.path);
     return pending_end(&pending, ok);
 }
 

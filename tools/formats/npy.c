@@ -7,7 +7,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,7 +15,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors in memory are little-endian");
 
 static const char MAGIC[] = "\x93NUMPY";
-enum { MAGIC_SIZE = sizeof MAGIC - 1, VERSION_SIZE = 2, HEADER_ALIGNMENT = 64 };
+enum { MAGIC_SIZE = sizeof MAGIC - 1, VERSION_SIZE = 2 };
 
 static const struct {
     karat_type type;
@@ -55,6 +54,12 @@ static bool take(const char **at, const char *token)
     return true;
 }
 
+/* Items are set apart by commas, and the last may have one too. */
+static bool take_comma(const char **at, char closer)
+{
+    return take(at, ",") || **at == closer || malformed();
+}
+
 /* A string that is too long for `text` is cut. */
 static bool take_string(const char **at, char *text, size_t size)
 {
@@ -76,7 +81,7 @@ static bool take_type(const char **at, Header *header)
     if (!take_string(at, descr, sizeof descr))
         return false;
     header->big_endian = descr[0] == '>';
-    const char *code = descr + strspn(descr, "<>|=");
+    const char *code = descr + (strspn(descr, "<>|=") > 0);
     for (size_t i = 0; i < LENGTH(type_codes); i++) {
         header->type = type_codes[i].type;
         if (strcmp(code, type_codes[i].code) == 0)
@@ -102,7 +107,7 @@ static bool take_shape(const char **at, Header *header)
 {
     if (!take(at, "("))
         return malformed();
-    for (header->rank = 0; !take(at, ")"); take(at, ",")) {
+    for (header->rank = 0; !take(at, ")");) {
         if (header->rank == KARAT_MAX_RANK)
             return fail("it has more than %d dimensions", KARAT_MAX_RANK);
         char *end;
@@ -111,6 +116,8 @@ static bool take_shape(const char **at, Header *header)
         if (!isdigit((unsigned char)**at) || errno != 0)
             return malformed();
         *at = end + (*end == 'L'); /* Python 2 wrote 3L */
+        if (!take_comma(at, ')'))
+            return false;
     }
     return true;
 }
@@ -131,20 +138,21 @@ static bool parse_header(const char *at, Header *header)
     unsigned seen = 0;
     if (!take(&at, "{"))
         return malformed();
-    for (; !take(&at, "}"); take(&at, ",")) {
+    while (!take(&at, "}")) {
         char key[16];
         if (!take_string(&at, key, sizeof key) || !take(&at, ":"))
             return malformed();
         size_t field = 0;
         while (field < LENGTH(fields) && strcmp(key, fields[field].key) != 0)
             field++;
-        if (field == LENGTH(fields))
+        if (field == LENGTH(fields) || (seen & 1U << field))
             return malformed();
-        if (!fields[field].take_value(&at, header))
+        if (!fields[field].take_value(&at, header) || !take_comma(&at, '}'))
             return false;
         seen |= 1U << field;
     }
-    return seen == (1U << LENGTH(fields)) - 1 || malformed();
+    skip_spaces(&at);
+    return (seen == (1U << LENGTH(fields)) - 1 && !*at) || malformed();
 }
 
 /* `*start` receives the offset of the elements. */
@@ -154,9 +162,10 @@ static bool read_header(const unsigned char *bytes, size_t size, Header *header,
         return fail(size ? "it is not a .npy file" : "it is empty");
     if (size < MAGIC_SIZE + VERSION_SIZE + sizeof(uint32_t))
         return fail("it is cut short, inside its header");
-    int version = bytes[MAGIC_SIZE];
-    if (version < 1 || version > 3)
-        return fail("it has version %d of the .npy format, and Karat reads 1 to 3", version);
+    int version = bytes[MAGIC_SIZE], minor = bytes[MAGIC_SIZE + 1];
+    if (version < 1 || version > 3 || minor != 0)
+        return fail("it has version %d.%d of the .npy format, and Karat reads 1.0, 2.0 and 3.0",
+                    version, minor);
 
     uint32_t length = 0;
     size_t length_size = version == 1 ? sizeof(uint16_t) : sizeof(uint32_t);
@@ -168,7 +177,7 @@ static bool read_header(const unsigned char *bytes, size_t size, Header *header,
 
     char *text = allocate((size_t)length + 1, 1);
     memcpy(text, bytes + text_start, length);
-    bool ok = parse_header(text, header);
+    bool ok = strlen(text) == length ? parse_header(text, header) : malformed();
     free(text);
     return ok;
 }
@@ -253,46 +262,13 @@ bool npy_decode(const void *bytes, size_t size, karat_tensor **tensor)
 
 /* ---- Writing */
 
-static const char *code_of(karat_type type)
+static int append(void *stream, const void *bytes, size_t size)
 {
-    for (size_t i = 0; i < LENGTH(type_codes); i++)
-        if (type_codes[i].type == type)
-            return type_codes[i].code;
-    return NULL;
-}
-
-static void write_header(FILE *stream, const karat_tensor *tensor)
-{
-    karat_type type = karat_tensor_type(tensor);
-    int rank = karat_tensor_rank(tensor);
-    char *text = format_text("{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                             karat_type_size(type) == 1 ? '|' : '<', code_of(type));
-    for (int i = 0; i < rank; i++)
-        append_text(&text, "%s%" PRId64, i ? ", " : "", karat_tensor_dims(tensor)[i]);
-    append_text(&text, "%s), }", rank == 1 ? "," : "");
-
-    /* Spaces and a newline pad it, so that the elements are aligned. */
-    size_t before = MAGIC_SIZE + VERSION_SIZE + sizeof(uint16_t);
-    size_t end = (before + strlen(text)) / HEADER_ALIGNMENT * HEADER_ALIGNMENT + HEADER_ALIGNMENT;
-    int length = (int)(end - before);
-    fprintf(stream, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, length & 0xff, length >> 8, length - 1, text);
-    free(text);
+    fwrite(bytes, 1, size, stream);
+    return 0;
 }
 
 bool npy_write(FILE *stream, const karat_tensor *tensor)
 {
-    karat_type type = karat_tensor_type(tensor);
-    if (code_of(type)) {
-        write_header(stream, tensor);
-        if (karat_tensor_bytes(tensor) > 0)
-            fwrite(karat_tensor_data(tensor), 1, karat_tensor_bytes(tensor), stream);
-        return true;
-    }
-    karat_type wider = karat_type_is_float(type) ? KARAT_FLOAT32 : KARAT_INT8;
-    if (type == KARAT_UINT4 || type == KARAT_UINT2)
-        wider = KARAT_UINT8;
-    karat_tensor *widened = NULL;
-    bool ok = check(karat_tensor_convert(tensor, wider, &widened)) && npy_write(stream, widened);
-    karat_tensor_free(widened);
-    return ok;
+    return check(karat_tensor_write_npy(tensor, 0, append, stream));
 }

@@ -96,35 +96,18 @@ static int flush_entry(const char *path, const struct stat *status, int type, st
 }
 
 /* Moves `from` to `to`. Where both are folders, their entries are moved one by one. */
-static bool merge(const Pending *pending, const char *from, const char *to)
+static bool merge(const char *from, const char *to)
 {
     if (!is_folder(from) || !is_folder(to))
-        return rename(from, to) == 0 || cannot_write(pending);
+        return check(karat_put_in_place(from, to));
     Strings entries = {0};
     bool ok = list_folder(from, &entries);
     for (size_t i = 0; ok && i < entries.count; i++) {
         char *target = format_text("%s/%s", to, file_name_of(entries.items[i]));
-        ok = merge(pending, entries.items[i], target);
+        ok = merge(entries.items[i], target);
         free(target);
     }
     strings_release(&entries);
-    return ok;
-}
-
-/* The old folder ends up in the scratch folder, and goes with it. */
-static bool replace(const Pending *pending)
-{
-    const char *destination = pending->destination;
-    if (renameat2(AT_FDCWD, pending->path, AT_FDCWD, destination, RENAME_EXCHANGE) == 0)
-        return true;
-
-    /* Network file systems cannot swap. */
-    char *old = format_text("%s/old", pending->scratch);
-    bool ok = (rename(destination, old) == 0 && rename(pending->path, destination) == 0) ||
-              cannot_write(pending);
-    if (!ok)
-        rename(old, destination);
-    free(old);
     return ok;
 }
 
@@ -132,9 +115,9 @@ static bool put_in_place(const Pending *pending)
 {
     if (nftw(pending->path, flush_entry, OPEN_FOLDERS, FTW_PHYS) != 0)
         return cannot_write(pending);
-    if (pending->kind == PENDING_REPLACE && is_folder(pending->destination))
-        return replace(pending);
-    return merge(pending, pending->path, pending->destination);
+    if (pending->kind == PENDING_REPLACE)
+        return check(karat_put_in_place(pending->path, pending->destination));
+    return merge(pending->path, pending->destination);
 }
 
 /* The library was given the hidden path, which means nothing to the user. */
@@ -164,13 +147,4 @@ bool pending_end(Pending *pending, bool ok)
     free(pending->destination);
     *pending = (Pending){0};
     return ok;
-}
-
-bool write_file(const char *path, const void *data, size_t size)
-{
-    Pending pending;
-    bool ok = pending_begin(&pending, path, PENDING_FILE);
-    if (ok)
-        fwrite(data, 1, size, pending.stream);
-    return pending_end(&pending, ok);
 }

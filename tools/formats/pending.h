@@ -1,6 +1,7 @@
 /* Files and folders that appear whole or not at all. Each is made in a hidden folder beside its
  * destination, flushed to the disk, and then renamed. Whatever ends the command before that, an
- * earlier output is untouched and the hidden folder is removed.
+ * earlier output is untouched and the hidden folder is removed. An output keeps the permissions of
+ * the one that it replaces.
  *
  *     Pending pending;
  *     bool ok = pending_begin(&pending, path, PENDING_FILE) && write_picture(pending.stream);
@@ -16,7 +17,7 @@ typedef enum {
     PENDING_FILE,   /* write to `stream`, whose errors pending_end finds; a pipe or device works */
     PENDING_PATH,   /* a file that some library makes at `path` */
     PENDING_FOLDER, /* fill the folder `path`; files of other names in the destination stay */
-    PENDING_REPLACE /* the same, but all that the destination held is DELETED: check it first */
+    PENDING_REPLACE /* the same, but in place of an earlier golden bundle */
 } PendingKind;
 
 typedef struct {
@@ -38,8 +39,5 @@ bool pending_end(Pending *pending, bool ok);
 /* Opens a new file in a pending folder, and closes one, reporting any write that failed. */
 bool pending_open_member(const Pending *folder, const char *name, FILE **stream);
 bool pending_close_member(const Pending *folder, FILE *stream);
-
-/* Writes one file, whole or not at all. */
-bool write_file(const char *path, const void *data, size_t size);
 
 #endif
