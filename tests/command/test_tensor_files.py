@@ -113,6 +113,29 @@ def test_a_type_that_numpy_lacks_is_written_as_float32(tmp_path):
     assert_same_bits(read_back(tmp_path, tmp_path / "x.pb", ml_dtypes.bfloat16)[0], X)
 
 
+@pytest.mark.parametrize("array", [X, X[0] > 0, np.uint8(7)], ids=["matrix", "bools", "scalar"])
+def test_a_written_file_has_the_bytes_that_numpy_gives_it(tmp_path, array):
+    np.save(tmp_path / "x.npy", array)
+    read_back(tmp_path, tmp_path / "x.npy", array.dtype.type)
+    assert (tmp_path / "y.npy").read_bytes() == (tmp_path / "x.npy").read_bytes()
+
+
+def test_keys_with_control_characters_are_read_and_written_as_they_are(tmp_path):
+    names = [f"a{chr(code)}b" for code in (1, 9, 10, 27, 31, 127)] + ["größe"]
+    nodes = [node("Neg", [name], [f"-{name}"]) for name in names]
+    model = save_model(tmp_path, nodes, dict.fromkeys(names, X), [n.output[0] for n in nodes])
+    np.savez(tmp_path / "x.npz", **{name: X + k for k, name in reversed([*enumerate(names)])})
+    karat_command("run", model, "-i", tmp_path / "x.npz", "-o", tmp_path / "y.npz")
+    with np.load(tmp_path / "y.npz") as results:
+        for k, name in enumerate(names):
+            assert_same_bits(results[f"-{name}"], -(X + k))
+
+
+def test_a_key_that_numpy_would_misread_is_not_written(tmp_path):
+    model = save_model(tmp_path, [node("Neg", "x", ["ü\x1b"])], {"x": X}, ["ü\x1b"])
+    assert "control character" in error_of("run", model, "--random", 0, "-o", tmp_path / "y.npz")
+
+
 def zipped(name, content):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
@@ -136,6 +159,10 @@ BAD_FILES = {
     "two.npy": (GOOD + GOOD, "more than one array"),
     "huge.npy": (GOOD.replace(b"(2, 3), }" + b" " * 20, b"(99999999999, 99999999999), }"), "cut"),
     "negative.npy": (GOOD.replace(b"(2, 3)", b"(2,-3)"), "malformed"),
+    "comma.npy": (GOOD.replace(b"(2, 3)", b"(2  3)"), "malformed"),
+    "padding.npy": (GOOD.replace(b"  \n", b" x\n"), "malformed"),
+    "zero.npy": (GOOD.replace(b"  \n", b"\0 \n"), "malformed"),
+    "minor.npy": (GOOD.replace(b"NUMPY\x01\x00", b"NUMPY\x01\x01"), "version 1.1"),
     "later.npy": (GOOD.replace(b"NUMPY\x01", b"NUMPY\x04"), "version 4"),
     "half.npz": (zipped("x.npy", GOOD)[:-30], "cut short"),
     "flipped.npz": (zipped("x.npy", GOOD).replace(X.tobytes(), (-X).tobytes()), "damaged"),

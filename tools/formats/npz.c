@@ -28,8 +28,9 @@ static bool unpack(zip_t *archive, const zip_stat_t *entry, karat_tensor **buffe
 
 static bool read_entry(zip_t *archive, zip_uint64_t index, Tensors *tensors)
 {
+    /* Left to guess, libzip takes a name with a control character for one in code page 437. */
     zip_stat_t entry;
-    if (zip_stat_index(archive, index, 0, &entry) != 0)
+    if (zip_stat_index(archive, index, ZIP_FL_ENC_RAW, &entry) != 0)
         return fail("%s", zip_strerror(archive));
     if (has_extension(entry.name, ".pkl"))
         return fail("it holds pickled Python objects, as a PyTorch checkpoint does, and they are "
@@ -57,6 +58,8 @@ static bool open_archive(const char *path, int flags, zip_t **archive)
         return true;
     if (code == ZIP_ER_NOZIP)
         return fail("it is not a .npz file, or it is cut short");
+    if (code == ZIP_ER_INCONS)
+        return fail("it is damaged, or a key has both a control character and one outside ASCII");
     zip_error_t error;
     zip_error_init_with_code(&error, code);
     set_error("%s", zip_error_strerror(&error));
@@ -95,8 +98,23 @@ bool npz_begin(NpzWriter *writer, const char *path)
            failed_in("cannot write %s", path);
 }
 
+/* libzip will not mark such a name as UTF-8, so NumPy would read it as another. */
+static bool is_beyond_libzip(const char *key)
+{
+    bool control = false, ascii = true;
+    for (const unsigned char *c = (const unsigned char *)key; *c; c++) {
+        control |= *c < ' ' && !strchr("\t\n\r", *c);
+        ascii &= *c < 0x80;
+    }
+    return control && !ascii;
+}
+
 bool npz_add(NpzWriter *writer, const char *key, const karat_tensor *tensor)
 {
+    if (is_beyond_libzip(key))
+        return fail("cannot write %s: the name \"%s\" has both a control character and one outside "
+                    "ASCII: write to a folder instead",
+                    writer->pending.name, key);
     off_t start = ftello(writer->spool);
     if (!npy_write(writer->spool, tensor))
         return false;
