@@ -24,9 +24,8 @@ static bool locate(const char *folder, const char *file, char **path)
 static bool read_file_entry(const char *folder, json_t *entry, Manifest *manifest)
 {
     RecordedFile *file = APPEND(manifest->files, manifest->file_count);
-    const char *name;
-    return unpack_json(entry, "{ss ss}", "file", &name, "sha256", &file->sha256) &&
-           locate(folder, name, &file->path);
+    return unpack_json(entry, "{ss ss}", "file", &file->name, "sha256", &file->sha256) &&
+           locate(folder, file->name, &file->path);
 }
 
 static bool read_model(const char *folder, json_t *model, Manifest *manifest)
@@ -39,11 +38,23 @@ static bool read_model(const char *folder, json_t *model, Manifest *manifest)
     return ok || failed_in("model");
 }
 
+static bool read_format(const char *name, TensorFormat *format)
+{
+    static const char *const names[] = {
+        [FORMAT_NPY] = "npy", [FORMAT_PB] = "pb", [FORMAT_RAW] = "raw"};
+    for (*format = FORMAT_NPY; *format <= FORMAT_RAW; ++*format)
+        if (strcmp(name, names[*format]) == 0)
+            return true;
+    return fail("the format of tensors \"%s\" is unknown", name);
+}
+
 static bool read_options(json_t *options, Manifest *manifest)
 {
     static const char *const precisions[] = {"model", "f64", "f32", "tf32", "f16", "bf16"};
-    const char *mode, *precision, *seed;
-    if (!unpack_json(options, "{ss ss ss}", "mode", &mode, "precision", &precision, "seed", &seed))
+    const char *mode, *precision, *seed, *format;
+    if (!unpack_json(options, "{ss ss ss ss}", "mode", &mode, "precision", &precision, "seed",
+                     &seed, "format", &format) ||
+        !read_format(format, &manifest->format))
         return failed_in("options");
     if (strcmp(mode, "exact") != 0)
         return fail("the mode is \"%s\", and only \"exact\" has bits to check", mode);
@@ -105,7 +116,9 @@ static bool read_tensor(const char *folder, json_t *entry, RecordedTensor *tenso
 static bool read_set(const char *folder, json_t *entry, RecordedSet *set)
 {
     static const char *const keys[ROLE_COUNT] = {"inputs", "outputs", "intermediates"};
-    bool ok = unpack_json(entry, "{ss}", "folder", &set->folder);
+    const char *label;
+    bool ok = unpack_json(entry, "{ss ss}", "folder", &set->folder, "label", &label) &&
+              locate(folder, set->folder, &set->path);
     for (int role = 0; ok && role < ROLE_COUNT; role++) {
         RecordedTensors *tensors = &set->tensors[role];
         json_t *list;
@@ -130,7 +143,9 @@ static bool interpret(const char *folder, Manifest *manifest)
         return fail("it has format version %lld, and Karat %s reads up to version %d",
                     (long long)version, karat_version(), NEWEST_VERSION);
 
-    bool ok = read_model(folder, json_object_get(document, "model"), manifest) &&
+    const char *release;
+    bool ok = unpack_json(document, "{ss}", "written_by", &release) &&
+              read_model(folder, json_object_get(document, "model"), manifest) &&
               read_options(json_object_get(document, "options"), manifest) &&
               json_list(document, "data_sets", &sets) &&
               (json_array_size(sets) > 0 || fail("it lists no data set"));
@@ -160,13 +175,15 @@ void release_manifest(Manifest *manifest)
 {
     for (size_t i = 0; i < manifest->file_count; i++)
         free(manifest->files[i].path);
-    for (size_t i = 0; i < manifest->set_count; i++)
+    for (size_t i = 0; i < manifest->set_count; i++) {
+        free(manifest->sets[i].path);
         for (int role = 0; role < ROLE_COUNT; role++) {
             RecordedTensors *tensors = &manifest->sets[i].tensors[role];
             for (size_t t = 0; t < tensors->count; t++)
                 strings_release(&tensors->items[t].paths);
             free(tensors->items);
         }
+    }
     free(manifest->files);
     free(manifest->sets);
     json_decref(manifest->document);

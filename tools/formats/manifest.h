@@ -5,11 +5,12 @@
 #include <jansson.h>
 #include <karat.h>
 
+#include "tools/formats/tensors.h"
 #include "tools/model/shapes.h"
 
 typedef struct {
     char *path;
-    const char *sha256;
+    const char *name, *sha256;
 } RecordedFile;
 
 typedef struct {
@@ -28,6 +29,7 @@ typedef enum { ROLE_INPUT, ROLE_OUTPUT, ROLE_INTERMEDIATE, ROLE_COUNT } Role;
 
 typedef struct {
     const char *folder;
+    char *path;
     RecordedTensors tensors[ROLE_COUNT];
 } RecordedSet;
 
@@ -38,6 +40,7 @@ typedef struct {
     size_t file_count;
     karat_precision precision;
     uint64_t seed;
+    TensorFormat format;
     RecordedSet *sets; /* one or more */
     size_t set_count;
 } Manifest;
