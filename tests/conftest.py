@@ -20,6 +20,15 @@ def plain_build():
         pytest.skip("this build has a sanitizer")
 
 
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if count := sum(str(support.paths.SHARED) in str(report.longrepr) for report in skipped):
+        terminalreporter.write_line(
+            f"Skipped {count} tests of pretrained models, which the repository does not hold.\n"
+            "`make zoo` downloads other pretrained models, and tests those."
+        )
+
+
 def pytest_addoption(parser):
     parser.addoption(
         "--models", default="", help="more folders for tests/models, such as the full-size models"

@@ -4,7 +4,7 @@
 #   tests/run.sh PROGRAM... [-- python -m pytest ARGUMENT...]
 set -uo pipefail
 
-passed=0 failed=0
+passed=0 failed=0 skipped=0
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
 
@@ -25,6 +25,7 @@ while (($# > 0)) && [[ $1 != -- ]]; do
     status=$?
     good=$(grep '^ok ' "$log" | grep -vc '# SKIP')
     tally "$status" "$good" "$(grep '^not ok ' "$log" | grep -vc '# SKIP')"
+    skipped=$((skipped + $(grep -c '# SKIP' "$log")))
     if ((status == 0)); then
         echo "ok      $1 ($good tests)"
     else
@@ -38,7 +39,9 @@ if (($# > 1)); then
     shift
     "$@" -q --color=no | tee "$log"
     tally $? "$(pytest_count passed)" "$(pytest_count 'failed|error')"
+    skipped=$((skipped + $(pytest_count skipped)))
 fi
 
+((skipped > 0)) && echo "$skipped skipped"
 echo "$passed passed, $failed failed"
 ((failed == 0 && passed > 0))
