@@ -92,16 +92,27 @@ def assert_layers_agree(path, feeds, **settings):
             _assert_agrees(ours, theirs[name], name)
 
 
-def assert_within_rounding_noise(path, feeds, expected, **settings):
+def rounding_noise(path, feeds):
+    """For each output, how far ONNX Runtime's result moves when a few roundings in the first layer
+    flip. That can be large: one flip moves MobileNetV2's scores by 12%."""
+    model = onnx.load(path)
+    outputs = [output.name for output in model.graph.output]
+    name = quantising_nodes(model.graph)[0].output[0]
+    plain = _values_by_onnxruntime(model, feeds, [name])
+    flipped = plain[name].copy()
+    flipped.flat[:: round(1 / MOST_FLIPPED)] ^= 1
+
+    model = onnx.load(path)
+    quantising_nodes(model.graph)[0].output[0] = f"unused {name}"
+    kind = helper.np_dtype_to_tensor_dtype(flipped.dtype)
+    model.graph.input.append(helper.make_tensor_value_info(name, kind, flipped.shape))
+    moved = _values_by_onnxruntime(model, feeds | {name: flipped}, [])
+    return [np.linalg.norm(moved[each].astype(np.float64) - plain[each]) for each in outputs]
+
+
+def assert_within_rounding_noise(results, expected, noises):
     """What can be asked of a whole quantised model, where fusions reach across layers: its error
-    is of the size that flipping a few roundings in the first layer causes. That can be large: one
-    flip moves MobileNetV2's scores by 12%."""
-    first = list(quantising_nodes(onnx.load(path).graph)[0].output)
-    session = karat.InferenceSession(path, threads=1, **settings)
-    given = dict(zip(first, session.run(first, feeds), strict=True))
-    given[first[0]].flat[:: round(1 / MOST_FLIPPED)] ^= 1
-    plain, flipped = session.run(None, feeds), session.run(None, feeds | given)
-    for ours, disturbed, wanted in zip(plain, flipped, expected, strict=True):
+    is of the size of its rounding_noise."""
+    for ours, wanted, noise in zip(results, expected, noises, strict=True):
         assert (ours.shape, ours.dtype) == (wanted.shape, wanted.dtype)
-        ours = ours.astype(np.float64)
-        assert np.linalg.norm(ours - wanted) <= 3 * np.linalg.norm(ours - disturbed)
+        assert np.linalg.norm(ours.astype(np.float64) - wanted) <= 3 * noise
