@@ -2,7 +2,7 @@
 
 Writes OUT_DIR/NAME/{model.onnx, info.json, test_data_set_K/{input,output}_N.pb}. Expected outputs
 are PyTorch's in float64, rounded to float32; for QDQ models, ONNX Runtime's with its optimisations
-off. The tiny size is what tests/data/synthetic holds.
+off. The tiny size is what tests/data/synthetic holds. The name yolox_nano downloads that model.
 """
 
 import argparse
@@ -21,9 +21,23 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 import karat.export
+from bench import pretrained
 from bench.families import classifiers, deform, depth, vitpose, yolo
 from bench.families.common import Spec
 from bench.testdata import Array, Feeds, building, run_onnxruntime, write_data_set
+
+# For tests/models: see tests/data/tolerances/README.md.
+TOLERANCES = {
+    "deform_rpn": {
+        "why": "Its scores reach 10, so a share of the peak would hide an error in the small ones.",
+        "limits": [{"atol": 1e-6}],
+    },
+}
+
+
+def write_tolerance(folder: Path, tolerance: object) -> None:
+    if tolerance:
+        (folder / "tolerance.json").write_text(json.dumps(tolerance, indent=1) + "\n")
 
 
 def catalogue(full: bool) -> dict[str, Spec]:
@@ -127,13 +141,17 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(catalogue(False))}")
     args = parser.parse_intermixed_args()
     specs = catalogue(args.size == "full")
-    if unknown := set(args.names) - set(specs):
+    if unknown := set(args.names) - {*specs, pretrained.NAME}:
         parser.error(f"unknown models: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")  # the tracer warns about every shape it freezes
     torch.set_num_threads(1)
     for name in args.names or specs:
         with torch.no_grad(), building(args.out_dir / name) as folder:
-            print(name, json.dumps(make(specs[name], folder)), flush=True)
+            if name == pretrained.NAME:
+                pretrained.download(folder)
+            else:
+                print(name, json.dumps(make(specs[name], folder)), flush=True)
+            write_tolerance(folder, TOLERANCES.get(name))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from torch import Tensor, nn
 
 from bench.families.common import normalised
 from bench.families.vitpose import ViTPose
-from bench.make_models import randomise
+from bench.make_models import randomise, write_tolerance
 from bench.testdata import Feeds, building, run_onnxruntime, write_data_set
 
 SENTENCE = (
@@ -130,6 +130,14 @@ MAKERS: dict[str, Callable[[Path], Feeds]] = {
     "vitpose_h": vitpose_h,
 }
 
+# For tests/models: see tests/data/tolerances/README.md.
+TOLERANCES = {
+    "piper": {
+        "why": "The expected values are 9e-5 from float64's, which leaves fast no room to round.",
+        "fast_against": "f64",
+    },
+}
+
 
 def make(name: str, folder: Path) -> None:
     torch.manual_seed(0)
@@ -138,6 +146,7 @@ def make(name: str, folder: Path) -> None:
         feeds = MAKERS[name](path)
     names = [output.name for output in onnx.load(path, load_external_data=False).graph.output]
     write_data_set(folder, 0, feeds, dict(zip(names, run_onnxruntime(path, feeds), strict=True)))
+    write_tolerance(folder, TOLERANCES.get(name))
 
 
 def main() -> int:

@@ -1,10 +1,10 @@
 """Measures the margins of `karat diff`: the scores of healthy dumps, and of planted faults.
 
-    export PYTHONPATH=api/python:tests KARAT_LIBRARY=build/libkarat.so
+    export PYTHONPATH=api/python:tests:. KARAT_LIBRARY=build/libkarat.so
     python tests/golden/study.py [DIR...]
 
-It needs onnxruntime, PyTorch and pytest. Each DIR is a model in ONNX test-data layout; the default
-is the tiny ViTPose and QDQ depth network, and the pretrained yolox_nano at 128x128 if it is there.
+It needs onnxruntime, PyTorch, Pillow and pytest. Each DIR holds ONNX test data; the default
+is the tiny ViTPose and QDQ depth network, and the pretrained yolox_nano at 128x128, downloaded.
 It exits with 1 on a false alarm, or if a fault in float32 is not pinned to its node."""
 
 import argparse
@@ -21,7 +21,9 @@ from planting import FAULTS, plant
 from torch_dumping import torch_dump
 
 import karat
-from support import ROOT, SYNTHETIC
+from bench import pretrained
+from bench.testdata import building
+from support import BUILD, SYNTHETIC
 
 COVERAGES = ("all", "activations", "tenth", "outputs")
 
@@ -118,6 +120,14 @@ def study_faults(models, repeats):
     return misses
 
 
+def yolox_nano():
+    folder = BUILD / "bench/models" / pretrained.NAME
+    if not folder.exists():
+        with building(folder) as draft:
+            pretrained.download(draft)
+    return folder
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folders", nargs="*", type=Path, metavar="DIR")
@@ -126,9 +136,8 @@ def main():
 
     folders = arguments.folders or [SYNTHETIC / "vitpose_s", SYNTHETIC / "depthnet_qdq"]
     models = [load(folder) for folder in folders]
-    nano = Path(os.environ.get("KARAT_SHARED", ROOT.parent / "shared"), "models/real/yolox_nano")
-    if nano.exists() and not arguments.folders:
-        models.append(load(nano, side=128))
+    if not arguments.folders:
+        models.append(load(yolox_nano(), side=128))
     failures = study_health(models)
     if arguments.repeats:
         failures += study_faults(models, arguments.repeats)
