@@ -15,12 +15,13 @@ SLOW_ENGINE_ROUNDS = 5  # `--isa portable` has a turn in one of this many
 
 
 class Worker:
-    """A bench.worker process. It is stopped between its turns, since idle thread pools spin."""
+    """A process that answers in lines of JSON. It is stopped between its turns, since idle thread
+    pools spin."""
 
-    def __init__(self, engine: str, folder: Path, threads: int) -> None:
-        command = [sys.executable, "-m", "bench.worker", engine, str(folder), str(threads)]
+    def __init__(self, module: str, engine: str, model: Path, setting: int | str) -> None:
+        command = [sys.executable, "-m", module, engine, str(model), str(setting)]
         pipe = subprocess.PIPE
-        self.name = f"{engine} on {folder.name}"
+        self.name = f"{engine} on {model}"
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True)
 
     def answer(self) -> Any:
@@ -31,9 +32,12 @@ class Worker:
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(line)
 
-    def turn(self, seconds: float) -> Any:
+    def ask(self, amount: float) -> None:
         self.process.send_signal(signal.SIGCONT)
-        print(seconds, file=self.process.stdin, flush=True)
+        print(amount, file=self.process.stdin, flush=True)
+
+    def turn(self, seconds: float) -> Any:
+        self.ask(seconds)
         return self.answer()
 
     def close(self) -> None:
@@ -61,7 +65,7 @@ def compare(
             if engine == "karat-avx2" and facts.get("karat", {}).get("isa") == "avx2":
                 facts[engine] = facts["karat"]  # the same kernels, so the same figures
                 continue
-            worker = workers.enter_context(closing(Worker(engine, folder, threads)))
+            worker = workers.enter_context(closing(Worker("bench.worker", engine, folder, threads)))
             try:
                 facts[engine] = worker.answer()
             except RuntimeError as crash:

@@ -41,7 +41,7 @@ def _cells(engines: dict[str, Facts], key: str, form: str) -> list[str]:
     return ["refuses" if "refused" in facts else _cell(facts.get(key), form) for facts in each]
 
 
-def _table(header: list[str], rows: Iterable[list[str]], align: str = "--:") -> str:
+def table(header: list[str], rows: Iterable[list[str]], align: str = "--:") -> str:
     rule = ["---", *[align] * (len(header) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
 
@@ -60,7 +60,7 @@ def _speed_table(run: Results) -> str:
     means = [_cell(_mean_ratio(run["models"], build), ".2f") for build in BUILDS]
     rows.append(["**Geometric mean**", *[""] * len(TITLES), *means, ""])
     times = [f"{title}, ms" for title in TITLES.values()]
-    return _table(["Model", *times, "Ratio", "`--isa avx2`", "`--isa portable`", "Of peak"], rows)
+    return table(["Model", *times, "Ratio", "`--isa avx2`", "`--isa portable`", "Of peak"], rows)
 
 
 def _costs_table(run: Results) -> str:
@@ -74,7 +74,7 @@ def _costs_table(run: Results) -> str:
         for name, engines in run["models"].items()
     )
     header = ["Model", "`karat bench`, MB", "Added memory, MB", "Open to result, ms", "Error"]
-    return _table(header, rows)
+    return table(header, rows)
 
 
 def _remarks(run: Results) -> Iterator[str]:

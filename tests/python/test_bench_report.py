@@ -33,6 +33,6 @@ def test_the_error_is_relative_to_each_peak_and_a_nan_shows():
 def test_a_worker_runs_the_model_and_takes_turns(engine, monkeypatch, pytestconfig):
     monkeypatch.chdir(pytestconfig.rootpath)
     monkeypatch.setenv("PYTHONPATH", "api/python")
-    with closing(measure.Worker(engine, SYNTHETIC / "yolox_s", threads=1)) as process:
+    with closing(measure.Worker("bench.worker", engine, SYNTHETIC / "yolox_s", 1)) as process:
         assert process.answer()["error"] < 1e-4
         assert [len(process.turn(0)) for _ in range(2)] == [1, 1]

@@ -1,0 +1,1 @@
+"""Loads as people really have them: shared cores, changing shapes, and tiny calls."""
