@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "api/internal.h"
+#include "api/model_files.h"
 #include "core/plan.h"
 
 static void drop_results(karat_session *session)
@@ -87,13 +87,14 @@ static bool overlaps_a_feed(const karat_session *session, const Tensor *tensor)
     return false;
 }
 
-/* Makes a result safe to hand out: aligned, and not a view of an input. */
+/* Makes a result safe to hand out: aligned, and not a view of an input or of the model's file. */
 static Status detach(Tensor *result, const Tensor *bound)
 {
     if (!type_in(result->type, TYPES_TENSOR) || (bound->data && result->data == bound->data))
         return STATUS_OK;
     Tensor kept;
-    TRY(tensor_keep(result, &kept));
+    bool in_file = result->storage && result->storage->mapped;
+    TRY(in_file ? tensor_convert(result, result->type, &kept) : tensor_keep(result, &kept));
     tensor_release(result);
     *result = kept;
     return STATUS_OK;
@@ -135,6 +136,7 @@ static Status run(karat_session *session)
     const Graph *graph = &session->model->onnx.graph;
     Binding *results = session->results;
     const Tensor *bound = session->bound;
+    TRY(model_check_files(session->model));
     TRY(session_feed_empty_optionals(session));
     for (int i = 0; i < session->result_count; i++)
         if (bound[i].data && !overlaps_a_feed(session, &bound[i]))
@@ -183,6 +185,7 @@ const karat_tensor *karat_session_output(const karat_session *session, size_t in
 karat_status karat_session_count_macs(karat_session *session, double *macs)
 {
     session_start_clock(session);
+    API_TRY(model_check_files(session->model));
     API_TRY(session_feed_empty_optionals(session));
     return (karat_status)plan_count_multiply_adds(&session->runtime, &session->model->onnx.graph,
                                                   session->feeds, session->feed_count, macs);

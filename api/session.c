@@ -104,6 +104,11 @@ void karat_session_set_seed(karat_session *session, uint64_t seed)
     session->runtime.seed = seed;
 }
 
+void karat_session_set_winograd(karat_session *session, int allowed)
+{
+    session->runtime.keeps_pixels_apart = !allowed;
+}
+
 void karat_session_set_time_limit(karat_session *session, double seconds)
 {
     session->time_limit = seconds;

@@ -61,14 +61,20 @@ typedef struct Buffer {
     atomic_long references;
     void *data;
     size_t bytes;
-    bool mapped;                       /* a read-only mapping of a file */
+    struct MappedFile *mapped;         /* for a read-only mapping of a file; otherwise NULL */
     void (*finalize)(struct Buffer *); /* called before the last reference goes; may be NULL */
 } Buffer;
 
-Buffer *buffer_create(size_t bytes); /* not zeroed */
-Status buffer_map_file(const char *path, Buffer **buffer);
+Buffer *buffer_create(size_t bytes);   /* not zeroed */
 Buffer *buffer_retain(Buffer *buffer); /* NULL is allowed, here and in buffer_release */
 void buffer_release(Buffer *buffer);
+
+/* The contents of a file. A small one is read at once, and a large one is mapped. */
+Status buffer_map_file(const char *path, Buffer **buffer);
+
+/* Fails if the file has been written over since it was mapped: reading the buffer would then give
+ * other bytes, or a bus error. A file that was deleted, or replaced by renaming, does no harm. */
+Status buffer_check_file(const Buffer *buffer);
 
 /* Gives the pages of part of a mapped file back to the system; they are read again if touched.
  * Does nothing to other buffers. */

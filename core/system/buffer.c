@@ -1,9 +1,12 @@
 /* Counted storage, allocated or mapped from a file: see memory.h. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/memory.h"
@@ -17,6 +20,53 @@ Buffer *buffer_create(size_t bytes)
     return buffer;
 }
 
+enum { MAP_FROM_BYTES = 1 << 20 }; /* under this, a copy costs less than minding the file does */
+
+/* Follows its Buffer in one allocation. */
+typedef struct MappedFile {
+    struct stat about;
+    char path[PATH_MAX];
+} MappedFile;
+
+static Status read_whole(int descriptor, const char *path, Buffer *buffer)
+{
+    for (size_t done = 0; done < buffer->bytes;) {
+        ssize_t count = read(descriptor, (char *)buffer->data + done, buffer->bytes - done);
+        if (count < 0 && errno != EINTR)
+            return fail(STATUS_IO, "cannot read %s: %s", path, strerror(errno));
+        if (count == 0)
+            buffer->bytes = done;
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return STATUS_OK;
+}
+
+/* File times advance in ticks. A second write within the tick of the first would not show. */
+static void wait_for_next_tick(struct timespec written)
+{
+    struct timespec now, tick;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    if (now.tv_sec == written.tv_sec && now.tv_nsec == written.tv_nsec)
+        nanosleep(&tick, NULL);
+}
+
+static Status map_whole(int descriptor, const char *path, const struct stat *about, Buffer *buffer)
+{
+    void *data = mmap(NULL, (size_t)about->st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (data == MAP_FAILED)
+        return fail(errno == ENOMEM ? STATUS_NO_MEMORY : STATUS_IO, "cannot map %s: %s", path,
+                    strerror(errno));
+    buffer->mapped = buffer->data;
+    buffer->data = data;
+    buffer->bytes = (size_t)about->st_size;
+    buffer->mapped->about = *about;
+    if (!realpath(path, buffer->mapped->path))
+        buffer->mapped->path[0] = '\0';
+    wait_for_next_tick(about->st_mtim);
+    return STATUS_OK;
+}
+
 static Status map_descriptor(int descriptor, const char *path, Buffer **buffer)
 {
     struct stat file;
@@ -26,21 +76,15 @@ static Status map_descriptor(int descriptor, const char *path, Buffer **buffer)
         return fail(STATUS_IO, "cannot read %s: it is %s", path,
                     S_ISDIR(file.st_mode) ? "a folder" : "not a regular file");
 
-    TRY_ALLOCATE(*buffer, buffer_create(0));
-    if (file.st_size == 0) /* which mmap refuses */
-        return STATUS_OK;
-    void *data = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED) {
-        Status status = fail(errno == ENOMEM ? STATUS_NO_MEMORY : STATUS_IO, "cannot map %s: %s",
-                             path, strerror(errno));
+    bool small = file.st_size < MAP_FROM_BYTES;
+    TRY_ALLOCATE(*buffer, buffer_create(small ? (size_t)file.st_size : sizeof(MappedFile)));
+    Status status =
+        small ? read_whole(descriptor, path, *buffer) : map_whole(descriptor, path, &file, *buffer);
+    if (status != STATUS_OK) {
         buffer_release(*buffer);
         *buffer = NULL;
-        return status;
     }
-    (*buffer)->data = data;
-    (*buffer)->bytes = (size_t)file.st_size;
-    (*buffer)->mapped = true;
-    return STATUS_OK;
+    return status;
 }
 
 Status buffer_map_file(const char *path, Buffer **buffer)
@@ -52,6 +96,20 @@ Status buffer_map_file(const char *path, Buffer **buffer)
     Status status = map_descriptor(descriptor, path, buffer);
     close(descriptor);
     return status;
+}
+
+Status buffer_check_file(const Buffer *buffer)
+{
+    struct stat now;
+    if (!buffer || !buffer->mapped || stat(buffer->mapped->path, &now) != 0)
+        return STATUS_OK;
+    const struct stat *then = &buffer->mapped->about;
+    if (now.st_dev != then->st_dev || now.st_ino != then->st_ino ||
+        (now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+         now.st_mtim.tv_nsec == then->st_mtim.tv_nsec))
+        return STATUS_OK;
+    return fail(STATUS_IO, "%s was written over while the model was open: open the model again",
+                buffer->mapped->path);
 }
 
 Buffer *buffer_retain(Buffer *buffer)
