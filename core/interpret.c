@@ -114,7 +114,8 @@ static Status run_node(Frame *frame, int index)
     double start = observer->step ? clock_seconds() : 0;
 
     Call call = {0};
-    Status status = node_error(frame->graph, node, compute(frame, node, &call));
+    Status status = compute(frame, node, &call), interrupted = runtime_poll(frame->runtime);
+    status = node_error(frame->graph, node, interrupted != STATUS_OK ? interrupted : status);
 
     /* In `fast`, a subgraph has a plan of its own. */
     bool planned = frame->runtime->mode == MODE_FAST && node_has_subgraph(node);

@@ -44,6 +44,12 @@ Call *plan_sole_reader(const Plan *plan, int value);
 /* Whether a step added now could read the value. */
 bool plan_is_ready(const Plan *plan, int value);
 
+/* Whether a step may use an algorithm, such as Winograd's, whose rounding reaches outputs from
+ * pixels that they do not read. It may not if the user has said so, or if the run's inputs have
+ * outliers. Ask last: a plan that has asked serves only runs with the same answer, and each must
+ * find it. */
+bool plan_may_mix_pixels(Plan *plan);
+
 /* The node needs no steps of its own: those of the current node do its work. */
 void plan_absorb(Plan *plan, const Call *call);
 
@@ -123,6 +129,9 @@ typedef Status StepFunction(void *parameters, int threads);
 /* Adds a step and returns its zeroed parameters, or NULL. `kernel` is a literal, for the profile.
  */
 void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, double flops);
+
+/* A step counts subnormal floats as zero, unless this follows it. */
+void plan_keep_subnormals(Plan *plan);
 
 /* Before each run, `*pointer`, which lies in the last step's parameters, is set to the start of
  * `view`; or to scratch memory of that step's own. A failure is reported when the plan is done. */

@@ -1,10 +1,10 @@
 /* The way into a graph or a subgraph, in either mode. */
 #include "core/runtime.h"
 
-#include <fenv.h>
-
 #include "core/operator.h"
 #include "core/plan.h"
+#include "core/system/float_mode.h"
+#include "core/system/threads.h"
 
 Status runtime_poll(Runtime *runtime)
 {
@@ -32,12 +32,12 @@ static Status execute(Runtime *runtime, const Graph *graph, const Binding *given
 Status run_graph(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
                  Binding *wanted, int wanted_count)
 {
-    /* The caller may round another way, or flush subnormals. */
-    fenv_t callers;
-    fegetenv(&callers);
-    fesetenv(FE_DFL_ENV);
+    FloatMode callers = float_mode_enter(false);
+    const Interruption interruption = {&runtime->cancelled, runtime->deadline};
+    const Interruption *outer = interrupt_loops_by(&interruption);
     Status status = execute(runtime, graph, given, given_count, wanted, wanted_count);
-    fesetenv(&callers);
+    interrupt_loops_by(outer);
+    float_mode_restore(callers);
     return status;
 }
 

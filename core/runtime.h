@@ -9,6 +9,7 @@
 
 typedef struct Call Call;
 typedef struct Plan Plan;
+struct Runtime;
 typedef struct View View;
 
 typedef enum { MODE_FAST, MODE_EXACT } Mode;
@@ -35,6 +36,9 @@ typedef struct {
 
     /* Adds a step that copies between two views of a value of `type`, however each stores it. */
     Status (*copy)(Plan *plan, Type type, const View *to, const View *from);
+
+    /* Whether an input has NaN, or values far larger than the rest: see plan_may_mix_pixels. */
+    bool (*has_outliers)(const struct Runtime *runtime, const Tensor *tensor);
 
     /* Called after a reference operator's prepare. May put a kernel that gives the same bits
      * faster in the place of the call's own. */
@@ -63,14 +67,15 @@ typedef struct Runtime {
     Precision precision;
     Isa isa;
     int threads;
-    uint64_t seed;          /* for random operators that have none of their own */
-    const Backend *backend; /* NULL: reference kernels only */
-    WeightCache *weights;   /* the model's */
+    uint64_t seed;           /* for random operators that have none of their own */
+    bool keeps_pixels_apart; /* see plan_may_mix_pixels */
+    const Backend *backend;  /* NULL: reference kernels only */
+    WeightCache *weights;    /* the model's */
     Observer observer;
     double deadline; /* as clock_seconds counts; 0 for none */
     atomic_bool cancelled;
 
-    uint64_t turn; /* tells the turns of loops apart, so that each draws other random numbers */
+    uint64_t turn; /* tells runs, and turns of loops, apart: each draws other random numbers */
     int depth;     /* of subgraphs, during a run */
     struct PlanCache *plans; /* recent plans and their arena */
 } Runtime;
@@ -93,7 +98,8 @@ Status run_graph(Runtime *runtime, const Graph *graph, const Binding *given, int
 Status interpret(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
                  Binding *wanted, int wanted_count);
 
-/* Fails if the run was cancelled or has passed its deadline. */
+/* Fails if the run was cancelled or has passed its deadline. Parallel loops then stop short, so
+ * this also tells whether what they made is whole. */
 Status runtime_poll(Runtime *runtime);
 
 void runtime_release(Runtime *runtime);

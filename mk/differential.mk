@@ -17,7 +17,7 @@ GRAPH_SET = $(GRAPH_FOLDER)/$(SEED)+$(GRAPHS)
 $(BUILD)/tests/differential: $(DIFFERENTIAL_OBJECTS) $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
 	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) \
-	    -Wl,--wrap=plan_place_regions,--wrap=parallel_for,--wrap=worth_looking_ahead $^ $(LIBRARY_LIBS) -o $@
+	    -Wl,--wrap=plan_place_regions,--wrap=parallel_for,--wrap=worth_prefetching $^ $(LIBRARY_LIBS) -o $@
 
 $(GRAPH_FOLDER)/%/written: $(wildcard tests/fast/random_graphs/*.py) | $(VENV)/installed
 	$(call say,GEN,$(@D))PYTHONPATH=tests/fast $(VENV)/bin/python -m random_graphs $(@D) $(subst +, ,$*)

@@ -1,5 +1,5 @@
 /* Places the regions in one arena. It plays the steps through: a region takes the tightest hole at
- * its first step, and leaves one after its last. Where none fits, it may lodge in the memory of a
+ * its first step, and leaves one after its last. Where none fits, it may alias the memory of a
  * result that is not yet written; only then does the arena grow. */
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "core/plan/internal.h"
 
 /* A bound keeps the cost linear; a hole that finds no slot is just not reused. */
-enum { MOST_HOLES = 128, MOST_HOSTS = 4 };
+enum { MOST_HOLES = 128, MOST_ALIASED_RESULTS = 4 };
 
 typedef struct {
     size_t begin, end;
@@ -17,7 +17,7 @@ typedef struct {
     Span holes[MOST_HOLES];
     int count;
     size_t size;
-    int host; /* the result whose memory this is, or NO_HOST */
+    int alias; /* the result whose memory this is, or NO_ALIAS */
 } Arena;
 
 static Span *tightest_hole(Arena *arena, size_t bytes)
@@ -74,15 +74,15 @@ static int by_time(const void *a, const void *b)
     return x->time != y->time ? (x->time > y->time ? 1 : -1) : x->region - y->region;
 }
 
-/* The arena, and then the first results that have room for a lodger. Returns how many. */
+/* The arena, and then the first results that are large enough to alias. Returns how many. */
 static int open_arenas(const Plan *plan, Arena *arenas)
 {
     int count = 1;
-    arenas[0] = (Arena){.host = NO_HOST};
-    for (int i = 0; i < plan->region_count && count <= MOST_HOSTS; i++) {
+    arenas[0] = (Arena){.alias = NO_ALIAS};
+    for (int i = 0; i < plan->region_count && count <= MOST_ALIASED_RESULTS; i++) {
         size_t lines = plan->regions[i].bytes / CACHE_LINE; /* one may go to aligning it */
         if (plan->regions[i].kind == REGION_RESULT && lines > 1)
-            arenas[count++] = (Arena){{{0, (lines - 1) * CACHE_LINE}}, 1, .host = i};
+            arenas[count++] = (Arena){{{0, (lines - 1) * CACHE_LINE}}, 1, .alias = i};
     }
     return count;
 }
@@ -90,7 +90,8 @@ static int open_arenas(const Plan *plan, Arena *arenas)
 static Arena *arena_for(const Plan *plan, Arena *arenas, int count, const Region *region)
 {
     for (Arena *arena = arenas; arena < arenas + count; arena++)
-        if ((arena->host == NO_HOST || region->last_step < plan->regions[arena->host].first_step) &&
+        if ((arena->alias == NO_ALIAS ||
+             region->last_step < plan->regions[arena->alias].first_step) &&
             tightest_hole(arena, align_to_line(region->bytes)))
             return arena;
     return arenas;
@@ -111,7 +112,7 @@ Status plan_place_regions(Plan *plan)
     }
     qsort(events, count, sizeof *events, by_time);
 
-    Arena arenas[1 + MOST_HOSTS];
+    Arena arenas[1 + MOST_ALIASED_RESULTS];
     int arena_count = open_arenas(plan, arenas);
     for (size_t i = 0; i < count && arenas->size <= PTRDIFF_MAX / 2; i++) {
         Region *region = &plan->regions[events[i].region];
@@ -119,11 +120,11 @@ Status plan_place_regions(Plan *plan)
         Arena *arena = arenas;
         if (events[i].time % 2 == 0) {
             arena = arena_for(plan, arenas, arena_count, region);
-            region->host = arena->host;
+            region->alias = arena->alias;
             region->arena_offset = take(arena, bytes);
             continue;
         }
-        while (arena->host != region->host)
+        while (arena->alias != region->alias)
             arena++;
         give_back(arena, (Span){region->arena_offset, region->arena_offset + bytes});
     }

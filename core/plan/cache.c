@@ -12,6 +12,24 @@ static bool same_key(const Tensor *a, const Tensor *b)
            (a->type == TYPE_SEQUENCE || shape_equal(&a->shape, &b->shape));
 }
 
+static Answer may_mix_pixels(const Runtime *runtime)
+{
+    PlanCache *cache = runtime->plans;
+    if (cache->may_mix_pixels == NOT_ASKED) {
+        bool may = !runtime->keeps_pixels_apart;
+        for (int i = 0; may && i < cache->input_count; i++)
+            may = !runtime->backend->has_outliers(runtime, &cache->inputs[i].tensor);
+        cache->may_mix_pixels = may ? ANSWER_YES : ANSWER_NO;
+    }
+    return cache->may_mix_pixels;
+}
+
+bool plan_may_mix_pixels(Plan *plan)
+{
+    plan->may_mix_pixels = may_mix_pixels(plan->runtime);
+    return plan->may_mix_pixels == ANSWER_YES;
+}
+
 static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, const Binding *given,
                  int given_count, const Binding *wanted, int wanted_count)
 {
@@ -27,7 +45,7 @@ static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, c
     for (int i = 0; i < wanted_count; i++)
         if (plan->wanted.items[i] != wanted[i].value)
             return false;
-    return true;
+    return plan->may_mix_pixels == NOT_ASKED || plan->may_mix_pixels == may_mix_pixels(runtime);
 }
 
 static void evict(PlanCache *cache)

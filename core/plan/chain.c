@@ -6,12 +6,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/cache_budgets.h"
 #include "core/plan/internal.h"
 #include "core/system/threads.h"
 
 enum { MOST_LINKS = 6, LONGEST_NAME = 160 };
 
-ChainPolicy chain_policy = {128 << 10, 352 << 10, 640 << 10, 1.2};
+ChainPolicy chain_policy = {
+    .least_bytes = LEAST_BANDED_BYTES,
+    .band_bytes = BAND_BYTES,
+    .most_band_bytes = MOST_BAND_BYTES,
+    .most_repeated = 1.2, /* about what keeping a tensor in the cache saves */
+};
 
 typedef struct {
     const Banding *banding;
@@ -131,7 +137,8 @@ static bool size_bands(Chain *chain)
         return false;
 
     /* A thread that finishes early can take over only whole bands. */
-    for (int64_t most = chain->threads > 1 ? share / 4 : share; rows < most; rows++) {
+    const int64_t bands_per_thread = chain->threads > 1 ? 4 : 1;
+    for (int64_t most = share / bands_per_thread; rows < most; rows++) {
         lay_out(chain, rows + 1);
         if (chain->thread_bytes > chain_policy.band_bytes)
             break;
@@ -179,7 +186,8 @@ static Status replace_steps(Plan *plan, const Chain *chain, int first)
     char *name;
     TRY_ALLOCATE(kept, plan_copy(plan, chain, 1, sizeof *chain));
     TRY_ALLOCATE(name, plan_allocate(plan, LONGEST_NAME, 1));
-    Step *steps = plan->steps + first, joined = {run_chain, kept, .kernel = name};
+    Step *steps = plan->steps + first,
+         joined = {run_chain, kept, .kernel = name, .flushes_subnormals = true};
     double most_flops = -1;
     for (int i = 0; i < chain->count; i++) {
         size_t used = strlen(name);

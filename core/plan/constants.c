@@ -66,6 +66,8 @@ Status plan_fold(Plan *plan, int index, bool transient)
         status = node_error(plan->graph, node, status);
     }
     if (status == STATUS_OK)
+        status = runtime_poll(plan->runtime);
+    if (status == STATUS_OK)
         status = take_outputs(plan, &call, transient);
     call_release(&call);
     for (int i = 0; i < node->input_count; i++)
@@ -159,6 +161,8 @@ Status plan_packed(Plan *plan, uint64_t identity, size_t bytes, Packer *pack, co
     Buffer *buffer;
     TRY_ALLOCATE(buffer, buffer_create(bytes));
     Status status = pack(plan, context, buffer->data);
+    if (status == STATUS_OK)
+        status = runtime_poll(plan->runtime);
     if (status == STATUS_OK && cache) {
         status = weight_cache_add(cache, &(PackedWeights){identity, buffer->data, bytes, buffer});
         *data = weight_cache_find(cache, identity, bytes); /* another thread may have been first */

@@ -18,7 +18,7 @@
 #include "core/plan.h"
 #include "core/planner.h"
 
-enum { NOT_GIVEN = -1, NO_STEP = -1, NO_HOST = -1 };
+enum { NOT_GIVEN = -1, NO_STEP = -1, NO_ALIAS = -1 };
 
 typedef enum {
     NODE_UNUSED,
@@ -37,17 +37,17 @@ typedef struct {
     Call call;
 } PlanNode;
 
-typedef struct Form {
+typedef struct ViewList {
     View view;
-    struct Form *next;
-} Form;
+    struct ViewList *next;
+} ViewList;
 
 typedef struct {
     Tensor tensor; /* zeroed until its shape is known; a constant's holds a reference */
     int given;     /* index among the given bindings, or NOT_GIVEN */
     bool exposed, returned;
-    bool transient; /* its data goes when the current node is planned */
-    Form *forms;    /* the views of it; the first is the producer's */
+    bool transient;  /* its data goes when the current node is planned */
+    ViewList *views; /* the views of it; the first is the producer's */
     View *reservation;
     int *readers, reader_count;
     int region; /* of a returned value that is computed at run time */
@@ -58,7 +58,7 @@ typedef struct {
     size_t bytes;
     int first_step, last_step;
     size_t arena_offset;
-    int host; /* the result that it lodges in, in place of the arena; or NO_HOST */
+    int alias; /* the result whose memory it uses, in place of the arena; or NO_ALIAS */
     int given;
     Buffer *result; /* reused by the next run if the caller has let go of it */
     char *address;  /* during a run */
@@ -75,7 +75,7 @@ typedef struct {
     void *parameters;
     const Node *node;
     const char *kernel;
-    bool reference;
+    bool reference, flushes_subnormals;
     double flops;
     const Banding *banding; /* or NULL */
 } Step;
@@ -84,6 +84,8 @@ typedef struct {
     int *items;
     int count;
 } IndexList;
+
+typedef enum { NOT_ASKED, ANSWER_NO, ANSWER_YES } Answer;
 
 struct Plan {
     /* What it was made for. */
@@ -95,6 +97,7 @@ struct Plan {
     Isa isa;
     int threads;
     bool observed;
+    Answer may_mix_pixels;
 
     Pool pool;
     Graph *graph;
@@ -131,6 +134,11 @@ typedef struct PlanCache {
     Plan *newest;
     uint64_t run;  /* counts the runs of main graphs */
     Buffer *arena; /* one for all plans, since no two have steps in progress at once */
+
+    /* Of the run in progress. */
+    const Binding *inputs;
+    int input_count;
+    Answer may_mix_pixels;
 } PlanCache;
 
 Status list_append(Plan *plan, IndexList *list, int item);

@@ -11,9 +11,19 @@ void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, 
     Step *steps = pool_grow(&plan->pool, plan->steps, (size_t)plan->step_count, sizeof *steps);
     if (!parameters || !steps)
         return NULL;
-    steps[plan->step_count++] = (Step){run, parameters, plan->current, kernel, false, flops, NULL};
+    steps[plan->step_count++] = (Step){.run = run,
+                                       .parameters = parameters,
+                                       .node = plan->current,
+                                       .kernel = kernel,
+                                       .flushes_subnormals = true,
+                                       .flops = flops};
     plan->steps = steps;
     return parameters;
+}
+
+void plan_keep_subnormals(Plan *plan)
+{
+    plan->steps[plan->step_count - 1].flushes_subnormals = false;
 }
 
 static PlanNode *node_of(const Plan *plan, const Call *call)
@@ -114,6 +124,7 @@ static Status lower_reference(Plan *plan, Call *call)
     TRY_ALLOCATE(
         step, plan_step(plan, "reference", run_reference, sizeof *step, 2 * call->multiply_adds));
     plan->steps[plan->step_count - 1].reference = true;
+    plan_keep_subnormals(plan);
     step->call = call;
     plan_scratch(plan, &step->workspace, call_workspace_bytes(call));
     for (int i = 0; i < call->input_count; i++)
@@ -142,7 +153,7 @@ static Status lower_node(Plan *plan, int index)
         return lower_reference(plan, call);
     TRY(plan->runtime->backend->lower(plan, call));
     bool taken = node->state != NODE_PLANNED ||
-                 (has_output(call, 0) && plan->values[output_value(call)].forms);
+                 (has_output(call, 0) && plan->values[output_value(call)].views);
     return taken ? STATUS_OK : lower_reference(plan, call);
 }
 
@@ -214,6 +225,7 @@ static Status observe(Plan *plan, int node, int value)
 
     ObserveStep *step;
     TRY_ALLOCATE(step, plan_step(plan, "watcher", run_observe, sizeof *step, 0));
+    plan_keep_subnormals(plan);
     *step = (ObserveStep){plan->runtime, plan->nodes[node].origin, value, *tensor};
     step->tensor.identity = 0;
     if (!tensor->identity)

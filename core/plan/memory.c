@@ -7,7 +7,7 @@ Status plan_add_region(Plan *plan, Region region, int *index)
     TRY_ALLOCATE(regions,
                  pool_grow(&plan->pool, plan->regions, (size_t)plan->region_count, sizeof region));
     region.first_step = region.last_step = NO_STEP;
-    region.host = NO_HOST;
+    region.alias = NO_ALIAS;
     *index = plan->region_count++;
     regions[*index] = region;
     plan->regions = regions;
@@ -38,7 +38,7 @@ Status plan_define(Plan *plan, int value, const View *view)
 {
     if (value == NO_VALUE)
         return STATUS_OK;
-    Form **end = &plan->values[value].forms;
+    ViewList **end = &plan->values[value].views;
     while (*end)
         end = &(*end)->next;
     TRY_ALLOCATE(*end, plan_allocate(plan, 1, sizeof **end));
@@ -57,17 +57,17 @@ Status plan_view(Plan *plan, int index, View *view)
     const Tensor *tensor = &value->tensor;
     if (tensor->identity)
         return plan_constant_view(plan, index, tensor->type, view);
-    if (!value->forms && value->given != NOT_GIVEN) {
+    if (!value->views && value->given != NOT_GIVEN) {
         Region region = {.kind = REGION_GIVEN, .given = value->given};
         TRY(whole_view(plan, region, tensor->type, &tensor->shape, layout_plain(), view));
         TRY(plan_define(plan, index, view));
     }
     if (plan_postponed(plan, index))
         TRY(plan_force(plan, plan->graph->values[index].producer));
-    if (!value->forms)
+    if (!value->views)
         return fail(STATUS_UNSUPPORTED, "internal error: the plan lost the value \"%s\"",
                     plan->graph->values[index].name);
-    *view = value->forms->view;
+    *view = value->views->view;
     return STATUS_OK;
 }
 
@@ -79,10 +79,10 @@ Status plan_view_as(Plan *plan, int index, Type type, Layout layout, View *view)
     else
         TRY(plan_view(plan, index, &source));
 
-    Form first = {source, plan->values[index].forms};
-    for (const Form *form = &first; form; form = form->next)
-        if (form->view.type == type && view_has_layout(&form->view, &layout)) {
-            *view = form->view;
+    ViewList first = {source, plan->values[index].views};
+    for (const ViewList *each = &first; each; each = each->next)
+        if (each->view.type == type && view_has_layout(&each->view, &layout)) {
+            *view = each->view;
             return STATUS_OK;
         }
     TRY(plan_new_view(plan, type, &source.shape, layout, view));

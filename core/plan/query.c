@@ -56,6 +56,6 @@ Call *plan_sole_reader(const Plan *plan, int value)
 bool plan_is_ready(const Plan *plan, int value)
 {
     const PlanValue *read = &plan->values[value];
-    return read->forms || read->given != NOT_GIVEN || read->tensor.identity ||
+    return read->views || read->given != NOT_GIVEN || read->tensor.identity ||
            plan_postponed(plan, value);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/plan/internal.h"
+#include "core/system/float_mode.h"
 
 /* Each stage plans over the whole graph. Past this much of that, the interpreter does the rest. */
 enum { MOST_STAGES = 200, MOST_STAGED_NODES = 400000 };
@@ -68,7 +69,7 @@ static Status locate_regions(Plan *plan, const Binding *given, Bindings wanted)
         if (region->kind != REGION_ARENA)
             continue;
         char *start =
-            region->host == NO_HOST ? cache->arena->data : plan->regions[region->host].address;
+            region->alias == NO_ALIAS ? cache->arena->data : plan->regions[region->alias].address;
         region->address = start + -(uintptr_t)start % CACHE_LINE + region->arena_offset;
     }
 
@@ -88,9 +89,11 @@ static Status run_steps(const Plan *plan)
     bool timed = observer->step && runtime->depth == 0;
     for (int i = 0; i < plan->step_count; i++) {
         const Step *step = &plan->steps[i];
-        TRY(runtime_poll(runtime));
         double start = timed ? clock_seconds() : 0;
+        FloatMode mode = float_mode_enter(step->flushes_subnormals);
         Status status = step->run(step->parameters, plan->threads);
+        float_mode_restore(mode);
+        TRY(runtime_poll(runtime));
         if (status != STATUS_OK)
             return status == STATUS_CANCELLED ? status
                                               : node_error(plan->graph, step->node, status);
@@ -224,7 +227,12 @@ Status run_planned(Runtime *runtime, const Graph *graph, const Binding *given, i
     }
     if (!runtime->plans)
         return STATUS_NO_MEMORY;
-    runtime->plans->run += runtime->depth == 0;
+    if (runtime->depth == 0) {
+        runtime->plans->run++;
+        runtime->plans->inputs = given;
+        runtime->plans->input_count = given_count;
+        runtime->plans->may_mix_pixels = NOT_ASKED;
+    }
     return run_stage(runtime, graph, (Bindings){(Binding *)given, given_count},
                      (Bindings){wanted, wanted_count}, 0);
 }

@@ -22,11 +22,14 @@ __attribute__((constructor)) static void hold_lock_across_fork(void)
 
 void run_once(atomic_bool *done, void (*fill)(void))
 {
+    static _Thread_local int depth;
     if (*done)
         return;
-    library_lock();
+    if (depth++ == 0)
+        library_lock();
     if (!*done)
         fill();
     *done = true;
-    library_unlock();
+    if (--depth == 0)
+        library_unlock();
 }

@@ -8,7 +8,8 @@
 void library_lock(void);
 void library_unlock(void);
 
-/* Calls `fill` under the lock, unless `*done`, which starts as false, says that it has run. */
+/* Calls `fill`, unless `*done`, which starts as false, says that it has run. Other threads wait for
+ * it. `fill` may itself call run_once. */
 void run_once(atomic_bool *done, void (*fill)(void));
 
 #endif

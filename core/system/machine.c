@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <math.h>
+#include <omp.h>
 #include <sched.h>
 #include <string.h>
 #include <unistd.h>
@@ -110,13 +111,23 @@ bool isa_choose(const char *name, Isa *isa)
     return false;
 }
 
+/* Under OMP_PROC_BIND and its kin, OpenMP has pinned this thread to the first of its places. */
+static int allowed_cpus(void)
+{
+    int in_places = 0;
+    for (int place = 0; omp_get_proc_bind() != omp_proc_bind_false && place < omp_get_num_places();
+         place++)
+        in_places += omp_get_place_num_procs(place);
+    if (in_places > 0)
+        return in_places < omp_get_num_procs() ? in_places : omp_get_num_procs();
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 int machine_cpus(void)
 {
-    cpu_set_t allowed;
-    double cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                      ? CPU_COUNT(&allowed)
-                      : (double)sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, floor(fmin(cpus, cgroup_cpus(""))));
+    return (int)fmax(1, floor(fmin(allowed_cpus(), cgroup_cpus(""))));
 }
 
 size_t machine_memory(void)

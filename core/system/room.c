@@ -37,7 +37,7 @@ static void *wait_for_gate(void *gate)
 static bool can_start(int count)
 {
     enum { BOOKKEEPING_BYTES = 2 << 20 }; /* libgomp also exits if malloc fails */
-    pthread_t threads[MAX_THREADS];
+    pthread_t threads[MAX_THREADS + 1];
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     int started = 0;
     pthread_mutex_lock(&gate);
@@ -51,21 +51,15 @@ static bool can_start(int count)
     return found;
 }
 
-bool room_for_team(int threads)
+bool room_for_threads(int count)
 {
-    /* libgomp keeps the threads of a caller's last team, and no more. */
-    enum { CALLS_BETWEEN_TRIES = 1000 };
-    static _Thread_local int last_team = 1, calls_to_next_try;
-    if (threads > last_team) {
-        if (calls_to_next_try > 0) {
-            calls_to_next_try--;
-            return false;
-        }
-        if (!can_start(threads - last_team + 1)) { /* with one to spare */
-            calls_to_next_try = CALLS_BETWEEN_TRIES;
-            return false;
-        }
+    enum { CALLS_BETWEEN_TRIES = 1000 }; /* a try costs more than a small step does */
+    static _Thread_local int calls_to_next_try;
+    if (calls_to_next_try > 0) {
+        calls_to_next_try--;
+        return false;
     }
-    last_team = threads;
-    return true;
+    bool found = can_start(count + 1); /* with one to spare */
+    calls_to_next_try = found ? 0 : CALLS_BETWEEN_TRIES;
+    return found;
 }

@@ -6,8 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Whether the calling thread can have an OpenMP team of this size, which it then starts. */
-bool room_for_team(int threads);
+/* Whether this many more threads can be started. */
+bool room_for_threads(int count);
 
 /* Whether this much address space can be mapped. Cheap unless the process has a cap on it. */
 bool room_for_mapping(size_t bytes);

@@ -1,135 +1,172 @@
 /* Which driver takes which operator, and which operators are spelled out in others first. */
 #include "ops/fast/backend.h"
 
+#include "core/system/lock.h"
 #include "ops/fast/expand/parts.h"
 #include "ops/nn/deform_conv.h"
+#include "ops/table.h"
 #include "ops/twins/twins.h"
 
 typedef struct {
     const char *domain;
-    const char *operators; /* each between spaces */
+    const char *const *operators;
     Driver *driver;
     const char *description;
 } FastPath;
 
 typedef struct {
-    const char *domain, *operators;
+    const char *domain;
+    const char *const *operators;
     Expander *expander;
     int parts; /* about the most that it adds, with a few more for each input */
     const char *description;
 } SpelledOut;
 
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define MICROSOFT "com.microsoft"
 #define CONV_PATH "direct, Winograd or depthwise kernels with a fused epilogue"
 #define PRODUCT_PATH "packed weights and a fused epilogue"
 #define ELEMENTWISE_PATH "fused into a product's epilogue, or into one pass with its neighbours"
 
 static const FastPath paths[] = {
-    {"", " Conv ConvTranspose ", lower_conv, CONV_PATH "; int8 behind DequantizeLinear"},
-    {MICROSOFT, " FusedConv ", lower_conv, CONV_PATH},
-    {"", " QLinearConv ConvInteger ", lower_qlinear_conv, "int8 kernels"},
-    {"", " DeformConv ", lower_deform_conv, "sampled panels, " PRODUCT_PATH},
-    {"", " MatMul Gemm ", lower_matmul,
+    {"", NAMES("Conv", "ConvTranspose"), lower_conv, CONV_PATH "; int8 behind DequantizeLinear"},
+    {MICROSOFT, NAMES("FusedConv"), lower_conv, CONV_PATH},
+    {"", NAMES("QLinearConv", "ConvInteger"), lower_qlinear_conv, "int8 kernels"},
+    {"", NAMES("DeformConv"), lower_deform_conv, "sampled panels, " PRODUCT_PATH},
+    {"", NAMES("MatMul", "Gemm"), lower_matmul,
      PRODUCT_PATH "; attention as one step; int8 behind DequantizeLinear"},
-    {MICROSOFT, " FusedMatMul TransposeMatMul FusedGemm ", lower_matmul, PRODUCT_PATH},
-    {"", " QLinearMatMul MatMulInteger ", lower_qlinear_matmul, "int8 kernels"},
-    {MICROSOFT, " QGemm MatMulIntegerToFloat ", lower_qlinear_matmul, "int8 kernels"},
-    {"", " Attention ", lower_attention, "blocks of queries"},
-    {MICROSOFT, " MatMulNBits ", lower_few_bits_product,
+    {MICROSOFT, NAMES("FusedMatMul", "TransposeMatMul", "FusedGemm"), lower_matmul, PRODUCT_PATH},
+    {"", NAMES("QLinearMatMul", "MatMulInteger"), lower_qlinear_matmul, "int8 kernels"},
+    {MICROSOFT, NAMES("QGemm", "MatMulIntegerToFloat"), lower_qlinear_matmul, "int8 kernels"},
+    {"", NAMES("Attention"), lower_attention, "blocks of queries"},
+    {MICROSOFT, NAMES("MatMulNBits"), lower_matmul_nbits,
      "weights unpacked in the cache, and a fused epilogue"},
-    {"", " RNN GRU LSTM ", lower_recurrent,
+    {"", NAMES("RNN", "GRU", "LSTM"), lower_recurrent,
      "packed weights, unless it has clip, peepholes or input_forget"},
-    {"", " DynamicQuantizeLinear ", lower_dynamic_quantize, "vector kernel"},
+    {"", NAMES("DynamicQuantizeLinear"), lower_dynamic_quantize, "vector kernel"},
     {"",
-     " Add Sub Mul Div Sum Max Min Pow PRelu Where Neg Abs Sqrt Reciprocal Exp Erf Relu Clip "
-     "LeakyRelu Log Sin Cos Floor Less LessOrEqual Equal Greater GreaterOrEqual "
-     "Sigmoid Tanh Softplus Swish HardSigmoid HardSwish Gelu BatchNormalization Cast "
-     "QuantizeLinear DequantizeLinear ",
+     NAMES("Add", "Sub", "Mul", "Div", "Sum", "Max", "Min", "Pow", "PRelu", "Where", "Neg", "Abs",
+           "Sqrt", "Reciprocal", "Exp", "Erf", "Relu", "Clip", "LeakyRelu", "Log", "Sin", "Cos",
+           "Floor", "Less", "LessOrEqual", "Equal", "Greater", "GreaterOrEqual", "Sigmoid", "Tanh",
+           "Softplus", "Swish", "HardSigmoid", "HardSwish", "Gelu", "BatchNormalization", "Cast",
+           "QuantizeLinear", "DequantizeLinear"),
      lower_elementwise, ELEMENTWISE_PATH},
     {MICROSOFT,
-     " Gelu FastGelu QuickGelu QuantizeLinear DequantizeLinear QLinearAdd QLinearMul "
-     "QLinearSigmoid QLinearLeakyRelu ",
+     NAMES("Gelu", "FastGelu", "QuickGelu", "QuantizeLinear", "DequantizeLinear", "QLinearAdd",
+           "QLinearMul", "QLinearSigmoid", "QLinearLeakyRelu"),
      lower_elementwise, ELEMENTWISE_PATH},
-    {"", " MaxPool AveragePool ", lower_pool, "channels-last vector kernel"},
-    {"", " ReduceMean ReduceSum ReduceMax ReduceMin GlobalAveragePool GlobalMaxPool ", lower_reduce,
-     "vector kernel"},
-    {"", " ArgMax ArgMin ", lower_arg_extreme, "one pass over float32"},
-    {"", " GridSample ", lower_grid_sample, "channels-last vector kernel, for images"},
-    {"", " Softmax ", lower_softmax, "vector kernel"},
-    {"", " LayerNormalization RMSNormalization SimplifiedLayerNormalization ", lower_layer_norm,
-     "vector kernel"},
-    {"", " Resize Upsample ", lower_resize, "vector kernel, along one or two axes"},
-    {"", " Concat ", lower_concat, "no copy where its inputs can be written in place"},
-    {"", " Pad ", lower_pad, "a copy in any layout"},
-    {"", " DepthToSpace SpaceToDepth ", lower_pixel_shuffle, "a copy in any layout"},
-    {"", " Gather ", lower_gather, "no copy for one constant index"},
+    {"", NAMES("MaxPool", "AveragePool"), lower_pool, "channels-last vector kernel"},
+    {"",
+     NAMES("ReduceMean", "ReduceSum", "ReduceMax", "ReduceMin", "GlobalAveragePool",
+           "GlobalMaxPool"),
+     lower_reduce, "vector kernel"},
+    {"", NAMES("ArgMax", "ArgMin"), lower_arg_extreme, "one pass over float32"},
+    {"", NAMES("GridSample"), lower_grid_sample, "channels-last vector kernel, for images"},
+    {"", NAMES("Softmax"), lower_softmax, "vector kernel"},
+    {"", NAMES("LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization"),
+     lower_layer_norm, "vector kernel"},
+    {"", NAMES("Resize", "Upsample"), lower_resize, "vector kernel, along one or two axes"},
+    {"", NAMES("Concat"), lower_concat, "no copy where its inputs can be written in place"},
+    {"", NAMES("Pad"), lower_pad, "a copy in any layout"},
+    {"", NAMES("DepthToSpace", "SpaceToDepth"), lower_pixel_shuffle, "a copy in any layout"},
+    {"", NAMES("Gather"), lower_gather, "no copy for one constant index"},
 };
 
 #define FLOAT_PATH "that of its float operator, between conversions"
 
 static const SpelledOut expansions[] = {
-    {"", " Elu Selu Celu Mish Softsign ", expand_activation, 12, "one elementwise pass"},
-    {"", " Mean ", expand_mean, 4, "one elementwise pass"},
-    {"", " Pow ", expand_power, 2, ELEMENTWISE_PATH},
-    {MICROSOFT, " BiasGelu FastGelu ", expand_bias_gelu, 2, ELEMENTWISE_PATH},
-    {"", " ReduceL1 ReduceL2 ReduceSumSquare ", expand_reduction, 4, "vector kernels"},
-    {"", " LogSoftmax ", expand_log_softmax, 6, "vector kernels"},
-    {"", " LRN ", expand_lrn, 24, "vector kernels"},
-    {"", " InstanceNormalization GroupNormalization ", expand_group_norm, 24,
+    {"", NAMES("Elu", "Selu", "Celu", "Mish", "Softsign"), expand_activation, 12,
+     "one elementwise pass"},
+    {"", NAMES("Mean"), expand_mean, 4, "one elementwise pass"},
+    {"", NAMES("Pow"), expand_power, 2, ELEMENTWISE_PATH},
+    {MICROSOFT, NAMES("BiasGelu", "FastGelu"), expand_bias_gelu, 2, ELEMENTWISE_PATH},
+    {"", NAMES("ReduceL1", "ReduceL2", "ReduceSumSquare"), expand_reduction, 4, "vector kernels"},
+    {"", NAMES("LogSoftmax"), expand_log_softmax, 6, "vector kernels"},
+    {"", NAMES("LRN"), expand_lrn, 24, "vector kernels"},
+    {"", NAMES("InstanceNormalization", "GroupNormalization"), expand_group_norm, 24,
      "vector kernels, in any layout"},
-    {MICROSOFT, " SkipLayerNormalization SkipSimplifiedLayerNormalization ", expand_skip_norm, 2,
-     "the sum in a product's epilogue, then a vector kernel"},
-    {"", " Conv ConvTranspose ", expand_conv, 2, NULL},
-    {"", " Gemm ", expand_gemm, 4, NULL},
-    {"", " MatMul ", expand_matmul, 3, NULL},
-    {"", " BatchNormalization ", expand_batch_norm, 16, NULL},
-    {"", " Einsum ", expand_einsum, 12, "matrix products, unless it takes a diagonal"},
-    {"", " Attention ", expand_attention, 16, NULL},
-    {MICROSOFT, " Attention ", expand_self_attention, 40, "a product, then blocks of queries"},
-    {MICROSOFT, " MultiHeadAttention ", expand_multi_head_attention, 40, "blocks of queries"},
-    {MICROSOFT, " QAttention ", expand_qlinear, 40, "an int8 product, then blocks of queries"},
+    {MICROSOFT, NAMES("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"),
+     expand_skip_norm, 2, "the sum in a product's epilogue, then a vector kernel"},
+    {"", NAMES("Conv", "ConvTranspose"), expand_conv, 2, NULL},
+    {"", NAMES("Gemm"), expand_gemm, 4, NULL},
+    {"", NAMES("MatMul"), expand_matmul, 3, NULL},
+    {"", NAMES("BatchNormalization"), expand_batch_norm, 16, NULL},
+    {"", NAMES("Einsum"), expand_einsum, 12, "matrix products, unless it takes a diagonal"},
+    {"", NAMES("Attention"), expand_attention, 16, NULL},
+    {MICROSOFT, NAMES("Attention"), expand_self_attention, 40, "a product, then blocks of queries"},
+    {MICROSOFT, NAMES("MultiHeadAttention"), expand_multi_head_attention, 40, "blocks of queries"},
+    {MICROSOFT, NAMES("QAttention"), expand_qlinear, 40, "an int8 product, then blocks of queries"},
     {MICROSOFT,
-     " QLinearSoftmax QLinearAveragePool QLinearGlobalAveragePool QLinearReduceMean QLinearWhere ",
+     NAMES("QLinearSoftmax", "QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearReduceMean",
+           "QLinearWhere"),
      expand_qlinear, 0, FLOAT_PATH},
-    {MICROSOFT, " QLinearConcat ", expand_qlinear_concat, 0,
+    {MICROSOFT, NAMES("QLinearConcat"), expand_qlinear_concat, 0,
      "each input is requantised into its place"},
-    {MICROSOFT, " DynamicQuantizeMatMul ", expand_dynamic_product, 0, "int8 kernels"},
+    {MICROSOFT, NAMES("DynamicQuantizeMatMul"), expand_dynamic_product, 0, "int8 kernels"},
 };
 
-static const SpelledOut scaled_sums = {"", " Mul ", expand_scaled_sums, 4, NULL};
+static const SpelledOut scaled_sums = {"", NAMES("Mul"), expand_scaled_sums, 4, NULL};
 
-static bool lists(const char *list, const char *name)
+/* ---- Looking an operator up. Planning does so for each node, so the answers wait in a hash table.
+ */
+
+typedef struct {
+    const Operator *op;
+    const FastPath *path;
+    const SpelledOut *expansion;
+} Entry;
+
+enum { SLOTS = 2039 }; /* a prime, and several times the number of operators */
+static Entry entries[SLOTS];
+
+static bool lists(const char *domain, const char *const *names, const Operator *op)
 {
-    for (const char *at = list; (at = strstr(at + 1, name));)
-        if (at[-1] == ' ' && at[strlen(name)] == ' ')
-            return true;
+    bool deformable = op->kernel == deform_conv_kernel; /* in any of its spellings */
+    for (; *names; names++)
+        if (strcmp(*names, deformable ? "DeformConv" : op->name) == 0)
+            return strcmp(domain, op->domain && !deformable ? op->domain : "") == 0;
     return false;
 }
 
-static const FastPath *find_path(const Operator *op)
+static Entry *slot_of(const Operator *op)
 {
-    bool deformable = op->kernel == deform_conv_kernel; /* in any of its spellings */
-    const char *domain = op->domain && !deformable ? op->domain : "";
-    for (const FastPath *path = paths; path < paths + sizeof paths / sizeof *paths; path++)
-        if (strcmp(path->domain, domain) == 0 &&
-            lists(path->operators, deformable ? "DeformConv" : op->name))
-            return path;
-    return NULL;
+    size_t slot = (uintptr_t)op % SLOTS;
+    while (entries[slot].op && entries[slot].op != op)
+        slot = (slot + 1) % SLOTS;
+    return &entries[slot];
 }
 
-static const SpelledOut *find_expansion(const Operator *op)
+static void enter(const Operator *op)
 {
-    for (size_t i = 0; op && i < sizeof expansions / sizeof *expansions; i++)
-        if (strcmp(expansions[i].domain, op->domain ? op->domain : "") == 0 &&
-            lists(expansions[i].operators, op->name))
-            return &expansions[i];
-    return NULL;
+    Entry *entry = slot_of(op);
+    entry->op = op;
+    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++)
+        if (lists(paths[i].domain, paths[i].operators, op))
+            entry->path = &paths[i];
+    for (size_t i = 0; i < sizeof expansions / sizeof *expansions; i++)
+        if (lists(expansions[i].domain, expansions[i].operators, op))
+            entry->expansion = &expansions[i];
+}
+
+static void enter_all(void)
+{
+    for (const OperatorFile *const *file = operator_files; *file; file++)
+        for (size_t i = 0; i < (*file)->count; i++)
+            enter(&(*file)->operators[i]);
+}
+
+/* A custom operator gets an empty entry. */
+static const Entry *entry_of(const Operator *op)
+{
+    static atomic_bool entered;
+    run_once(&entered, enter_all);
+    return slot_of(op);
 }
 
 const char *fast_path_description(const Operator *op)
 {
-    const FastPath *path = find_path(op);
-    const SpelledOut *expansion = find_expansion(op);
+    const FastPath *path = entry_of(op)->path;
+    const SpelledOut *expansion = entry_of(op)->expansion;
     return path                                        ? path->description
            : expansion                                 ? expansion->description
            : op->restride || (op->flags & OP_RESHAPES) ? "a view, with no copy"
@@ -146,7 +183,7 @@ static bool has_work(const Call *call)
 
 static Status lower(Plan *plan, Call *call)
 {
-    const FastPath *path = find_path(call->node->op);
+    const FastPath *path = entry_of(call->node->op)->path;
     return path && has_work(call) ? path->driver(plan, call) : STATUS_OK;
 }
 
@@ -154,16 +191,21 @@ static int count_parts(const Graph *graph, const Node *node)
 {
     const SpelledOut *expansion = node_is(node, "Mul") && scales_integer_sums(graph, node)
                                       ? &scaled_sums
-                                      : find_expansion(node->op);
+                                      : entry_of(node->op)->expansion;
     return expansion ? expansion->parts + 2 * (int)min_int(node->input_count, 256) : 0;
 }
 
 static void expand(Plan *plan, Call *call)
 {
     const SpelledOut *expansion =
-        call_is(call, "Mul") ? &scaled_sums : find_expansion(call->node->op);
+        call_is(call, "Mul") ? &scaled_sums : entry_of(call->node->op)->expansion;
     if (expansion && has_work(call))
         expansion->expander(&(Expansion){plan, call});
 }
 
-const Backend fast_backend = {count_parts, expand, lower, fast_copy, choose_twin};
+const Backend fast_backend = {.count_parts = count_parts,
+                              .expand = expand,
+                              .lower = lower,
+                              .copy = fast_copy,
+                              .has_outliers = has_outliers,
+                              .choose_twin = choose_twin};

@@ -4,29 +4,36 @@
 #ifndef KARAT_OPS_FAST_KERNELS_H
 #define KARAT_OPS_FAST_KERNELS_H
 
+#include "core/cache_budgets.h"
 #include "core/system/machine.h"
 #include "core/tensor.h"
 
 /* ---- Activations */
 
 typedef enum {
-    CURVE_NONE,
-    CURVE_CLIP,         /* x, kept between a and b */
-    CURVE_LEAKY,        /* x < 0 ? a x : x */
-    CURVE_SILU,         /* x sigmoid(a x) */
-    CURVE_GELU,         /* x (1 + erf(a x)) / 2, for a > 0 */
-    CURVE_GELU_TANH,    /* x sigmoid(a x + b x^3) */
-    CURVE_HARD_SWISH,   /* x clip(a x + b, 0, 1) */
-    CURVE_HARD_SIGMOID, /* clip(a x + b, 0, 1) */
-    CURVE_SIGMOID,
-    CURVE_TANH,
-    CURVE_SOFTPLUS
-} CurveKind;
+    ACTIVATION_NONE,
+    ACTIVATION_CLIP,         /* x, kept between a and b */
+    ACTIVATION_LEAKY,        /* x < 0 ? a x : x */
+    ACTIVATION_SILU,         /* x sigmoid(a x) */
+    ACTIVATION_GELU,         /* x (1 + erf(a x)) / 2, for a > 0 */
+    ACTIVATION_GELU_TANH,    /* x sigmoid(a x + b x^3) */
+    ACTIVATION_HARD_SWISH,   /* x clip(a x + b, 0, 1) */
+    ACTIVATION_HARD_SIGMOID, /* clip(a x + b, 0, 1) */
+    ACTIVATION_SIGMOID,
+    ACTIVATION_TANH,
+    ACTIVATION_SOFTPLUS
+} ActivationKind;
 
 typedef struct {
-    CurveKind kind;
+    ActivationKind kind;
     float a, b;
-} Curve;
+} FusedActivation;
+
+/* Whether it takes so few registers that the micro-kernel can apply it to its sums. */
+static inline bool is_at_most_a_clip(const FusedActivation *activation)
+{
+    return activation->kind == ACTIVATION_NONE || activation->kind == ACTIVATION_CLIP;
+}
 
 /* q = clip(round(x / scale) + zero_point, lowest, highest) */
 typedef struct {
@@ -41,17 +48,18 @@ typedef struct {
     const float *scale, *bias;
 
     /* Unless its scale is 0, the sum is quantised and dequantised. It comes with a residual. */
-    Quantizer grid;
+    Quantizer qdq;
 
-    /* NULL, or floats; or integers, which the scale and zero point of `residual_grid` dequantise.
+    /* NULL, or floats; or integers, which the scale and zero point of `residual_quantizer`
+     * dequantise.
      */
     const void *residual;
     Type residual_type;
-    Quantizer residual_grid;
+    Quantizer residual_quantizer;
     int64_t residual_pitch;
-    bool residual_last; /* it is added after the curve, not before */
+    bool residual_last; /* it is added after the activation, not before */
 
-    Curve curve;
+    FusedActivation activation;
 
     /* float32, int8, uint8 or int16, through the quantizer unless its scale is 0; or int32, the
      * bare sums. */
@@ -79,17 +87,19 @@ typedef struct {
     int64_t step, count;
 } Lines;
 
-enum { MOST_LOOKAHEAD = 96 };
+enum { MOST_PREFETCH_RUNS = 96 };
 
 typedef struct {
-    Lines runs[MOST_LOOKAHEAD];
+    Lines runs[MOST_PREFETCH_RUNS];
     int count, next;
     int64_t lines_per_tile;
-} Lookahead;
+} PrefetchList;
 
-/* ---- Products */
+/* ---- GEMM */
 
-/* A product multiplies 4-byte words, of one of these kinds. */
+/* The GEMM, C[M, N] = A[M, K] B[K, N]: M is `rows`, N is `columns`, and K is `taps` x words. A may
+ * be reached through pointers (indirect convolution), and B is packed in panels NR wide. The
+ * micro-kernel makes MR x NR sums. A word is 4 bytes of K, of one of these kinds. */
 typedef enum {
     WORD_FLOAT,
     WORD_PAIR, /* two int16, summed into an int32 */
@@ -97,7 +107,12 @@ typedef enum {
     WORD_KINDS
 } WordKind;
 
-enum { WORD_BYTES = 4, TILE_ROWS = 6, NARROW_COLUMNS = 3, MOST_LANES = 16 };
+enum {
+    WORD_BYTES = 4,
+    MR = 6,             /* the most rows whose sums leave AVX2 enough registers for the operands */
+    NARROW_COLUMNS = 3, /* up to here, lanes along K waste less than lanes along N */
+    MOST_LANES = 16
+};
 
 /* out[row][column] = sum over taps and words of a[tap][row][word] * weights[tap][word][column]
  *
@@ -115,7 +130,7 @@ typedef struct {
 
     const void *weights;
     const void *next_weights; /* those of the next call, to prefetch; or NULL */
-    Lookahead *lookahead;     /* or NULL */
+    PrefetchList *prefetch;   /* or NULL */
     const int32_t *initial;   /* what each column's integer sum starts from; or NULL */
     void *partial_sums;       /* scratch for all the sums, in whole tiles and panels */
 
@@ -123,15 +138,15 @@ typedef struct {
     const Epilogue *epilogue;
     const int64_t *pixels;
     int64_t first_pixel, first_column;
-} Product;
+} Gemm;
 
-/* A long sum is taken in chunks, so that what each reads stays in the cache. */
-enum { CHUNK_WORDS = 512 };
+/* A long sum is taken in chunks of KC words, so that what each reads stays in the cache. */
+enum { KC = 512 };
 
 /* A product of one row takes this many panels at a time. */
 enum { ROW_PANELS = 4 };
 
-typedef void ProductKernel(const Product *product);
+typedef void GemmKernel(const Gemm *gemm);
 
 /* ---- Winograd: see winograd.c. The transformed arrays are [position][tile][channel]. */
 
@@ -139,17 +154,17 @@ typedef void ProductKernel(const Product *product);
  * with a kernel of 3. It has as many positions as it reads inputs. */
 typedef struct {
     int outputs, kernel, stride;
-} TileForm;
+} WinogradTile;
 
 enum { MOST_TILE_SIDE = 9 };
 
-static inline int tile_side(TileForm form)
+static inline int tile_side(WinogradTile form)
 {
     return (form.outputs - 1) * form.stride + form.kernel;
 }
 
 typedef struct {
-    TileForm form;
+    WinogradTile form;
     int64_t tiles, words;               /* of a pixel */
     int64_t position_pitch, tile_pitch; /* in words; the tile pitch covers whole vectors */
     float *data;
@@ -157,7 +172,7 @@ typedef struct {
 
 /* Integer weights are transformed to whole multiples of the true values, and the output transform
  * takes the factor out again. Along each axis it is 2 to this power, times 3 for 4 outputs. */
-static inline int tile_factor_twos(TileForm form)
+static inline int tile_factor_twos(WinogradTile form)
 {
     return form.kernel == 3 && form.stride == 1 ? form.outputs - 1 : form.outputs / 4;
 }
@@ -180,8 +195,8 @@ enum { DEPTHWISE_PIXELS = 7 }; /* outputs in a block; it divides the usual width
 
 /* One row of outputs: x reads pointers[r * span + x * stride + k] for each of `kernel_rows` r and
  * `kernel_width` k. The span covers at least DEPTHWISE_PIXELS outputs. Each vector of channels
- * has what its sums start from, and then its weights as [r][k][lane]. depthwise_has_form says which
- * widths and strides exist. */
+ * has what its sums start from, and then its weights as [r][k][lane]. depthwise_has_kernel says
+ * which widths and strides exist. */
 typedef struct {
     const void *const *pointers;
     int64_t span, kernel_rows, kernel_width, stride;
@@ -191,7 +206,7 @@ typedef struct {
     int64_t first_pixel;
 } DepthwiseRow;
 
-static inline bool depthwise_has_form(int64_t width, int64_t stride)
+static inline bool depthwise_has_kernel(int64_t width, int64_t stride)
 {
     return ((width == 3 || width == 5) && stride <= 2) ||
            ((width == 1 || width == 7) && stride == 1);
@@ -215,12 +230,13 @@ typedef enum {
     DO_MAXIMUM,
     DO_MINIMUM,
     DO_PRELU,
+    DO_POWER,
     DO_LESS, /* these three give 0 or 1 */
     DO_AT_MOST,
     DO_EQUAL,
     DO_MULTIPLY_ADD, /* x y + z */
     DO_SELECT,       /* x != 0 ? y : z */
-    DO_CURVE,
+    DO_ACTIVATION,
     DO_QUANTIZE,
     DO_DEQUANTIZE, /* (x - zero_point) scale */
     DO_NEGATE,
@@ -238,7 +254,7 @@ typedef enum {
 typedef struct {
     Operation operation;
     int operands[3]; /* slots, which only the driver understands */
-    Curve curve;
+    FusedActivation activation;
     Quantizer quantizer;
 } Instruction;
 
@@ -270,7 +286,7 @@ typedef struct {
     const uint8_t *data;
     int bits;
     int64_t depth, block_size;
-} FewBitsStrip;
+} NBitsStrip;
 
 /* ---- The kernels of one instruction set */
 
@@ -278,21 +294,21 @@ typedef struct {
     int lanes;
     int panel_columns[WORD_KINDS];
     bool uses_blas; /* for floats; then the bits depend on how a product is cut into blocks */
-    ProductKernel *product[WORD_KINDS], *narrow_product[WORD_KINDS];
+    GemmKernel *gemm[WORD_KINDS], *narrow_gemm[WORD_KINDS];
     Type quad_type;
 
     /* For floats and for pairs. Input (i, j) of a tile is at pointers[(i * side + j) * tiles +
      * tile]. Integers have `zero` taken off. */
-    void (*winograd_input[WORD_QUAD])(const TileBlock *block, const void *const *pointers,
-                                      int32_t zero);
-    void (*winograd_output[WORD_QUAD])(const TileBlock *block, const TileOutput *output);
+    void (*winograd_input[WORD_KINDS])(const TileBlock *block, const void *const *pointers,
+                                       int32_t zero);
+    void (*winograd_output[WORD_KINDS])(const TileBlock *block, const TileOutput *output);
 
     /* The whole epilogue, from the scale on. It uses the sums as scratch. */
     void (*finish)(const Epilogue *epilogue, const Sums *sums);
 
     void (*depthwise)(const DepthwiseRow *row);
     void (*max_pool)(const PoolBlock *block, Type type);
-    void (*average_pool)(const PoolBlock *block, const float *factors); /* one for each pixel */
+    void (*average_pool)(const PoolBlock *block, const float *counts); /* one for each pixel */
 
     /* y = the sum over t of weights[t] * rows[t], each of `length` floats. */
     void (*blend)(float *y, const float *const *rows, const float *weights, int64_t taps,
@@ -312,11 +328,19 @@ typedef struct {
                           int64_t length);
     void (*scale_row)(float *y, const float *x, float factor, int64_t length);
     void (*normalize_row)(float *y, const float *x, const RowNorm *norm);
+    void (*divide_row)(float *y, const float *x, float divisor, int64_t length);
     float (*sum_row)(const float *x, int64_t length);
 
-    /* y[j] = factor * the sum over i of x[i * pitch + j] */
+    /* y[j] = the sum over i of x[i * pitch + j], over `divisor` */
     void (*sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
-                        float factor);
+                        float divisor);
+
+    /* A few rows times a matrix that is not packed. All three have gapless rows of floats.
+     *
+     *     dot_rows      y[r][j] = the sum over k of x[r][k] * matrix[j][k]
+     *     blend_rows    y[r][k] = the sum over j of x[r][j] * matrix[j][k] */
+    void (*dot_rows)(const Patch *y, const Patch *x, const Patch *matrix);
+    void (*blend_rows)(const Patch *y, const Patch *x, const Patch *matrix);
 
     Extremes (*extremes)(const float *x, int64_t length);
 
@@ -326,8 +350,8 @@ typedef struct {
 
     /* The weights as floats, `pitch` apart; and their product with one row, whose depth is a
      * multiple of 8. */
-    void (*unpack_strip)(float *y, int64_t pitch, const FewBitsStrip *strip);
-    void (*row_times_strip)(float *y, const float *row, const FewBitsStrip *strip);
+    void (*unpack_strip)(float *y, int64_t pitch, const NBitsStrip *strip);
+    void (*row_times_strip)(float *y, const float *row, const NBitsStrip *strip);
 } Kernels;
 
 const Kernels *kernels_for(Isa isa);

@@ -12,8 +12,8 @@
 typedef Status Driver(Plan *plan, Call *call);
 
 Driver lower_conv, lower_qlinear_conv, lower_deform_conv, lower_double_conv;
-Driver lower_matmul, lower_qlinear_matmul, lower_double_product, lower_attention;
-Driver lower_few_bits_product, lower_recurrent;
+Driver lower_matmul, lower_qlinear_matmul, lower_double_matmul, lower_attention;
+Driver lower_matmul_nbits, lower_recurrent;
 Driver lower_elementwise, lower_dynamic_quantize;
 Driver lower_pool, lower_resize, lower_softmax, lower_layer_norm, lower_reduce, lower_arg_extreme;
 Driver lower_grid_sample;
@@ -92,6 +92,9 @@ static inline void *scratch_of(const ThreadScratch *scratch, int thread)
 /* Makes and defines the view that a step will write `value` to, with this layout. If a Concat reads
  * the value, that is its place in the Concat's output, where the layout allows. */
 Status fast_output(Plan *plan, int value, Type type, Layout layout, View *view);
+
+/* Backend.has_outliers. */
+bool has_outliers(const Runtime *runtime, const Tensor *tensor);
 
 /* Backend.copy. */
 Status fast_copy(Plan *plan, Type type, const View *to, const View *from);

@@ -62,6 +62,7 @@ TUNED = [
     node("Gemm", "matrix m fed", "y", beta=0.5),
     microsoft("QLinearSigmoid", GRIDS, "y"),
     node("Pow", "image power", "y"),
+    node("Pow", "large image", "y"),
     node("Mean", "tokens a b", "y"),
     node("LRN", "image", "y", size=4, alpha=0.5),
     node("DepthToSpace", "image", "y", blocksize=2),
@@ -84,7 +85,6 @@ TUNED = [
     microsoft("QLinearConcat", "scale zero bytes scale zero bytes other_scale zero", "y", axis=1),
 ]
 UNTUNED = [
-    node("Pow", "image large", "y"),
     node("Pad", "image wide_pads", "y", mode="wrap"),
     node("Einsum", "m tokens", "y", equation="kk,bik->bi"),
     node("GRU", "tokens w3 r3", "y", hidden_size=6, clip=0.5),

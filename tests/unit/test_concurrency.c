@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/system/threads.h"
+
 enum { CALLERS = 8, TURNS = 3 };
 
 typedef struct {
@@ -108,10 +110,104 @@ static void a_session_that_has_used_threads_works_after_fork(void **state)
     karat_session_free(session);
 }
 
+static void *do_nothing(void *argument)
+{
+    return argument;
+}
+
+/* As after a library such as LightGBM: libgomp has threads, which the child will lack. */
+static void a_child_works_after_its_parent_has_used_openmp(void **state)
+{
+    (void)state;
+#pragma omp parallel num_threads(2)
+    do_nothing(NULL);
+    pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        alarm(120);
+        Job job = {.mode = KARAT_FAST, .threads = 2, .size = 64};
+        if (karat_model_open(API_MODEL("image"), &job.model) == KARAT_OK)
+            do_job(&job);
+        _exit(job.hashes[0] == 0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+enum { TASKS = 64, LOOPS = 500, HEAVY = 1 << 20 };
+
+static void count_tasks(void *context, int64_t begin, int64_t end, int thread)
+{
+    (void)thread;
+    for (int64_t i = begin; i < end; i++)
+        ((int *)context)[i]++;
+}
+
+/* The pauses let the team fall asleep, and the sizes differ so that some members sit a loop out. */
+static void *run_many_loops(void *counts)
+{
+    for (int i = 0; i < LOOPS; i++) {
+        parallel_for(2 + i % 3, TASKS, HEAVY, count_tasks, counts);
+        if (i % 50 == 0)
+            usleep(500);
+    }
+    return NULL;
+}
+
+static void callers_that_share_teams_get_each_task_done_once(void **state)
+{
+    (void)state;
+    int counts[CALLERS][TASKS] = {{0}};
+    pthread_t threads[CALLERS];
+    for (int i = 0; i < CALLERS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, run_many_loops, counts[i]), 0);
+    for (int i = 0; i < CALLERS; i++) {
+        pthread_join(threads[i], NULL);
+        for (int task = 0; task < TASKS; task++)
+            assert_int_equal(counts[i][task], LOOPS);
+    }
+}
+
+typedef struct {
+    atomic_bool cancelled;
+    atomic_int done;
+} Cancelling;
+
+static void cancel_at_once(void *context, int64_t begin, int64_t end, int thread)
+{
+    (void)thread;
+    Cancelling *loop = context;
+    loop->done += (int)(end - begin);
+    loop->cancelled = true;
+}
+
+static void a_cancel_stops_a_loop_before_its_end(void **state)
+{
+    (void)state;
+    for (int threads = 1; threads <= 3; threads++) {
+        Cancelling loop = {false, 0};
+        const Interruption interruption = {.cancelled = &loop.cancelled};
+        interrupt_loops_by(&interruption);
+        parallel_for(threads, TASKS, HEAVY, cancel_at_once, &loop);
+        interrupt_loops_by(NULL);
+        assert_in_range(loop.done, 1, TASKS / 2);
+    }
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's name
+__attribute__((visibility("default"))) const char *__tsan_default_options(void)
+{
+    return "die_after_fork=0"; /* a child starts threads of its own */
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_BOTH_MODES(a_session_that_has_used_threads_works_after_fork),
+        cmocka_unit_test(a_child_works_after_its_parent_has_used_openmp),
+        cmocka_unit_test(callers_that_share_teams_get_each_task_done_once),
+        cmocka_unit_test(a_cancel_stops_a_loop_before_its_end),
         cmocka_unit_test(eight_threads_on_one_model_give_the_serial_results),
         cmocka_unit_test(runs_work_inside_a_callers_parallel_region),
     };

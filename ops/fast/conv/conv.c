@@ -34,9 +34,9 @@ static int64_t transposed_axis(const Window *whole, int axis, int64_t first, Win
 static Status make_phase(Plan *plan, const Window *whole, Phase *phase)
 {
     Window *window = &phase->window;
-    int64_t start[SWEEP_RANK] = {0}, step[SWEEP_RANK] = {1, 1, 1}, *offsets;
+    int64_t start[SPATIAL_AXES] = {0}, step[SPATIAL_AXES] = {1, 1, 1}, *offsets;
     *window = *whole;
-    for (int axis = 0; axis < SWEEP_RANK && whole->transposed; axis++) {
+    for (int axis = 0; axis < SPATIAL_AXES && whole->transposed; axis++) {
         start[axis] = transposed_axis(whole, axis, phase->first[axis], window, &step[axis]);
         step[axis] = -step[axis];
     }
@@ -45,9 +45,9 @@ static Status make_phase(Plan *plan, const Window *whole, Phase *phase)
 
     TRY_ALLOCATE(offsets, plan_allocate(plan, (size_t)window->taps, sizeof *offsets));
     for (int64_t t = 0; t < window->taps; t++) {
-        int64_t tap[SWEEP_RANK];
-        position_of(t, window->kernel, SWEEP_RANK, tap);
-        for (int axis = 0; axis < SWEEP_RANK; axis++)
+        int64_t tap[SPATIAL_AXES];
+        position_of(t, window->kernel, SPATIAL_AXES, tap);
+        for (int axis = 0; axis < SPATIAL_AXES; axis++)
             offsets[t] = offsets[t] * whole->kernel[axis] + start[axis] + tap[axis] * step[axis];
     }
     phase->tap_offsets = offsets;
@@ -57,8 +57,8 @@ static Status make_phase(Plan *plan, const Window *whole, Phase *phase)
 Status conv_make_phases(Plan *plan, Convolution *conv)
 {
     const Window *window = &conv->window;
-    int64_t counts[SWEEP_RANK];
-    for (int axis = 0; axis < SWEEP_RANK; axis++) {
+    int64_t counts[SPATIAL_AXES];
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
         conv->spacing[axis] = window->transposed ? window->stride[axis] : 1;
         counts[axis] = min_int(conv->spacing[axis], window->output[axis]);
     }
@@ -67,7 +67,7 @@ Status conv_make_phases(Plan *plan, Convolution *conv)
         return STATUS_OK;
     TRY_ALLOCATE(conv->phases, plan_allocate(plan, (size_t)conv->phase_count, sizeof(Phase)));
     for (int64_t p = 0; p < conv->phase_count; p++) {
-        position_of(p, counts, SWEEP_RANK, conv->phases[p].first);
+        position_of(p, counts, SPATIAL_AXES, conv->phases[p].first);
         TRY(make_phase(plan, window, &conv->phases[p]));
     }
     return STATUS_OK;
@@ -80,13 +80,12 @@ static int64_t output_pitch(const LayerStep *step)
 
 bool conv_input_is_large(const Convolution *conv, const LayerStep *step)
 {
-    return worth_looking_ahead(conv->geometry->batch * conv->window.input_size, step->input_pitch);
+    return worth_prefetching(conv->geometry->batch * conv->window.input_size, step->input_pitch);
 }
 
 bool conv_output_is_large(const Convolution *conv, const LayerStep *step)
 {
-    return worth_looking_ahead(conv->geometry->batch * conv->window.output_size,
-                               output_pitch(step));
+    return worth_prefetching(conv->geometry->batch * conv->window.output_size, output_pitch(step));
 }
 
 void conv_offer_bands(Plan *plan, const Convolution *conv, const Window *window, LayerStep *step,
@@ -104,7 +103,7 @@ static Status plan_convolution(Plan *plan, Convolution *conv)
 {
     const ConvGeometry *g = conv->geometry;
     const Window *window = &conv->window;
-    conv->window = window_of_sweep_rank(&g->window);
+    conv->window = window_with_all_axes(&g->window);
     conv->column_step = window->taps * (window->transposed ? 1 : g->group_in_channels);
     conv->depth_step = window->taps * (window->transposed ? g->group_out_channels : 1);
     conv->group_step = window->taps * g->group_in_channels * g->group_out_channels;
@@ -120,7 +119,7 @@ static Status plan_convolution(Plan *plan, Convolution *conv)
     if (taken)
         return STATUS_OK;
 
-    TileForm form;
+    WinogradTile form;
     View input;
     TRY(choose_winograd(plan, conv, &form));
     if (form.outputs == 0)
@@ -135,15 +134,15 @@ Status lower_conv(Plan *plan, Call *call)
     const Window *window = &conv.geometry->window;
     if (call->out[0].type == TYPE_FLOAT64)
         return lower_double_conv(plan, call);
-    if (!is_single(call->out[0].type) || !window_suits_sweep(window) ||
+    if (!is_single(call->out[0].type) || !window_suits_indirection(window) ||
         !layer_begin(plan, call, input_value(call, 1), input_value(call, 2), window->transposed, 1,
                      &conv.layer))
         return STATUS_OK;
 
     if (call->node->op->domain) { /* FusedConv */
         const Activation *activation = &((const FusedConv *)call->state)->activation;
-        if (activation->function &&
-            !curve_named(attribute_string(call, "activation", ""), activation, &conv.layer.curve))
+        if (activation->function && !fusable_activation(attribute_string(call, "activation", ""),
+                                                        activation, &conv.layer.activation))
             return STATUS_OK;
         conv.layer.residual = unquantized(input_value(call, 3));
     }
@@ -153,7 +152,7 @@ Status lower_conv(Plan *plan, Call *call)
 Status lower_qlinear_conv(Plan *plan, Call *call)
 {
     Convolution conv = {.geometry = ((const Wrapped *)call->state)->inner.state};
-    if (!window_suits_sweep(&conv.geometry->window) ||
+    if (!window_suits_indirection(&conv.geometry->window) ||
         !layer_begin_quantized(plan, call, 0, 1, &conv.layer))
         return STATUS_OK;
     return plan_convolution(plan, &conv);

@@ -9,18 +9,18 @@
 /* A convolution as ordinary windows. A transposed one with a stride has a phase for each position
  * within that stride: the outputs of a phase all meet the same taps, at a step of one input. */
 typedef struct {
-    Window window;              /* of SWEEP_RANK; `output` counts the outputs of this phase */
-    int64_t first[SWEEP_RANK];  /* the first of those, in the whole output */
-    const int64_t *tap_offsets; /* in a plane of the weights, for each of the window's taps */
+    Window window;               /* of SPATIAL_AXES; `output` counts the outputs of this phase */
+    int64_t first[SPATIAL_AXES]; /* the first of those, in the whole output */
+    const int64_t *tap_offsets;  /* in a plane of the weights, for each of the window's taps */
 } Phase;
 
 typedef struct {
     Layer layer;
     const ConvGeometry *geometry;
-    Window window; /* of SWEEP_RANK */
+    Window window; /* of SPATIAL_AXES */
     Phase *phases;
     int64_t phase_count;
-    int64_t spacing[SWEEP_RANK];                 /* between the outputs of a phase */
+    int64_t spacing[SPATIAL_AXES];               /* between the outputs of a phase */
     int64_t column_step, depth_step, group_step; /* in the weights */
     bool folded; /* it stands for a strided one: see fold_stride.c */
 } Convolution;
@@ -35,7 +35,7 @@ static inline int64_t phase_pixel(const Window *whole, const int64_t *first, con
                                   int64_t image, const int64_t *position)
 {
     int64_t pixel = image;
-    for (int axis = 0; axis < SWEEP_RANK; axis++)
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
         pixel = pixel * whole->output[axis] + first[axis] + position[axis] * spacing[axis];
     return pixel;
 }
@@ -57,10 +57,10 @@ bool suits_depthwise(const Plan *plan, const Convolution *conv);
 Status plan_depthwise(Plan *plan, Convolution *conv);
 
 /* The form has no outputs if the direct way should be faster. */
-Status choose_winograd(Plan *plan, const Convolution *conv, TileForm *best);
+Status choose_winograd(Plan *plan, const Convolution *conv, WinogradTile *best);
 
 /* The input is channels-last. */
-Status plan_winograd(Plan *plan, Convolution *conv, TileForm form, const View *input);
+Status plan_winograd(Plan *plan, Convolution *conv, WinogradTile form, const View *input);
 
 Status try_folding_stride(Plan *plan, const Convolution *conv, bool *taken);
 

@@ -7,7 +7,7 @@
 
 #include "ops/fast/gemm/layer.h"
 
-enum { CORNERS = 4, PANEL_FLOATS = 65536 };
+enum { CORNERS = 4, PANEL_FLOATS = SAMPLED_BLOCK_BYTES / sizeof(float) };
 
 typedef struct {
     LayerStep layer;
@@ -105,14 +105,14 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
         fill_panel(step, group, first, rows, (float *)panel);
         for (int64_t column = 0; column < conv->group_out_channels;
              column += step->blocks.columns) {
-            Product product = product_of(&step->packing, packed, column, step->blocks.columns);
-            product.rows = rows;
-            product.a = panel;
-            product.a_pitch = product.row_bytes;
-            product.partial_sums = panel + step->panel_bytes;
-            product.first_pixel = first;
-            product.first_column += group * conv->group_out_channels;
-            layer_multiply(&step->layer, &step->packing, packed, column, &product);
+            Gemm gemm = gemm_of(&step->packing, packed, column, step->blocks.columns);
+            gemm.rows = rows;
+            gemm.a = panel;
+            gemm.a_pitch = gemm.row_bytes;
+            gemm.partial_sums = panel + step->panel_bytes;
+            gemm.first_pixel = first;
+            gemm.first_column += group * conv->group_out_channels;
+            layer_multiply(&step->layer, &step->packing, packed, column, &gemm);
         }
     }
 }
@@ -133,9 +133,15 @@ static Status plan_weights(Plan *plan, const Layer *layer, const ConvGeometry *c
     TRY_ALLOCATE(numbers, plan_allocate(plan, (size_t)(taps + conv->groups), sizeof *numbers));
     for (int64_t i = 0; i < taps + conv->groups; i++)
         numbers[i] = i < taps ? i : (i - taps) * conv->group_out_channels * depth * taps;
-    *packing = (Packing){
-        plan_kernels(plan), WORD_FLOAT, false,  conv->group_out_channels, taps, depth, taps,
-        depth * taps,       taps,       numbers};
+    *packing = (Packing){.kernels = plan_kernels(plan),
+                         .kind = WORD_FLOAT,
+                         .columns = conv->group_out_channels,
+                         .taps = taps,
+                         .depth = depth,
+                         .joined = taps,
+                         .column_step = depth * taps,
+                         .depth_step = taps,
+                         .tap_offsets = numbers};
 
     View source = {0};
     if (!plan_is_constant(plan, layer->weights.values))
@@ -168,8 +174,13 @@ Status lower_deform_conv(Plan *plan, Call *call)
         TRY(plan_view_as(plan, mask, TYPE_FLOAT32, layout, &masks));
     TRY(plan_weights(plan, &layer, conv, &packing, &weights));
     TRY(layer_step(plan, &layer,
-                   &(LayerStepPlan){"sampled panels", run_deform_conv, sizeof(DeformStep), layout,
-                                    &input, view_pitch(&input, &layout), conv->group_in_channels},
+                   &(LayerStepPlan){.kernel = "sampled panels",
+                                    .run = run_deform_conv,
+                                    .size = sizeof(DeformStep),
+                                    .layout = layout,
+                                    .input = &input,
+                                    .input_pitch = view_pitch(&input, &layout),
+                                    .padding_count = conv->group_in_channels},
                    &parameters));
 
     DeformStep *step = parameters;
@@ -185,7 +196,7 @@ Status lower_deform_conv(Plan *plan, Call *call)
 
     int64_t depth = conv->window.taps * conv->group_in_channels,
             pixels = conv->batch * conv->window.output_size;
-    int64_t rows = min_int(max_int(PANEL_FLOATS / depth / TILE_ROWS, 4), 8) * TILE_ROWS;
+    int64_t rows = min_int(max_int(PANEL_FLOATS / depth / MR, 4), 8) * MR;
     step->blocks = choose_blocks(&packing, min_int(rows, pixels), 1, 1);
     step->blocks.row_blocks = divide_up(pixels, step->blocks.rows);
     step->panel_bytes = align_to_line((size_t)(step->blocks.rows * depth) * sizeof(float));

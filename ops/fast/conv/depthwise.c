@@ -5,7 +5,7 @@
 typedef struct {
     LayerStep layer;
     const Kernels *kernels;
-    Sweep sweep; /* a position for each input column that a row of outputs reads */
+    Indirection indirection; /* a position for each input column that a row of outputs reads */
     DepthwiseRow row;
     int64_t row_count;
     ThreadScratch scratch;
@@ -20,8 +20,9 @@ static void run_band(const void *parameters, const Band *band, int thread)
     row.pointers = pointers;
     row.epilogue = &layer.epilogue;
     for (int64_t r = band->first; r < band->first + band->count; r++) {
-        sweep_pointers(&step->sweep, (Pixels){layer.input, layer.input_pitch, layer.padding},
-                       r * row.span, row.span, pointers);
+        indirection_pointers(&step->indirection,
+                             (Pixels){layer.input, layer.input_pitch, layer.padding}, r * row.span,
+                             row.span, pointers);
         row.first_pixel = r * row.pixels;
         step->kernels->depthwise(&row);
     }
@@ -91,7 +92,7 @@ Status plan_depthwise(Plan *plan, Convolution *conv)
     Window window = conv->window;
     DepthwiseRow row = {
         .kernel_width = 1, .stride = 1, .pixels = window.output[2], .channels = channels};
-    if (window.dilation[2] == 1 && depthwise_has_form(window.kernel[2], window.stride[2])) {
+    if (window.dilation[2] == 1 && depthwise_has_kernel(window.kernel[2], window.stride[2])) {
         row.kernel_width = window.kernel[2];
         row.stride = window.stride[2];
         window.kernel[2] = window.stride[2] = 1;
@@ -112,9 +113,13 @@ Status plan_depthwise(Plan *plan, Convolution *conv)
                         sizeof(float),
                     pack_weights, conv, &weights));
     TRY(layer_step(plan, layer,
-                   &(LayerStepPlan){layer->integer ? "depthwise int8" : "depthwise", run_depthwise,
-                                    sizeof(DepthwiseStep), layout, &input,
-                                    view_pitch(&input, &layout), channels},
+                   &(LayerStepPlan){.kernel = layer->integer ? "depthwise int8" : "depthwise",
+                                    .run = run_depthwise,
+                                    .size = sizeof(DepthwiseStep),
+                                    .layout = layout,
+                                    .input = &input,
+                                    .input_pitch = view_pitch(&input, &layout),
+                                    .padding_count = channels},
                    &parameters));
     DepthwiseStep *step = parameters;
     row.weights = weights;
@@ -125,5 +130,5 @@ Status plan_depthwise(Plan *plan, Convolution *conv)
                      (Banding){.run = run_band, .row_cost = row_cost(&row), .light = true});
     plan_thread_scratch(plan, &step->scratch,
                         (size_t)(row.kernel_rows * row.span) * sizeof(void *));
-    return sweep_create(plan, &window, &step->sweep);
+    return indirection_create(plan, &window, &step->indirection);
 }

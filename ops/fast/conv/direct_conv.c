@@ -6,42 +6,42 @@
 enum { FEW_CHANNELS = 16 };
 
 typedef struct {
-    Sweep sweep;
+    Indirection indirection;
     Packing packing;
     const int64_t *first;
     const char *weights;
-} PhaseProduct;
+} PhaseGemm;
 
 typedef struct {
     LayerStep layer;
     Window window;
-    int64_t spacing[SWEEP_RANK];
+    int64_t spacing[SPATIAL_AXES];
     int64_t batch, groups, phase_count;
     int64_t group_bytes; /* of a pixel of the input */
     bool pointwise;      /* the rows are the input's pixels, and need no pointers */
     bool large_input, large_output;
-    PhaseProduct *phases;
+    PhaseGemm *phases;
     int64_t tasks;
     Blocks blocks;
     ThreadScratch scratch;
 } DirectStep;
 
-static void place_outputs(const DirectStep *step, const PhaseProduct *phase, int64_t first,
+static void place_outputs(const DirectStep *step, const PhaseGemm *phase, int64_t first,
                           int64_t count, int64_t *pixels)
 {
-    int64_t positions = sweep_positions(&phase->sweep), image = first / positions,
-            position[SWEEP_RANK];
-    position_of(first % positions, phase->sweep.grid, SWEEP_RANK, position);
+    int64_t positions = indirection_positions(&phase->indirection), image = first / positions,
+            position[SPATIAL_AXES];
+    position_of(first % positions, phase->indirection.grid, SPATIAL_AXES, position);
     for (int64_t i = 0; i < count; i++) {
         pixels[i] = phase_pixel(&step->window, phase->first, step->spacing, image, position);
-        image += !position_next(position, phase->sweep.grid, SWEEP_RANK);
+        image += !position_next(position, phase->indirection.grid, SPATIAL_AXES);
     }
 }
 
 static int64_t rows_at(const DirectStep *step, BlockPlace place)
 {
-    const Sweep *sweep = &step->phases[place.product / step->groups].sweep;
-    return min_int(step->batch * sweep_positions(sweep) - place.row, step->blocks.rows);
+    const Indirection *indirection = &step->phases[place.product / step->groups].indirection;
+    return min_int(step->batch * indirection_positions(indirection) - place.row, step->blocks.rows);
 }
 
 static Pixels input_of(const DirectStep *step, const LayerStep *layer, BlockPlace place)
@@ -50,70 +50,72 @@ static Pixels input_of(const DirectStep *step, const LayerStep *layer, BlockPlac
                     layer->input_pitch, layer->padding};
 }
 
-static void look_at_input(const DirectStep *step, BlockPlace place, int64_t rows, Lookahead *ahead)
+static void prefetch_input(const DirectStep *step, BlockPlace place, int64_t rows,
+                           PrefetchList *ahead)
 {
     Pixels input = input_of(step, &step->layer, place);
     if (step->pointwise)
-        lookahead_add(ahead, input.first + place.row * input.pitch, step->group_bytes, input.pitch,
-                      rows);
+        prefetch_add(ahead, input.first + place.row * input.pitch, step->group_bytes, input.pitch,
+                     rows);
     else
-        sweep_look_ahead(&step->phases[place.product / step->groups].sweep, input,
-                         step->group_bytes, place.row, rows, ahead);
+        indirection_prefetch(&step->phases[place.product / step->groups].indirection, input,
+                             step->group_bytes, place.row, rows, ahead);
 }
 
-static void look_at_output(const DirectStep *step, BlockPlace place, int64_t rows, Lookahead *ahead)
+static void prefetch_output(const DirectStep *step, BlockPlace place, int64_t rows,
+                            PrefetchList *ahead)
 {
     int64_t columns = step->phases->packing.columns;
-    lookahead_add_outputs(ahead, &step->layer.epilogue, place.row, 1, rows,
-                          place.product * columns + place.column,
-                          min_int(columns - place.column, step->blocks.columns));
+    prefetch_add_outputs(ahead, &step->layer.epilogue, place.row, 1, rows,
+                         place.product * columns + place.column,
+                         min_int(columns - place.column, step->blocks.columns));
 }
 
 static void run_block(const DirectStep *step, const LayerStep *layer, BlockPlace place,
-                      int64_t rows, Lookahead *ahead, int thread)
+                      int64_t rows, PrefetchList *ahead, int thread)
 {
-    const PhaseProduct *phase = &step->phases[place.product / step->groups];
+    const PhaseGemm *phase = &step->phases[place.product / step->groups];
     int64_t group = place.product % step->groups, pixels[MOST_BLOCK_ROWS];
     const char *packed = phase->weights + (size_t)group * packed_bytes(&phase->packing);
     char *scratch = scratch_of(&step->scratch, thread);
 
-    Product product = product_of(&phase->packing, packed, place.column, step->blocks.columns);
-    product.rows = rows;
-    product.partial_sums = scratch;
-    product.first_pixel = place.row;
-    product.first_column += group * phase->packing.columns;
-    product.lookahead = lookahead_spread(ahead, product_tiles(&phase->packing, &product));
+    Gemm gemm = gemm_of(&phase->packing, packed, place.column, step->blocks.columns);
+    gemm.rows = rows;
+    gemm.partial_sums = scratch;
+    gemm.first_pixel = place.row;
+    gemm.first_column += group * phase->packing.columns;
+    gemm.prefetch = prefetch_spread(ahead, gemm_tiles(&phase->packing, &gemm));
     if (step->phase_count > 1) {
         place_outputs(step, phase, place.row, rows, pixels);
-        product.pixels = pixels;
+        gemm.pixels = pixels;
     }
 
     Pixels input = input_of(step, layer, place);
     if (step->pointwise) {
-        product.a = input.first + place.row * input.pitch;
-        product.a_pitch = input.pitch;
+        gemm.a = input.first + place.row * input.pitch;
+        gemm.a_pitch = input.pitch;
     } else {
         const void **pointers = (const void **)(scratch + step->blocks.partial_bytes);
-        sweep_pointers(&phase->sweep, input, place.row, rows, pointers);
-        product.pointers = pointers;
+        indirection_pointers(&phase->indirection, input, place.row, rows, pointers);
+        gemm.pointers = pointers;
     }
-    layer_multiply(layer, &phase->packing, packed, place.column, &product);
+    layer_multiply(layer, &phase->packing, packed, place.column, &gemm);
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     const DirectStep *step = context;
     int64_t products = step->phase_count * step->groups;
-    Lookahead ahead;
+    PrefetchList ahead;
     for (int64_t task = begin; task < end; task++) {
         BlockPlace place = block_place(&step->blocks, products, task), next = place;
         if (task + 1 < step->tasks)
             next = block_place(&step->blocks, products, task + 1);
-        lookahead_clear(&ahead);
+        prefetch_clear(&ahead);
         if (step->large_input && (next.row != place.row || step->groups > 1))
-            look_at_input(step, next, rows_at(step, next), &ahead);
+            prefetch_input(step, next, rows_at(step, next), &ahead);
         if (step->large_output)
-            look_at_output(step, next, rows_at(step, next), &ahead);
+            prefetch_output(step, next, rows_at(step, next), &ahead);
         if (rows_at(step, place) > 0)
             run_block(step, &step->layer, place, rows_at(step, place), &ahead, thread);
     }
@@ -126,18 +128,18 @@ static void run_band(const void *parameters, const Band *band, int thread)
     LayerStep layer = layer_in_band(&step->layer, band);
     int64_t width = step->window.output[2], count = band->count * width;
     int64_t end = (band->first + band->count) * width;
-    int64_t most = round_up(divide_up(count, divide_up(count, step->blocks.rows)), TILE_ROWS);
-    Lookahead ahead;
+    int64_t most = round_up(divide_up(count, divide_up(count, step->blocks.rows)), MR);
+    PrefetchList ahead;
     for (BlockPlace place = {0, end - count, 0}; place.row < end; place.row += most)
         for (place.column = 0; place.column < step->phases->packing.columns;
              place.column += step->blocks.columns) {
             int64_t rows = min_int(end - place.row, most);
             BlockPlace next = {0, place.row + rows, place.column};
-            lookahead_clear(&ahead);
+            prefetch_clear(&ahead);
             if (step->large_input && !band->input && place.column == 0)
-                look_at_input(step, next, min_int(rows_at(step, next), most), &ahead);
+                prefetch_input(step, next, min_int(rows_at(step, next), most), &ahead);
             if (step->large_output && !band->output)
-                look_at_output(step, next, min_int(rows_at(step, next), most), &ahead);
+                prefetch_output(step, next, min_int(rows_at(step, next), most), &ahead);
             run_block(step, &layer, place, rows, &ahead, thread);
         }
 }
@@ -184,7 +186,7 @@ static Status pad_rows(Plan *plan, const Convolution *conv, Window *window, View
 
 static bool is_pointwise(const Window *window)
 {
-    for (int axis = 0; axis < SWEEP_RANK; axis++)
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
         if (window->kernel[axis] != 1 || window->stride[axis] != 1 ||
             window->pad_begin[axis] != 0 || window->output[axis] != window->input[axis])
             return false;
@@ -192,8 +194,8 @@ static bool is_pointwise(const Window *window)
 }
 
 /* `packing` is that of a phase, but for its taps. */
-static Status plan_phases(Plan *plan, const Convolution *conv, Packing packing,
-                          PhaseProduct *phases, View *weights)
+static Status plan_phases(Plan *plan, const Convolution *conv, Packing packing, PhaseGemm *phases,
+                          View *weights)
 {
     const Layer *layer = &conv->layer;
     int64_t groups = conv->geometry->groups, *starts;
@@ -207,8 +209,8 @@ static Status plan_phases(Plan *plan, const Convolution *conv, Packing packing,
     for (int64_t p = 0; p < conv->phase_count; p++) {
         packing.taps = conv->phases[p].window.taps;
         packing.tap_offsets = conv->phases[p].tap_offsets;
-        phases[p] = (PhaseProduct){.packing = packing, .first = conv->phases[p].first};
-        TRY(sweep_create(plan, &conv->phases[p].window, &phases[p].sweep));
+        phases[p] = (PhaseGemm){.packing = packing, .first = conv->phases[p].first};
+        TRY(indirection_create(plan, &conv->phases[p].window, &phases[p].indirection));
         TRY(layer_weights(plan, layer, &(Matrices){packing, groups, starts}, &source, &weights[p]));
     }
     return STATUS_OK;
@@ -222,21 +224,19 @@ Status plan_direct_conv(Plan *plan, Convolution *conv)
     layer_fit_depth(layer, g->group_in_channels * joined);
     if (!layer_sums_are_exact(plan, layer, conv->window.taps * g->group_in_channels))
         return STATUS_OK;
-    Packing packing = {plan_kernels(plan),
-                       layer->kind,
-                       false,
-                       g->group_out_channels,
-                       conv->window.taps,
-                       g->group_in_channels,
-                       joined,
-                       conv->column_step,
-                       conv->depth_step,
-                       NULL};
+    Packing packing = {.kernels = plan_kernels(plan),
+                       .kind = layer->kind,
+                       .columns = g->group_out_channels,
+                       .taps = conv->window.taps,
+                       .depth = g->group_in_channels,
+                       .joined = joined,
+                       .column_step = conv->column_step,
+                       .depth_step = conv->depth_step};
     packing.narrow = suits_narrow_kernel(&packing) && layer_is_simple(plan, layer);
     layer_fuse(plan, layer, packing.narrow);
 
     View input, *weights;
-    PhaseProduct *phases;
+    PhaseGemm *phases;
     Layout layout = conv_layout(conv);
     TRY(joined > 1 ? pad_rows(plan, conv, &conv->phases[0].window, &input)
                    : layer_input(plan, layer, layout, &input));
@@ -246,9 +246,13 @@ Status plan_direct_conv(Plan *plan, Convolution *conv)
 
     void *parameters;
     TRY(layer_step(plan, layer,
-                   &(LayerStepPlan){layer->integer ? "direct int8" : "direct", run_direct,
-                                    sizeof(DirectStep), layout, &input, view_pitch(&input, &layout),
-                                    g->group_in_channels * joined},
+                   &(LayerStepPlan){.kernel = layer->integer ? "direct int8" : "direct",
+                                    .run = run_direct,
+                                    .size = sizeof(DirectStep),
+                                    .layout = layout,
+                                    .input = &input,
+                                    .input_pitch = view_pitch(&input, &layout),
+                                    .padding_count = g->group_in_channels * joined},
                    &parameters));
     DirectStep *step = parameters;
     step->window = conv->window;

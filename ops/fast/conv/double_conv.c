@@ -54,17 +54,17 @@ static void run_tiles(void *context, int64_t begin, int64_t end, int thread)
     for (int64_t task = begin; task < end; task++) {
         int64_t group = task / step->tiles, first = task % step->tiles * TILE;
         int64_t channel = group % g->groups * g->group_out_channels, plane = g->window.output_size;
-        DoubleProduct p = {.rows = g->group_out_channels,
-                           .depth = step->depth,
-                           .columns = min_int(plane - first, TILE),
-                           .a = step->inputs[1] + channel * step->depth,
-                           .b = unfolded,
-                           .a_row_step = step->depth,
-                           .a_column_step = 1,
-                           .b_row_step = TILE,
-                           .b_column_step = 1,
-                           .y = step->output + group * g->group_out_channels * plane + first,
-                           .y_pitch = plane};
+        DoubleGemm p = {.rows = g->group_out_channels,
+                        .depth = step->depth,
+                        .columns = min_int(plane - first, TILE),
+                        .a = step->inputs[1] + channel * step->depth,
+                        .b = unfolded,
+                        .a_row_step = step->depth,
+                        .a_column_step = 1,
+                        .b_row_step = TILE,
+                        .b_column_step = 1,
+                        .y = step->output + group * g->group_out_channels * plane + first,
+                        .y_pitch = plane};
         unfold(g, step->inputs[0] + group * g->group_in_channels * g->window.input_size, first,
                p.columns, unfolded);
         bool done = blas_multiply_doubles(&p);

@@ -9,7 +9,7 @@ enum { SQUARE = 4 };
 static bool can_fold(const Convolution *conv)
 {
     const Window *window = &conv->window;
-    for (int axis = 1; axis < SWEEP_RANK; axis++)
+    for (int axis = 1; axis < SPATIAL_AXES; axis++)
         if (window->stride[axis] != 2 || window->dilation[axis] != 1 || window->input[axis] < 2 ||
             (window->kernel[axis] != 4 && window->kernel[axis] != 6) ||
             window->pad_begin[axis] >= window->kernel[axis] || window->output[axis] < 4)
@@ -58,7 +58,7 @@ Status try_folding_stride(Plan *plan, const Convolution *conv, bool *taken)
     Convolution folded = *conv;
     Window *window = &folded.window;
     geometry.in_channels = geometry.group_in_channels *= SQUARE;
-    for (int axis = 1; axis < SWEEP_RANK; axis++) {
+    for (int axis = 1; axis < SPATIAL_AXES; axis++) {
         window->kernel[axis] /= 2;
         window->input[axis] = window->output[axis] + window->kernel[axis] - 1;
         window->stride[axis] = 1;
@@ -71,7 +71,7 @@ Status try_folding_stride(Plan *plan, const Convolution *conv, bool *taken)
     folded.folded = true;
     TRY(conv_make_phases(plan, &folded));
 
-    TileForm form;
+    WinogradTile form;
     View input;
     TRY(choose_winograd(plan, &folded, &form));
     *taken = form.outputs > 0;

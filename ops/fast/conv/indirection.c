@@ -1,16 +1,16 @@
 #include "ops/fast/conv/indirection.h"
 
-bool window_suits_sweep(const Window *window)
+bool window_suits_indirection(const Window *window)
 {
-    return window->rank <= SWEEP_RANK && window->taps <= MOST_SWEEP_TAPS;
+    return window->rank <= SPATIAL_AXES && window->taps <= MOST_INDIRECT_TAPS;
 }
 
-Window window_of_sweep_rank(const Window *window)
+Window window_with_all_axes(const Window *window)
 {
     Window full = *window;
-    full.rank = SWEEP_RANK;
-    for (int axis = 0; axis < SWEEP_RANK; axis++) {
-        int from = axis - (SWEEP_RANK - window->rank);
+    full.rank = SPATIAL_AXES;
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        int from = axis - (SPATIAL_AXES - window->rank);
         full.input[axis] = from < 0 ? 1 : window->input[from];
         full.output[axis] = from < 0 ? 1 : window->output[from];
         full.kernel[axis] = from < 0 ? 1 : window->kernel[from];
@@ -22,37 +22,39 @@ Window window_of_sweep_rank(const Window *window)
     return full;
 }
 
-Status sweep_create(Plan *plan, const Window *window, Sweep *sweep)
+Status indirection_create(Plan *plan, const Window *window, Indirection *indirection)
 {
-    sweep->tap_count = window->kernel[0] * window->kernel[1] * window->kernel[2];
-    TRY_ALLOCATE(sweep->taps, plan_allocate(plan, (size_t)sweep->tap_count, sizeof(Tap)));
-    for (int axis = 0; axis < SWEEP_RANK; axis++) {
-        sweep->input[axis] = window->input[axis];
-        sweep->grid[axis] = window->output[axis];
-        sweep->step[axis] = window->stride[axis];
+    indirection->tap_count = window->kernel[0] * window->kernel[1] * window->kernel[2];
+    TRY_ALLOCATE(indirection->taps,
+                 plan_allocate(plan, (size_t)indirection->tap_count, sizeof(Tap)));
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        indirection->input[axis] = window->input[axis];
+        indirection->grid[axis] = window->output[axis];
+        indirection->step[axis] = window->stride[axis];
     }
-    for (int64_t t = 0; t < sweep->tap_count; t++) {
-        Tap *tap = &sweep->taps[t];
-        position_of(t, window->kernel, SWEEP_RANK, tap->at);
-        for (int axis = 0; axis < SWEEP_RANK; axis++)
+    for (int64_t t = 0; t < indirection->tap_count; t++) {
+        Tap *tap = &indirection->taps[t];
+        position_of(t, window->kernel, SPATIAL_AXES, tap->at);
+        for (int axis = 0; axis < SPATIAL_AXES; axis++)
             tap->at[axis] = window_reach(window, axis, 0, tap->at[axis]);
-        tap->columns = steps_inside(tap->at[2], sweep->step[2], sweep->grid[2], sweep->input[2]);
+        tap->columns = steps_inside(tap->at[2], indirection->step[2], indirection->grid[2],
+                                    indirection->input[2]);
     }
     return STATUS_OK;
 }
 
-void sweep_pointers(const Sweep *sweep, Pixels pixels, int64_t first, int64_t count,
-                    const void **table)
+void indirection_pointers(const Indirection *indirection, Pixels pixels, int64_t first,
+                          int64_t count, const void **table)
 {
-    const int64_t *grid = sweep->grid, *input = sweep->input, *step = sweep->step;
+    const int64_t *grid = indirection->grid, *input = indirection->input, *step = indirection->step;
     int64_t x = first % grid[2], line = first / grid[2];
     int64_t y = line % grid[1], z = line / grid[1] % grid[0], image = line / grid[1] / grid[0];
 
     /* A run of positions along one line of the grid at a time. */
     for (int64_t done = 0, run; done < count; done += run, x = 0) {
         run = min_int(grid[2] - x, count - done);
-        for (int64_t t = 0; t < sweep->tap_count; t++) {
-            const Tap *tap = &sweep->taps[t];
+        for (int64_t t = 0; t < indirection->tap_count; t++) {
+            const Tap *tap = &indirection->taps[t];
             int64_t depth = tap->at[0] + z * step[0], row = tap->at[1] + y * step[1];
             bool inside =
                 (uint64_t)depth < (uint64_t)input[0] && (uint64_t)row < (uint64_t)input[1];
@@ -80,14 +82,15 @@ void sweep_pointers(const Sweep *sweep, Pixels pixels, int64_t first, int64_t co
     }
 }
 
-void sweep_look_ahead(const Sweep *sweep, Pixels pixels, int64_t bytes, int64_t first,
-                      int64_t count, Lookahead *ahead)
+void indirection_prefetch(const Indirection *indirection, Pixels pixels, int64_t bytes,
+                          int64_t first, int64_t count, PrefetchList *ahead)
 {
-    if (sweep->tap_count == 0)
+    if (indirection->tap_count == 0)
         return;
     /* What is new at a position is the last `step` of its window, or all of a smaller window. */
-    const int64_t *grid = sweep->grid, *input = sweep->input, *step = sweep->step;
-    const int64_t *near = sweep->taps[0].at, *far = sweep->taps[sweep->tap_count - 1].at;
+    const int64_t *grid = indirection->grid, *input = indirection->input, *step = indirection->step;
+    const int64_t *near = indirection->taps[0].at,
+                  *far = indirection->taps[indirection->tap_count - 1].at;
     int64_t height = min_int(step[1], far[1] - near[1] + 1), width = far[2] - near[2] + 1;
     int64_t skip = width == 1 ? min_int(step[2], input[2]) : 1;
 
@@ -104,8 +107,8 @@ void sweep_look_ahead(const Sweep *sweep, Pixels pixels, int64_t bytes, int64_t 
              row <= min_int(last_row, input[1] - 1); row++) {
             int64_t pixel =
                 ((plane / grid[0] * input[0] + depth) * input[1] + row) * input[2] + left;
-            lookahead_add(ahead, pixels.first + pixel * pixels.pitch, bytes, skip * pixels.pitch,
-                          (right - left) / skip + 1);
+            prefetch_add(ahead, pixels.first + pixel * pixels.pitch, bytes, skip * pixels.pitch,
+                         (right - left) / skip + 1);
         }
     }
 }

@@ -107,8 +107,13 @@ Status plan_interleaving(Plan *plan, const View *to, const Planes *parts, int co
             View channel = view_slice(&part->view, 1, c, 1);
             const int64_t *steps = channel.strides.step, *dims = channel.shape.dims;
             Plane *plane = &step->planes[step->channels++];
-            *plane = (Plane){NULL,      steps[0] * size, steps[2] * size, steps[3] * size,
-                             part->top, part->left,      dims[2],         dims[3]};
+            *plane = (Plane){.image_step = steps[0] * size,
+                             .row_step = steps[2] * size,
+                             .step = steps[3] * size,
+                             .top = part->top,
+                             .left = part->left,
+                             .height = dims[2],
+                             .width = dims[3]};
             plan_bind(plan, &plane->first, &channel);
         }
     plan_offer_bands(plan, &(Banding){.run = run_band,

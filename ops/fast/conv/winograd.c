@@ -17,9 +17,11 @@
 /* Smaller blocks would stay in the second-level cache, but each reads all the weights again. */
 enum { MOST_BLOCK_TILES = 48, STRETCH = 64, MOST_POSITIONS = MOST_TILE_SIDE * MOST_TILE_SIDE };
 
+enum { TASKS_PER_IDLE_SLOT = 8 }; /* threads may stand idle for an eighth of the work */
+
 typedef struct {
     const Phase *phase;
-    Sweep sweep; /* a position for each tile, and a tap for each of its inputs */
+    Indirection indirection; /* a position for each tile, and a tap for each of its inputs */
     const void *weights;
 } TiledPhase;
 
@@ -27,8 +29,8 @@ typedef struct {
     LayerStep layer;
     Packing packing;
     Window window;
-    int64_t spacing[SWEEP_RANK];
-    TileForm form;
+    int64_t spacing[SPATIAL_AXES];
+    WinogradTile form;
     int64_t batch, phase_count, positions;
     TiledPhase *phases;
     bool large_input, large_output;
@@ -43,7 +45,8 @@ typedef struct {
 
 static int64_t tiles_at(const WinogradStep *step, BlockPlace place)
 {
-    return min_int(step->batch * sweep_positions(&step->phases[place.product].sweep) - place.row,
+    return min_int(step->batch * indirection_positions(&step->phases[place.product].indirection) -
+                       place.row,
                    step->blocks.rows);
 }
 
@@ -56,12 +59,12 @@ static void place_tiles(const WinogradStep *step, BlockPlace block, TilePlace *p
 {
     const TiledPhase *tiled = &step->phases[block.product];
     const Phase *phase = tiled->phase;
-    int64_t per_image = sweep_positions(&tiled->sweep), image = block.row / per_image;
+    int64_t per_image = indirection_positions(&tiled->indirection), image = block.row / per_image;
     int64_t row_step = step->spacing[1] * step->window.output[2], column_step = step->spacing[2];
-    int64_t side = step->form.outputs, count = tiles_at(step, block), at[SWEEP_RANK];
-    position_of(block.row % per_image, tiled->sweep.grid, SWEEP_RANK, at);
+    int64_t side = step->form.outputs, count = tiles_at(step, block), at[SPATIAL_AXES];
+    position_of(block.row % per_image, tiled->indirection.grid, SPATIAL_AXES, at);
     for (TilePlace *place = places; place < places + count; place++) {
-        int64_t corner[SWEEP_RANK] = {at[0], at[1] * side, at[2] * side};
+        int64_t corner[SPATIAL_AXES] = {at[0], at[1] * side, at[2] * side};
         int64_t pixel = phase_pixel(&step->window, phase->first, step->spacing, image, corner),
                 *pixels = place->pixels;
         place->rows = (int)min_int(phase->window.output[1] - corner[1], side);
@@ -69,13 +72,13 @@ static void place_tiles(const WinogradStep *step, BlockPlace block, TilePlace *p
         for (int i = 0; i < place->rows; i++)
             for (int j = 0; j < place->columns; j++)
                 *pixels++ = pixel + i * row_step + j * column_step;
-        image += !position_next(at, tiled->sweep.grid, SWEEP_RANK);
+        image += !position_next(at, tiled->indirection.grid, SPATIAL_AXES);
     }
 }
 
 /* Some channels of the outputs of these tiles, a line of neighbouring tiles at a time. */
-static void look_at_outputs(const WinogradStep *step, const TilePlace *places,
-                            const TileBlock *sums, int64_t column, Lookahead *ahead)
+static void prefetch_outputs(const WinogradStep *step, const TilePlace *places,
+                             const TileBlock *sums, int64_t column, PrefetchList *ahead)
 {
     int64_t spacing = step->spacing[2];
     for (const TilePlace *place = places, *next; place < places + sums->tiles; place = next) {
@@ -85,8 +88,8 @@ static void look_at_outputs(const WinogradStep *step, const TilePlace *places,
              next++)
             width += next->columns;
         for (int64_t i = 0; i < place->rows; i++)
-            lookahead_add_outputs(ahead, &step->layer.epilogue, place->pixels[i * place->columns],
-                                  spacing, width, column, sums->words);
+            prefetch_add_outputs(ahead, &step->layer.epilogue, place->pixels[i * place->columns],
+                                 spacing, width, column, sums->words);
     }
 }
 
@@ -102,29 +105,28 @@ static const void *weights_at(const WinogradStep *step, const TiledPhase *tiled,
 
 static void multiply_positions(const WinogradStep *step, const TiledPhase *tiled,
                                const TileBlock *inputs, const TileBlock *sums, int64_t column,
-                               Lookahead *ahead)
+                               PrefetchList *ahead)
 {
     Epilogue plain = {.type = step->packing.kind == WORD_FLOAT ? TYPE_FLOAT32 : TYPE_INT32,
                       .pitch = sums->tile_pitch};
-    Product product = product_of(&step->packing, tiled->weights, column, sums->words);
-    product.columns = round_up(product.columns, step->packing.kernels->lanes);
-    product.rows = inputs->tiles;
-    product.a_pitch = inputs->tile_pitch * WORD_BYTES;
-    product.first_column = 0;
-    product.partial_sums = sums->data + step->positions * sums->position_pitch;
-    product.epilogue = &plain;
-    product.lookahead =
-        lookahead_spread(ahead, step->positions * product_tiles(&step->packing, &product));
+    Gemm gemm = gemm_of(&step->packing, tiled->weights, column, sums->words);
+    gemm.columns = round_up(gemm.columns, step->packing.kernels->lanes);
+    gemm.rows = inputs->tiles;
+    gemm.a_pitch = inputs->tile_pitch * WORD_BYTES;
+    gemm.first_column = 0;
+    gemm.partial_sums = sums->data + step->positions * sums->position_pitch;
+    gemm.epilogue = &plain;
+    gemm.prefetch = prefetch_spread(ahead, step->positions * gemm_tiles(&step->packing, &gemm));
 
     int64_t next_column =
         column + step->stretch < step->packing.columns ? column + step->stretch : 0;
     for (int64_t p = 0; p < step->positions; p++) {
         plain.output = sums->data + p * sums->position_pitch;
-        product.a = (const char *)(inputs->data + p * inputs->position_pitch);
-        product.next_weights = p + 1 < step->positions ? weights_at(step, tiled, p + 1, column)
-                                                       : weights_at(step, tiled, 0, next_column);
-        run_product(&step->packing, &product);
-        product.weights = product.next_weights;
+        gemm.a = (const char *)(inputs->data + p * inputs->position_pitch);
+        gemm.next_weights = p + 1 < step->positions ? weights_at(step, tiled, p + 1, column)
+                                                    : weights_at(step, tiled, 0, next_column);
+        run_gemm(&step->packing, &gemm);
+        gemm.weights = gemm.next_weights;
     }
 }
 
@@ -142,21 +144,21 @@ static void run_block(const WinogradStep *step, int64_t task, float *scratch)
 
     const void *pointers[MOST_POSITIONS * MOST_BLOCK_TILES];
     TilePlace places[MOST_BLOCK_TILES];
-    sweep_pointers(&tiled->sweep, input_of(step), place.row, inputs.tiles, pointers);
+    indirection_pointers(&tiled->indirection, input_of(step), place.row, inputs.tiles, pointers);
     place_tiles(step, place, places);
     kernels->winograd_input[step->packing.kind](&inputs, pointers, step->layer.zero);
 
     int64_t last = min_int(place.column + step->blocks.columns, step->packing.columns);
     for (int64_t column = place.column; column < last; column += step->stretch) {
-        Lookahead ahead;
-        lookahead_clear(&ahead);
+        PrefetchList ahead;
+        prefetch_clear(&ahead);
         sums.words = min_int(last - column, step->stretch);
         if (step->large_output)
-            look_at_outputs(step, places, &sums, column, &ahead);
+            prefetch_outputs(step, places, &sums, column, &ahead);
         if (step->large_input && column + step->stretch >= last && task + 1 < step->tasks) {
             BlockPlace next = block_place(&step->blocks, step->phase_count, task + 1);
-            sweep_look_ahead(&step->phases[next.product].sweep, input_of(step),
-                             inputs.words * WORD_BYTES, next.row, tiles_at(step, next), &ahead);
+            indirection_prefetch(&step->phases[next.product].indirection, input_of(step),
+                                 inputs.words * WORD_BYTES, next.row, tiles_at(step, next), &ahead);
         }
         multiply_positions(step, tiled, &inputs, &sums, column, &ahead);
         kernels->winograd_output[step->packing.kind](
@@ -205,10 +207,11 @@ static void choose_tile_blocks(WinogradStep *step, int64_t tiles, int threads)
     /* Each part of the tiles reads all the weights again, and each part of the columns transforms
      * the inputs again, so they are split only to keep every thread equally busy. */
     for (;;) {
-        int64_t height = round_up(divide_up(tiles, row_parts), TILE_ROWS);
+        int64_t height = round_up(divide_up(tiles, row_parts), MR);
         int64_t tasks = step->phase_count * divide_up(tiles, height) * column_parts;
         bool columns_split = 2 * column_parts * panel <= columns;
-        if (8 * round_up(tasks, threads) <= 9 * tasks || (!columns_split && height == TILE_ROWS))
+        bool balanced = (round_up(tasks, threads) - tasks) * TASKS_PER_IDLE_SLOT <= tasks;
+        if (balanced || (!columns_split && height == MR))
             break;
         if (columns_split && tiles < (row_parts + 1) * (MOST_BLOCK_TILES / 2))
             column_parts *= 2;
@@ -216,31 +219,31 @@ static void choose_tile_blocks(WinogradStep *step, int64_t tiles, int threads)
             row_parts++;
     }
     Blocks *blocks = &step->blocks;
-    blocks->rows = round_up(divide_up(tiles, row_parts), TILE_ROWS);
+    blocks->rows = round_up(divide_up(tiles, row_parts), MR);
     blocks->columns = round_up(divide_up(columns, column_parts), panel);
     blocks->row_blocks = divide_up(tiles, blocks->rows);
     blocks->column_blocks = divide_up(columns, blocks->columns);
     blocks->columns_outermost = step->phase_count == 1 || columns > tiles;
-    blocks->cost = step->positions * blocks->rows * blocks->columns * (words + 16) /
+    blocks->cost = step->positions * blocks->rows * blocks->columns * (words + OVERHEAD_WORDS) /
                    (2 * (int64_t)kernels->lanes);
     step->tasks = step->phase_count * blocks->row_blocks * blocks->column_blocks;
     step->inputs = tile_block(step, words);
     step->sums = tile_block(step, step->stretch);
 }
 
-static Status plan_phase(Plan *plan, const Convolution *conv, TileForm form, TiledPhase *tiled)
+static Status plan_phase(Plan *plan, const Convolution *conv, WinogradTile form, TiledPhase *tiled)
 {
     Window tiles = tiled->phase->window;
-    for (int axis = 1; axis < SWEEP_RANK; axis++) {
+    for (int axis = 1; axis < SPATIAL_AXES; axis++) {
         tiles.output[axis] = divide_up(tiles.output[axis], form.outputs);
         tiles.stride[axis] *= form.outputs;
         tiles.kernel[axis] = tile_side(form);
     }
     TRY(winograd_weights(plan, conv, tiled->phase, form, &tiled->weights));
-    return sweep_create(plan, &tiles, &tiled->sweep);
+    return indirection_create(plan, &tiles, &tiled->indirection);
 }
 
-Status plan_winograd(Plan *plan, Convolution *conv, TileForm form, const View *input)
+Status plan_winograd(Plan *plan, Convolution *conv, WinogradTile form, const View *input)
 {
     static const char *const names[2][2] = {{"winograd 2x2", "winograd 4x4"},
                                             {"winograd 2x2 int8", "winograd 4x4 int8"}};
@@ -249,9 +252,13 @@ Status plan_winograd(Plan *plan, Convolution *conv, TileForm form, const View *i
     Layout layout = conv_layout(conv);
     layer_fuse(plan, &conv->layer, false);
     TRY(layer_step(plan, &conv->layer,
-                   &(LayerStepPlan){names[conv->layer.integer][form.outputs / 4], run_winograd,
-                                    sizeof(WinogradStep), layout, input, view_pitch(input, &layout),
-                                    g->in_channels},
+                   &(LayerStepPlan){.kernel = names[conv->layer.integer][form.outputs / 4],
+                                    .run = run_winograd,
+                                    .size = sizeof(WinogradStep),
+                                    .layout = layout,
+                                    .input = input,
+                                    .input_pitch = view_pitch(input, &layout),
+                                    .padding_count = g->in_channels},
                    &parameters));
 
     WinogradStep *step = parameters;

@@ -5,12 +5,12 @@
 #include "ops/fast/conv/conv.h"
 
 /* The different matrices of weights along an axis. The positions past those share the last. */
-static inline int weights_side(TileForm form)
+static inline int weights_side(WinogradTile form)
 {
     return form.stride == 1 ? tile_side(form) : form.outputs + 2;
 }
 
-static inline int64_t tiles_in_image(const Window *window, TileForm form)
+static inline int64_t tiles_in_image(const Window *window, WinogradTile form)
 {
     return window->output[0] * divide_up(window->output[1], form.outputs) *
            divide_up(window->output[2], form.outputs);
@@ -20,10 +20,10 @@ static inline int64_t tiles_in_image(const Window *window, TileForm form)
 Packing winograd_packing(const Plan *plan, const Convolution *conv);
 
 /* weights_side(form)^2 packed matrices, one after another. */
-Status winograd_weights(Plan *plan, const Convolution *conv, const Phase *phase, TileForm form,
+Status winograd_weights(Plan *plan, const Convolution *conv, const Phase *phase, WinogradTile form,
                         const void **weights);
 
 /* Whether integer weights, and every sum that they can make, fit the form's arithmetic. */
-Status winograd_is_exact(Plan *plan, const Convolution *conv, TileForm form, bool *exact);
+Status winograd_is_exact(Plan *plan, const Convolution *conv, WinogradTile form, bool *exact);
 
 #endif

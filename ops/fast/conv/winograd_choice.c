@@ -4,20 +4,20 @@
 #include "ops/fast/conv/winograd.h"
 
 /* The kernel and the stride that all the phases have, along both axes. */
-static bool find_form(const Convolution *conv, TileForm *form)
+static bool find_form(const Convolution *conv, WinogradTile *form)
 {
     int64_t kernel = conv->phases[0].window.kernel[2], stride = conv->phases[0].window.stride[2];
     if (!(kernel == 3 && stride <= 2) && !(kernel == 2 && stride == 1))
         return false;
     for (const Phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++)
-        for (int axis = 0; axis < SWEEP_RANK; axis++) {
+        for (int axis = 0; axis < SPATIAL_AXES; axis++) {
             const Window *window = &phase->window;
             if (axis == 0 ? window->kernel[axis] != 1
                           : window->kernel[axis] != kernel || window->stride[axis] != stride ||
                                 window->dilation[axis] != 1)
                 return false;
         }
-    *form = (TileForm){0, (int)kernel, (int)stride};
+    *form = (WinogradTile){0, (int)kernel, (int)stride};
     return true;
 }
 
@@ -33,7 +33,7 @@ static bool suits_winograd(const Plan *plan, const Convolution *conv)
 
 /* Cycles for one image, so that the choice, and with it the bits, stay the same at any batch size
  * and thread count. A core does two vector multiply-adds in a cycle. */
-static double estimate_cycles(const Plan *plan, const Convolution *conv, TileForm form)
+static double estimate_cycles(const Plan *plan, const Convolution *conv, WinogradTile form)
 {
     /* For each word of weights, which is read from memory; and a price on memory and on time at
      * load, for each beyond both twice their number in the model and 2 MB. */
@@ -58,9 +58,33 @@ static double estimate_cycles(const Plan *plan, const Convolution *conv, TileFor
            weights * weight_cycles + fmax(weights - allowed, 0) * growth_cycles;
 }
 
-Status choose_winograd(Plan *plan, const Convolution *conv, TileForm *best)
+enum { THRESHOLD_DISTANCE = 4, MOST_READERS_SEARCHED = 4 };
+
+/* G holds sixths, so a sum that is whole, or zero, comes out a last bit off. An operator that
+ * rounds or compares would make that a wrong answer. */
+static bool meets_a_threshold(const Plan *plan, int value, int distance)
 {
-    TileForm form;
+    static const char *const thresholds[] = {"Floor",       "Ceil",    "Round",
+                                             "Sign",        "Equal",   "Less",
+                                             "LessOrEqual", "Greater", "GreaterOrEqual"};
+    for (int r = 0; r < min_int(plan_reader_count(plan, value), MOST_READERS_SEARCHED); r++) {
+        const Call *reader = plan_reader(plan, value, r);
+        for (size_t i = 0; i < sizeof thresholds / sizeof *thresholds; i++)
+            if (call_is(reader, thresholds[i]))
+                return true;
+        if (call_is(reader, "Cast") && !type_is_float(reader->out[0].type))
+            return true;
+        if (distance > 1 && reader->multiply_adds == 0 && has_output(reader, 0) &&
+            type_is_float(reader->out[0].type) &&
+            meets_a_threshold(plan, output_value(reader), distance - 1))
+            return true;
+    }
+    return false;
+}
+
+Status choose_winograd(Plan *plan, const Convolution *conv, WinogradTile *best)
+{
+    WinogradTile form;
     best->outputs = 0;
     if (!suits_winograd(plan, conv) || !find_form(conv, &form))
         return STATUS_OK;
@@ -76,5 +100,9 @@ Status choose_winograd(Plan *plan, const Convolution *conv, TileForm *best)
             *best = form;
         }
     }
+    if (best->outputs > 0 && !conv->layer.integer && /* whose transforms are exact */
+        (meets_a_threshold(plan, output_value(conv->layer.call), THRESHOLD_DISTANCE) ||
+         !plan_may_mix_pixels(plan)))
+        best->outputs = 0;
     return STATUS_OK;
 }

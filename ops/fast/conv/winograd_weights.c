@@ -28,7 +28,7 @@ typedef struct {
     double at_infinity;
 } Points;
 
-static const Points *points_of(TileForm form, bool integer)
+static const Points *points_of(WinogradTile form, bool integer)
 {
     static const Points two_taps[] = {{{0, 1}, {1, 1}, 1}, {{0, 1, -1, 2}, {2, -2, -6, 6}, 1}};
     static const Points three_taps[] = {
@@ -44,7 +44,7 @@ typedef struct {
     float rows[MOST_WEIGHTS_SIDE][MOST_KERNEL];
 } WeightMatrix;
 
-static WeightMatrix weight_matrix(TileForm form, bool integer)
+static WeightMatrix weight_matrix(WinogradTile form, bool integer)
 {
     const Points *points = points_of(form, integer);
     double factor = integer ? (form.outputs == 4 ? 3 : 1) << tile_factor_twos(form) : 1;
@@ -67,7 +67,7 @@ enum { TASK_WORDS = 512 };
 typedef struct {
     const Convolution *conv;
     const Phase *phase;
-    TileForm form;
+    WinogradTile form;
     Packing packing;
     WeightMatrix g;
     const UnalignedFloat *source;
@@ -76,7 +76,8 @@ typedef struct {
 
 static int64_t channels_per_task(const Packing *packing)
 {
-    return (TASK_WORDS << packing->kind) / packing->kernels->panel_columns[packing->kind];
+    return TASK_WORDS * elements_per_word(packing->kind) /
+           packing->kernels->panel_columns[packing->kind];
 }
 
 /* y = the sum over the kernel of factors[k] * rows[k], each `count` words at a pitch of `step`. */
@@ -116,7 +117,7 @@ static void transform_weights(void *context, int64_t begin, int64_t end, int thr
                     job->source + column * piece.column_step + channel * piece.depth_step);
 
         int64_t padded = round_up(piece.columns, packing->kernels->lanes);
-        int64_t count = (piece.depth >> packing->kind) * padded;
+        int64_t count = piece.depth / elements_per_word(packing->kind) * padded;
         char *to = (char *)packed_columns(packing, job->packed, column) +
                    channel * padded * element_bytes(packing->kind);
         for (int i = 0; i < weights_side(job->form); i++) {
@@ -149,7 +150,7 @@ static Status pack_weights(Plan *plan, const void *context, void *destination)
     return STATUS_OK;
 }
 
-Status winograd_weights(Plan *plan, const Convolution *conv, const Phase *phase, TileForm form,
+Status winograd_weights(Plan *plan, const Convolution *conv, const Phase *phase, WinogradTile form,
                         const void **weights)
 {
     Transform job = {conv, phase, form, .packing = winograd_packing(plan, conv)};
@@ -195,7 +196,7 @@ static Status measure_reach(Plan *plan, const void *context, void *destination)
     return STATUS_OK;
 }
 
-static bool fits(TileForm form, const Reach *reach)
+static bool fits(WinogradTile form, const Reach *reach)
 {
     WeightMatrix g = weight_matrix(form, true);
     float growth = 0;
@@ -205,7 +206,7 @@ static bool fits(TileForm form, const Reach *reach)
            (double)LARGEST_CENTRED * reach->sum < ldexp(1, 31 - 2 * tile_factor_twos(form));
 }
 
-Status winograd_is_exact(Plan *plan, const Convolution *conv, TileForm form, bool *exact)
+Status winograd_is_exact(Plan *plan, const Convolution *conv, WinogradTile form, bool *exact)
 {
     int64_t terms = conv->window.taps * conv->geometry->in_channels;
     const void *reach = &(Reach){LARGEST_CENTRED, (float)(LARGEST_CENTRED * terms)};

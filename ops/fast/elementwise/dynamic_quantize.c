@@ -33,12 +33,11 @@ static void round_blocks(void *context, int64_t begin, int64_t end, int thread)
     float rounded[BLOCK];
     for (int64_t first = begin * BLOCK; first < end * BLOCK; first += BLOCK) {
         const float *x = step->input + first;
-        Patch to = {step->output + (size_t)first * type_size(step->stored),
-                    step->stored,
-                    1,
-                    min_int(step->count - first, BLOCK),
-                    0,
-                    1};
+        Patch to = {.data = step->output + (size_t)first * type_size(step->stored),
+                    .type = step->stored,
+                    .rows = 1,
+                    .length = min_int(step->count - first, BLOCK),
+                    .step = 1};
         step->kernels->execute(&step->rounding, rounded, (const float *[]){x, x, x}, to.length);
         step->kernels->store(&to, rounded);
     }

@@ -11,7 +11,7 @@
 typedef enum {
     KIND_NONE,
     KIND_OPERATION,
-    KIND_CURVE,
+    KIND_ACTIVATION,
     KIND_POWER,
     KIND_BATCH_NORM,
     KIND_CAST,
@@ -24,7 +24,7 @@ typedef enum {
 typedef struct {
     Kind kind;
     Operation operation;
-    Curve curve;
+    FusedActivation activation;
     double exponent;
     Quantized quantized;
 } Recipe;
@@ -43,6 +43,7 @@ static bool find_operation(const char *name, Operation *operation)
         {"Max", DO_MAXIMUM},
         {"Min", DO_MINIMUM},
         {"PRelu", DO_PRELU},
+        {"Pow", DO_POWER},
         {"Where", DO_SELECT},
         {"Neg", DO_NEGATE},
         {"Abs", DO_ABS},
@@ -82,11 +83,12 @@ static bool is_qlinear(const Plan *plan, const Call *call, Recipe *recipe)
             return false;
     }
     recipe->quantized = wrapped_output(call);
-    recipe->operation = DO_CURVE;
+    recipe->operation = DO_ACTIVATION;
     return constant_parameters(plan, &recipe->quantized, &scale, &zero_point) &&
            (find_operation(wrapped->node.op->name, &recipe->operation) ||
             (wrapped->node.op->kernel == activation_kernel &&
-             curve_named(wrapped->node.op->name, wrapped->inner.state, &recipe->curve)));
+             fusable_activation(wrapped->node.op->name, wrapped->inner.state,
+                                &recipe->activation)));
 }
 
 static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)
@@ -103,18 +105,20 @@ static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)
         return KIND_NONE;
     if (is_dequantize(call, &recipe->quantized))
         return is_byte(from) && is_single(call->in[1]->type) ? KIND_DEQUANTIZE : KIND_NONE;
-    if (curve_of_node(plan, call, &recipe->curve))
-        return KIND_CURVE;
+    if (activation_of_node(plan, call, &recipe->activation))
+        return KIND_ACTIVATION;
     if (call_is(call, "Cast"))
         return to != TYPE_BFLOAT16 && from != TYPE_BOOL && type_in(from, TYPES_LOADABLE)
                    ? KIND_CAST
                    : KIND_NONE;
     if (is_constant_batch_norm(plan, call))
         return KIND_BATCH_NORM;
-    if (call_is(call, "Pow") && plan_scalar(plan, input_value(call, 1), &recipe->exponent))
-        return recipe->exponent == 2 || recipe->exponent == 3 || recipe->exponent == 0.5
-                   ? KIND_POWER
-                   : KIND_NONE;
+    if (call_is(call, "Pow") && plan_scalar(plan, input_value(call, 1), &recipe->exponent) &&
+        (recipe->exponent == 2 || recipe->exponent == 3 || recipe->exponent == 0.5))
+        return KIND_POWER;
+    if (call_is(call, "Pow") && !is_single(call->in[1]->type) &&
+        !plan_is_constant(plan, input_value(call, 1)))
+        return KIND_NONE; /* float32 may not hold such an exponent */
 
     if (call->input_count > MOST_INPUTS) /* first, since each input's producer asks */
         return KIND_NONE;
@@ -206,6 +210,11 @@ static Status add_operand(Builder *builder, int value, int *slot)
     return add_node(builder, call, &recipe, slot);
 }
 
+static bool is_variadic(const Call *call)
+{
+    return call->node->op->inputs.most == MANY;
+}
+
 static Status add_operation(Builder *builder, const Call *call, Operation operation, int *slot)
 {
     int operands[MOST_INPUTS] = {0};
@@ -218,7 +227,7 @@ static Status add_operation(Builder *builder, const Call *call, Operation operat
         *slot = program_add(
             &builder->program,
             (Instruction){DO_SELECT, .operands = {operands[0], operands[1], operands[2]}});
-    else if (operation >= DO_NEGATE)
+    else if (call->input_count == 1 && !is_variadic(call))
         *slot = program_apply(&builder->program, operation, *slot, *slot);
     else
         for (int i = 1; i < call->input_count; i++)
@@ -290,9 +299,10 @@ static Status add_node(Builder *builder, const Call *call, const Recipe *recipe,
     }
 
     *slot = x;
-    if (recipe->kind == KIND_CURVE ||
-        (recipe->kind == KIND_QLINEAR && recipe->operation == DO_CURVE))
-        *slot = program_add(program, (Instruction){DO_CURVE, {x, x, x}, .curve = recipe->curve});
+    if (recipe->kind == KIND_ACTIVATION ||
+        (recipe->kind == KIND_QLINEAR && recipe->operation == DO_ACTIVATION))
+        *slot = program_add(
+            program, (Instruction){DO_ACTIVATION, {x, x, x}, .activation = recipe->activation});
     else if (recipe->kind == KIND_QLINEAR)
         *slot = program_apply(program, recipe->operation, x, y);
     else if (recipe->kind == KIND_POWER)

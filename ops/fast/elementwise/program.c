@@ -1,5 +1,7 @@
 #include "ops/fast/elementwise/program.h"
 
+#include <math.h>
+
 #include "ops/fast/elementwise/tiling.h"
 
 enum { BLOCK = 768 }; /* floats: a handful of blocks fit in the first-level cache */
@@ -75,8 +77,10 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
     const float *slots[FIRST_RESULT + MOST_INSTRUCTIONS];
     for (int i = 0; i < step->constant_count; i++) {
         int64_t count = step->tiling.rows * step->tiling.length;
-        kernels->load(constants + i * BLOCK,
-                      &(Patch){(float *)&step->constants[i], TYPE_FLOAT32, 1, count, 0, 0});
+        kernels->load(constants + i * BLOCK, &(Patch){.data = (float *)&step->constants[i],
+                                                      .type = TYPE_FLOAT32,
+                                                      .rows = 1,
+                                                      .length = count});
         slots[FIRST_CONSTANT + i] = constants + i * BLOCK;
     }
 
@@ -118,6 +122,17 @@ static Status run_program(void *parameters, int threads)
     return STATUS_OK;
 }
 
+/* Such a constant is there on purpose, as in Log(Max(x, 1e-45)), and zero would not do. */
+static bool has_subnormal_constant(const Program *program)
+{
+    bool found = false;
+    for (int i = 0; i < program->constant_count; i++)
+        found |= fpclassify(program->constants[i]) == FP_SUBNORMAL;
+    for (int i = 0; i < program->length; i++)
+        found |= fpclassify(program->code[i].activation.a) == FP_SUBNORMAL;
+    return found;
+}
+
 Status program_plan(Plan *plan, const Program *program, int result, const View *output,
                     const char *kernel)
 {
@@ -139,6 +154,8 @@ Status program_plan(Plan *plan, const Program *program, int result, const View *
 
     ProgramStep *step;
     TRY_ALLOCATE(step, plan_step(plan, kernel, run_program, sizeof *step, 0));
+    if (has_subnormal_constant(program))
+        plan_keep_subnormals(plan);
     *step = (ProgramStep){.kernels = plan_kernels(plan),
                           .tiling = tiling_create(&loop, BLOCK, BLOCK),
                           .constant_count = program->constant_count,

@@ -17,16 +17,16 @@ typedef struct {
     const float *input;
     float *output;
     int64_t outer, length, inner, parts;
-    float factor;
+    float divisor;
 } SumStep;
 
 static void fold_block(const SumStep *step, float *y, const float *x, int64_t rows, int64_t columns)
 {
     const Kernels *kernels = step->kernels;
     if (step->fold == FOLD_SUM && step->inner == 1) {
-        *y = kernels->sum_row(x, rows) * step->factor;
+        *y = kernels->sum_row(x, rows) / step->divisor;
     } else if (step->fold == FOLD_SUM) {
-        kernels->sum_columns(y, x, step->inner, rows, columns, step->factor);
+        kernels->sum_columns(y, x, step->inner, rows, columns, step->divisor);
     } else if (step->inner == 1) {
         Extremes found = kernels->extremes(x, rows);
         *y = found.has_nan ? NAN : step->fold == FOLD_LEAST ? found.lowest : found.highest;
@@ -79,7 +79,7 @@ static Status plan_fold_steps(Plan *plan, SumStep sizes, const View *to, View fr
         SumStep first = sizes;
         View partial;
         first.parts = parts;
-        first.factor = 1;
+        first.divisor = 1;
         TRY(plan_new_view(plan, TYPE_FLOAT32, &(Shape){3, {sizes.outer, parts, sizes.inner}},
                           layout_plain(), &partial));
         TRY(add_step(plan, &first, &partial, &from));
@@ -138,7 +138,7 @@ Status lower_reduce(Plan *plan, Call *call)
     TRY(plan_new_view(plan, TYPE_FLOAT32, &kept, layout, &sums));
     view_reshape(&sums, &call->out[0].shape, &output); /* which only drops axes of length 1 */
 
-    sizes.factor = call_is(call, "ReduceSum") ? 1 : 1 / (float)sizes.length;
+    sizes.divisor = call_is(call, "ReduceSum") ? 1 : (float)sizes.length;
     TRY(plan_fold_steps(plan, sizes, &sums, input));
     return plan_define(plan, output_value(call), &output);
 }

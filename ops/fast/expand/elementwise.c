@@ -52,21 +52,16 @@ void expand_mean(const Expansion *e)
     replace(e, apply(e, "Div", OF(widened(e, sum), real(e, node->input_count))));
 }
 
-/* A power that is not whole has no value below 0, so there the logarithm's NaN is right too. */
+/* A small whole power is a few products. */
 void expand_power(const Expansion *e)
 {
-    const double largest_exponent = 4; /* the error of the logarithm grows with it */
+    const double largest_exponent = 4; /* each product rounds once more */
     double exponent;
     if (!is_single(e->call->out[0].type) || !plan_scalar(e->plan, input(e, 1), &exponent) ||
-        exponent == 0.5 || exponent == 2 || exponent == 3 ||
+        exponent != floor(exponent) || exponent == 2 || exponent == 3 ||
         !(fabs(exponent) <= largest_exponent) || exponent == 0)
         return;
     int x = widened(e, input(e, 0)), y = x;
-    if (exponent != floor(exponent)) {
-        y = apply(e, "Mul", OF(apply(e, "Log", OF(x)), real(e, exponent)));
-        replace(e, apply(e, "Exp", OF(y)));
-        return;
-    }
     for (int factors = 1; factors < (int)fabs(exponent); factors++)
         y = apply(e, "Mul", OF(y, x));
     replace(e, exponent < 0 ? apply(e, "Reciprocal", OF(y)) : y);

@@ -38,7 +38,7 @@ void expand_qlinear(const Expansion *e)
     plan_replace(e->plan, e->call, results);
 }
 
-static bool have_same_grid(const Plan *plan, const Quantized *a, const Quantized *b)
+static bool have_same_quantization(const Plan *plan, const Quantized *a, const Quantized *b)
 {
     return plan_tensor(plan, a->values)->type == plan_tensor(plan, b->values)->type &&
            same_parameters(plan, a, b);
@@ -55,8 +55,9 @@ void expand_qlinear_concat(const Expansion *e)
         return;
     for (int i = 0; i < wrapped->operand_count; i++) {
         Quantized q = wrapped_operand(e->call, i);
-        inputs[i] = have_same_grid(e->plan, &q, &output) ? q.values
-                                                         : quantized_output(e, dequantized(e, q));
+        inputs[i] = have_same_quantization(e->plan, &q, &output)
+                        ? q.values
+                        : quantized_output(e, dequantized(e, q));
     }
     Node part = wrapped->node;
     part.inputs = inputs;

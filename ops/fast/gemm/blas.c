@@ -7,9 +7,9 @@ void blas_add_kernels(Kernels *kernels)
     (void)kernels;
 }
 
-bool blas_multiply_doubles(const DoubleProduct *product)
+bool blas_multiply_doubles(const DoubleGemm *gemm)
 {
-    (void)product;
+    (void)gemm;
     return false;
 }
 
@@ -20,26 +20,53 @@ bool blas_multiply_doubles(const DoubleProduct *product)
 #include <omp.h>
 #include <string.h>
 
+#include "core/system/lock.h"
 #include "core/system/room.h"
+#include "core/system/threads.h"
 
 extern const Kernels kernels_portable;
 
-enum { PANEL_COLUMNS = 128, GATHERED_FLOATS = 16384 };
+enum { NR = 128, GATHERED_FLOATS = 16384 };
 
 /* OpenBLAS maps a 128 MB buffer for each thread that is in it, and retries for ever if it cannot.
  * The whole team may be about to ask. */
 static bool room_for_buffer(void)
 {
-    return room_for_mapping((size_t)omp_get_num_threads() * ((size_t)132 << 20));
+    return room_for_mapping((size_t)threads_at_work() * ((size_t)132 << 20));
 }
 
-/* The threads are ours. Outside a parallel region OpenBLAS would start as many as OpenMP allows the
- * caller, and split its sums differently for each count. Returns the setting to restore. */
+/* OpenBLAS's pthread build has one thread count for the whole process. It is 1 while any of our
+ * threads is inside. */
+static void count_callers(int change)
+{
+    static int callers, programs_threads;
+    if (openblas_get_parallel() != OPENBLAS_THREAD)
+        return;
+    library_lock();
+    if (callers == 0) {
+        programs_threads = openblas_get_num_threads();
+        openblas_set_num_threads(1);
+    }
+    callers += change;
+    if (callers == 0)
+        openblas_set_num_threads(programs_threads);
+    library_unlock();
+}
+
+/* The threads are ours. OpenBLAS would start more, and split its sums differently for each count.
+ * Returns what to pass to leave_serial. */
 static int keep_serial(void)
 {
     int before = omp_get_max_threads();
     omp_set_num_threads(1);
+    count_callers(1);
     return before;
+}
+
+static void leave_serial(int threads)
+{
+    count_callers(-1);
+    omp_set_num_threads(threads);
 }
 
 /* sums (rows, width) += a (rows, depth) b (depth, width) */
@@ -58,7 +85,7 @@ static void add_product(float *sums, const float *a, int64_t a_pitch, const floa
 }
 
 /* sgemm cannot follow pointers, so the rows are copied side by side, a stretch at a time. */
-static void add_gathered_product(float *sums, const Product *p, const float *weights, int64_t width)
+static void add_gathered_product(float *sums, const Gemm *p, const float *weights, int64_t width)
 {
     float gathered[GATHERED_FLOATS];
     int64_t depth = p->row_bytes / WORD_BYTES, total = p->taps * depth,
@@ -76,13 +103,13 @@ static void add_gathered_product(float *sums, const Product *p, const float *wei
     }
 }
 
-static void blas_product(const Product *p)
+static void blas_gemm(const Gemm *p)
 {
     int threads = keep_serial();
     float *sums = p->partial_sums;
     int64_t depth = p->row_bytes / WORD_BYTES;
-    for (int64_t column = 0; column < p->columns; column += PANEL_COLUMNS) {
-        int64_t count = min_int(p->columns - column, PANEL_COLUMNS),
+    for (int64_t column = 0; column < p->columns; column += NR) {
+        int64_t count = min_int(p->columns - column, NR),
                 width = round_up(count, kernels_portable.lanes);
         const float *weights = (const float *)p->weights + column * p->taps * depth;
         memset(sums, 0, (size_t)(p->rows * width) * sizeof *sums);
@@ -91,20 +118,25 @@ static void blas_product(const Product *p)
         else
             add_product(sums, (const float *)p->a, p->a_pitch / WORD_BYTES, weights, p->rows, depth,
                         width);
-        kernels_portable.finish(p->epilogue, &(Sums){sums, width, p->rows, count, p->pixels,
-                                                     p->first_pixel, p->first_column + column});
+        kernels_portable.finish(p->epilogue, &(Sums){.data = sums,
+                                                     .pitch = width,
+                                                     .rows = p->rows,
+                                                     .columns = count,
+                                                     .pixels = p->pixels,
+                                                     .first_pixel = p->first_pixel,
+                                                     .first_column = p->first_column + column});
     }
-    omp_set_num_threads(threads);
+    leave_serial(threads);
 }
 
 void blas_add_kernels(Kernels *kernels)
 {
-    kernels->product[WORD_FLOAT] = blas_product;
-    kernels->panel_columns[WORD_FLOAT] = PANEL_COLUMNS;
+    kernels->gemm[WORD_FLOAT] = blas_gemm;
+    kernels->panel_columns[WORD_FLOAT] = NR;
     kernels->uses_blas = true;
 }
 
-bool blas_multiply_doubles(const DoubleProduct *p)
+bool blas_multiply_doubles(const DoubleGemm *p)
 {
     bool a_plain = p->a_column_step == 1 && p->a_row_step >= p->depth;
     bool b_plain = p->b_column_step == 1 && p->b_row_step >= p->columns;
@@ -119,7 +151,7 @@ bool blas_multiply_doubles(const DoubleProduct *p)
     cblas_dgemm(CblasRowMajor, a_plain ? CblasNoTrans : CblasTrans,
                 b_plain ? CblasNoTrans : CblasTrans, (int)p->rows, (int)p->columns, (int)p->depth,
                 1, p->a, (int)a_pitch, p->b, (int)b_pitch, 0, p->y, (int)p->y_pitch);
-    omp_set_num_threads(threads);
+    leave_serial(threads);
     return true;
 }
 

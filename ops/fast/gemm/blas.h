@@ -16,9 +16,9 @@ typedef struct {
     int64_t a_row_step, a_column_step, b_row_step, b_column_step;
     double *y;
     int64_t y_pitch;
-} DoubleProduct;
+} DoubleGemm;
 
 /* Returns false, having done nothing, if OpenBLAS cannot take it. */
-bool blas_multiply_doubles(const DoubleProduct *product);
+bool blas_multiply_doubles(const DoubleGemm *gemm);
 
 #endif

@@ -20,18 +20,18 @@ static void run_tiles(void *context, int64_t begin, int64_t end, int thread)
     for (int64_t task = begin; task < end; task++) {
         int64_t matrix = task / across / down, row = task / across % down * TILE,
                 column = task % across * TILE;
-        DoubleProduct p = {
-            min_int(g->rows - row, TILE),
-            g->depth,
-            min_int(g->columns - column, TILE),
-            step->a + strided_offset(&g->batch, &g->a_batch, matrix) + row * g->a.row,
-            step->b + strided_offset(&g->batch, &g->b_batch, matrix) + column * g->b.column,
-            g->a.row,
-            g->a.column,
-            g->b.row,
-            g->b.column,
-            step->y + (matrix * g->rows + row) * g->columns + column,
-            g->columns};
+        DoubleGemm p = {min_int(g->rows - row, TILE),
+                        g->depth,
+                        min_int(g->columns - column, TILE),
+                        step->a + strided_offset(&g->batch, &g->a_batch, matrix) + row * g->a.row,
+                        step->b + strided_offset(&g->batch, &g->b_batch, matrix) +
+                            column * g->b.column,
+                        g->a.row,
+                        g->a.column,
+                        g->b.row,
+                        g->b.column,
+                        step->y + (matrix * g->rows + row) * g->columns + column,
+                        g->columns};
         bool done = blas_multiply_doubles(&p);
         for (int64_t i = 0; i < p.rows; i++) {
             double *y = p.y + i * p.y_pitch;
@@ -56,7 +56,7 @@ static Status run_double_product(void *parameters, int threads)
     return STATUS_OK;
 }
 
-Status lower_double_product(Plan *plan, Call *call)
+Status lower_double_matmul(Plan *plan, Call *call)
 {
     const MatMul *g = call->state;
     if (call->node->op->domain)

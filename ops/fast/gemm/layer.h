@@ -6,14 +6,14 @@
  *     layer_input, layer_weights              the operands, as the kernel wants them
  *     layer_step                              the output, and the step
  */
-#ifndef KARAT_OPS_FAST_LAYER_H
-#define KARAT_OPS_FAST_LAYER_H
+#ifndef KARAT_OPS_FAST_GEMM_LAYER_H
+#define KARAT_OPS_FAST_GEMM_LAYER_H
 
 #include "ops/fast/gemm/packing.h"
 #include "ops/fast/match/activation.h"
 #include "ops/fast/match/quantized.h"
 
-enum { MOST_AFFINE_NODES = 4, MOST_FUSED_NODES = MOST_AFFINE_NODES + MOST_CURVE_NODES + 5 };
+enum { MOST_AFFINE_NODES = 4, MOST_FUSED_NODES = MOST_AFFINE_NODES + MOST_ACTIVATION_NODES + 5 };
 
 typedef struct {
     Call *call;
@@ -36,8 +36,8 @@ typedef struct {
     /* The epilogue. `fused` begins with the affine nodes. */
     const Call *fused[MOST_FUSED_NODES];
     int fused_count, affine_count;
-    Curve curve;
-    Quantized grid; /* with a scale if the sums are quantised and dequantised before the residual */
+    FusedActivation activation;
+    Quantized qdq; /* with a scale if the sums are quantised and dequantised before the residual */
     Quantized residual;
     bool residual_last;
     Quantized output; /* with a scale if it is quantised */
@@ -133,6 +133,6 @@ static inline LayerStep layer_in_band(const LayerStep *step, const Band *band)
 
 /* Runs a product of the layer, whose rows are filled in, and takes the zero point off its sums. */
 void layer_multiply(const LayerStep *step, const Packing *packing, const void *packed,
-                    int64_t column, Product *product);
+                    int64_t column, Gemm *gemm);
 
 #endif

@@ -150,14 +150,15 @@ static Status get_views(Plan *plan, const Layer *layer, Layout layout, LayerView
 }
 
 /* Rounding keeps the order of values, so a clip before it is a narrower range after it. */
-static void fold_clip(Curve *curve, Quantizer *q)
+static void fold_clip(FusedActivation *activation, Quantizer *q)
 {
-    if (curve->kind != CURVE_CLIP || !(curve->a <= curve->b))
+    if (activation->kind != ACTIVATION_CLIP || !(activation->a <= activation->b))
         return;
     float lowest = q->lowest, highest = q->highest;
-    q->lowest = fminf(fmaxf(nearbyintf(curve->a / q->scale) + q->zero_point, lowest), highest);
-    q->highest = fminf(fmaxf(nearbyintf(curve->b / q->scale) + q->zero_point, lowest), highest);
-    curve->kind = CURVE_NONE;
+    q->lowest = fminf(fmaxf(nearbyintf(activation->a / q->scale) + q->zero_point, lowest), highest);
+    q->highest =
+        fminf(fmaxf(nearbyintf(activation->b / q->scale) + q->zero_point, lowest), highest);
+    activation->kind = ACTIVATION_NONE;
 }
 
 Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, void **parameters)
@@ -173,7 +174,7 @@ Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, v
     LayerStep *step = *parameters;
     Epilogue *epilogue = &step->epilogue;
     *epilogue = (Epilogue){.residual_last = layer->residual_last,
-                           .curve = layer->curve,
+                           .activation = layer->activation,
                            .type = views.output.type,
                            .pitch = view_pitch(&views.output, &wanted->layout)};
     TRY(plan_factors(plan, layer, step));
@@ -181,11 +182,11 @@ Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, v
     if (layer->output.scale != NO_VALUE)
         epilogue->quantizer = quantizer_for(plan, &layer->output, views.output.type);
     if (layer->output.scale != NO_VALUE && !layer->residual_last)
-        fold_clip(&epilogue->curve, &epilogue->quantizer);
-    if (layer->grid.scale != NO_VALUE)
-        epilogue->grid = quantizer_for(plan, &layer->grid, TYPE_INT16);
+        fold_clip(&epilogue->activation, &epilogue->quantizer);
+    if (layer->qdq.scale != NO_VALUE)
+        epilogue->qdq = quantizer_for(plan, &layer->qdq, TYPE_INT16);
     if (layer->residual.scale != NO_VALUE)
-        epilogue->residual_grid = quantizer_for(plan, &layer->residual, views.residual.type);
+        epilogue->residual_quantizer = quantizer_for(plan, &layer->residual, views.residual.type);
     if (layer->residual.values != NO_VALUE) {
         epilogue->residual_type = views.residual.type;
         epilogue->residual_pitch = view_pitch(&views.residual, &wanted->layout);
@@ -233,19 +234,19 @@ void layer_start(void *parameters)
 }
 
 void layer_multiply(const LayerStep *step, const Packing *packing, const void *packed,
-                    int64_t column, Product *product)
+                    int64_t column, Gemm *gemm)
 {
     /* The sum of (x - zero) w is the sum of x w, less zero times the sum of w. */
     int32_t initial[MOST_BLOCK_COLUMNS];
     if (step->zero != 0) {
         const int32_t *sums = packed_column_sums(packing, packed) + column;
-        int64_t count = packing->narrow ? product->columns
-                                        : round_up(product->columns, packing->kernels->lanes);
+        int64_t count =
+            packing->narrow ? gemm->columns : round_up(gemm->columns, packing->kernels->lanes);
         for (int64_t c = 0; c < count; c++)
             initial[c] = (int32_t)((uint32_t)sums[c] * (uint32_t)-step->zero);
-        product->initial = initial;
+        gemm->initial = initial;
     }
-    product->epilogue = &step->epilogue;
-    run_product(packing, product);
-    product->initial = NULL;
+    gemm->epilogue = &step->epilogue;
+    run_gemm(packing, gemm);
+    gemm->initial = NULL;
 }

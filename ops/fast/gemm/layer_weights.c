@@ -10,8 +10,11 @@ static Status constant_floats(Plan *plan, int value, const void **data)
     float *floats;
     TRY(plan_constant(plan, value, &tensor));
     TRY_ALLOCATE(floats, plan_allocate_briefly(plan, (size_t)tensor_count(tensor), sizeof *floats));
-    plan_kernels(plan)->load(floats,
-                             &(Patch){tensor->data, tensor->type, 1, tensor_count(tensor), 0, 1});
+    plan_kernels(plan)->load(floats, &(Patch){.data = tensor->data,
+                                              .type = tensor->type,
+                                              .rows = 1,
+                                              .length = tensor_count(tensor),
+                                              .step = 1});
     *data = floats;
     return STATUS_OK;
 }

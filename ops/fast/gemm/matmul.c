@@ -17,17 +17,18 @@ typedef struct {
 } MatMulStep;
 
 /* For a single product. The block at `next` follows the one at `place`. */
-static void look_ahead(const MatMulStep *step, BlockPlace place, BlockPlace next, Lookahead *ahead)
+static void prefetch_ahead(const MatMulStep *step, BlockPlace place, BlockPlace next,
+                           PrefetchList *ahead)
 {
     const LayerStep *layer = &step->layer;
     int64_t rows = min_int(step->rows - next.row, step->blocks.rows);
-    if (next.row != place.row && worth_looking_ahead(step->rows, layer->input_pitch))
-        lookahead_add(ahead, (const char *)layer->input + next.row * layer->input_pitch,
-                      min_int(packed_row_bytes(&step->packing), (int64_t)CHUNK_WORDS * WORD_BYTES),
-                      layer->input_pitch, rows);
-    if (worth_looking_ahead(step->rows, layer->epilogue.pitch * WORD_BYTES))
-        lookahead_add_outputs(ahead, &layer->epilogue, next.row, 1, rows, next.column,
-                              min_int(step->packing.columns - next.column, step->blocks.columns));
+    if (next.row != place.row && worth_prefetching(step->rows, layer->input_pitch))
+        prefetch_add(ahead, (const char *)layer->input + next.row * layer->input_pitch,
+                     min_int(packed_row_bytes(&step->packing), (int64_t)KC * WORD_BYTES),
+                     layer->input_pitch, rows);
+    if (worth_prefetching(step->rows, layer->epilogue.pitch * WORD_BYTES))
+        prefetch_add_outputs(ahead, &layer->epilogue, next.row, 1, rows, next.column,
+                             min_int(step->packing.columns - next.column, step->blocks.columns));
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
@@ -42,19 +43,19 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
             strided_offset(&g->batch, &g->b_batch, place.product) / (g->depth * g->columns);
         const char *packed = step->weights + (size_t)matrix * packed_bytes(&step->packing);
 
-        Product product = product_of(&step->packing, packed, place.column, step->blocks.columns);
-        product.rows = min_int(step->rows - place.row, step->blocks.rows);
-        product.a_pitch = step->layer.input_pitch;
-        product.a = (const char *)step->layer.input + a_row * product.a_pitch;
-        product.partial_sums = scratch_of(&step->scratch, thread);
-        product.first_pixel = place.product * step->rows + place.row;
+        Gemm gemm = gemm_of(&step->packing, packed, place.column, step->blocks.columns);
+        gemm.rows = min_int(step->rows - place.row, step->blocks.rows);
+        gemm.a_pitch = step->layer.input_pitch;
+        gemm.a = (const char *)step->layer.input + a_row * gemm.a_pitch;
+        gemm.partial_sums = scratch_of(&step->scratch, thread);
+        gemm.first_pixel = place.product * step->rows + place.row;
 
-        Lookahead ahead;
-        lookahead_clear(&ahead);
+        PrefetchList ahead;
+        prefetch_clear(&ahead);
         if (step->count == 1 && task + 1 < step->blocks.row_blocks * step->blocks.column_blocks)
-            look_ahead(step, place, block_place(&step->blocks, 1, task + 1), &ahead);
-        product.lookahead = lookahead_spread(&ahead, product_tiles(&step->packing, &product));
-        layer_multiply(&step->layer, &step->packing, packed, place.column, &product);
+            prefetch_ahead(step, place, block_place(&step->blocks, 1, task + 1), &ahead);
+        gemm.prefetch = prefetch_spread(&ahead, gemm_tiles(&step->packing, &gemm));
+        layer_multiply(&step->layer, &step->packing, packed, place.column, &gemm);
     }
 }
 
@@ -96,8 +97,12 @@ static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
     layer_fit_depth(layer, g->depth);
     if (!layer_sums_are_exact(plan, layer, g->depth))
         return STATUS_OK;
-    Matrices matrices = {.packing = {plan_kernels(plan), layer->kind, false, g->columns, 1,
-                                     g->depth, 1, 0, 0, NULL}};
+    Matrices matrices = {.packing = {.kernels = plan_kernels(plan),
+                                     .kind = layer->kind,
+                                     .columns = g->columns,
+                                     .taps = 1,
+                                     .depth = g->depth,
+                                     .joined = 1}};
     matrices.packing.narrow =
         suits_narrow_kernel(&matrices.packing) && layer_is_simple(plan, layer);
     layer_fuse(plan, layer, matrices.packing.narrow);
@@ -113,9 +118,12 @@ static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
     TRY(layer_input(plan, layer, input_layout, &input));
     TRY(plan_weights(plan, layer, g, &matrices, &weights));
     TRY(layer_step(plan, layer,
-                   &(LayerStepPlan){layer->integer ? "product int8" : "product", run_matmul,
-                                    sizeof(MatMulStep), rows, &input,
-                                    view_pitch(&input, &input_layout), 0},
+                   &(LayerStepPlan){.kernel = layer->integer ? "product int8" : "product",
+                                    .run = run_matmul,
+                                    .size = sizeof(MatMulStep),
+                                    .layout = rows,
+                                    .input = &input,
+                                    .input_pitch = view_pitch(&input, &input_layout)},
                    &parameters));
 
     MatMulStep *step = parameters;
@@ -150,7 +158,7 @@ Status lower_matmul(Plan *plan, Call *call)
     int weights = input_value(call, 1), axis = column_axis(plan, weights, g);
     int addend = g->beta == 0 ? NO_VALUE : input_value(call, 2);
     if (call->out[0].type == TYPE_FLOAT64)
-        return lower_double_product(plan, call);
+        return lower_double_matmul(plan, call);
     if (!is_single(call->out[0].type) || axis < 0 || attribute_int(call, "transBatchA", 0) ||
         attribute_int(call, "transBatchB", 0))
         return STATUS_OK;
@@ -170,8 +178,8 @@ Status lower_matmul(Plan *plan, Call *call)
     layer.beta = g->beta;
     if (strcmp(call->node->op->name, "FusedGemm") == 0) {
         const Activation *activation = &((const FusedGemm *)call->state)->activation;
-        if (activation->function &&
-            !curve_named(attribute_string(call, "activation", ""), activation, &layer.curve))
+        if (activation->function && !fusable_activation(attribute_string(call, "activation", ""),
+                                                        activation, &layer.activation))
             return STATUS_OK;
     }
     return plan_matmul(plan, &layer, g);

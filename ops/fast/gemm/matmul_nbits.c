@@ -1,4 +1,4 @@
-/* MatMulNBits. The weights keep their few bits, in strips (see FewBitsStrip). A few rows multiply
+/* MatMulNBits. The weights keep their few bits, in strips (see NBitsStrip). A few rows multiply
  * the strips as they are. For more, a task unpacks a panel into the cache and runs the product. */
 #include "ops/quant/matmul_nbits.h"
 #include "ops/fast/gemm/layer.h"
@@ -66,16 +66,16 @@ typedef struct {
     int64_t panels;
     bool few_rows;
     ThreadScratch unpacked, partial_sums;
-} FewBitsStep;
+} NBitsStep;
 
-static FewBitsStrip strip_at(const FewBitsStep *step, int64_t column)
+static NBitsStrip strip_at(const NBitsStep *step, int64_t column)
 {
     const PackedProduct *g = step->strips.geometry;
-    return (FewBitsStrip){step->packed + (size_t)(column / step->strips.lanes) * step->strips.bytes,
-                          g->bits, g->depth, g->block_size};
+    return (NBitsStrip){step->packed + (size_t)(column / step->strips.lanes) * step->strips.bytes,
+                        g->bits, g->depth, g->block_size};
 }
 
-static const char *input_row(const FewBitsStep *step, int64_t row)
+static const char *input_row(const NBitsStep *step, int64_t row)
 {
     return (const char *)step->layer.input + row * step->layer.input_pitch;
 }
@@ -83,7 +83,7 @@ static const char *input_row(const FewBitsStep *step, int64_t row)
 /* A task is one panel, for all rows. */
 static void multiply_strips(void *context, int64_t begin, int64_t end, int thread)
 {
-    const FewBitsStep *step = context;
+    const NBitsStep *step = context;
     const Kernels *kernels = step->panel.kernels;
     const PackedProduct *g = step->strips.geometry;
     float *sums = scratch_of(&step->partial_sums, thread);
@@ -92,11 +92,15 @@ static void multiply_strips(void *context, int64_t begin, int64_t end, int threa
                 width = min_int(g->columns - first, step->panel.columns);
         for (int64_t row = 0; row < g->rows; row++) {
             for (int64_t c = 0; c < width; c += kernels->lanes) {
-                FewBitsStrip strip = strip_at(step, first + c);
+                NBitsStrip strip = strip_at(step, first + c);
                 kernels->row_times_strip(sums + c, (const float *)input_row(step, row), &strip);
             }
-            kernels->finish(&step->layer.epilogue,
-                            &(Sums){sums, step->panel.columns, 1, width, NULL, row, first});
+            kernels->finish(&step->layer.epilogue, &(Sums){.data = sums,
+                                                           .pitch = step->panel.columns,
+                                                           .rows = 1,
+                                                           .columns = width,
+                                                           .first_pixel = row,
+                                                           .first_column = first});
         }
     }
 }
@@ -104,33 +108,33 @@ static void multiply_strips(void *context, int64_t begin, int64_t end, int threa
 /* A task is one panel, for TASK_ROWS rows. */
 static void multiply_panels(void *context, int64_t begin, int64_t end, int thread)
 {
-    const FewBitsStep *step = context;
+    const NBitsStep *step = context;
     const Kernels *kernels = step->panel.kernels;
     const PackedProduct *g = step->strips.geometry;
     float *unpacked = scratch_of(&step->unpacked, thread);
     for (int64_t task = begin; task < end; task++) {
         int64_t first = task % step->panels * step->panel.columns,
                 top = task / step->panels * TASK_ROWS;
-        Product product = product_of(&step->panel, unpacked, 0, g->columns - first);
-        for (int64_t c = 0; c < product.columns; c += kernels->lanes) {
-            FewBitsStrip strip = strip_at(step, first + c);
-            kernels->unpack_strip(unpacked + c, round_up(product.columns, kernels->lanes), &strip);
+        Gemm gemm = gemm_of(&step->panel, unpacked, 0, g->columns - first);
+        for (int64_t c = 0; c < gemm.columns; c += kernels->lanes) {
+            NBitsStrip strip = strip_at(step, first + c);
+            kernels->unpack_strip(unpacked + c, round_up(gemm.columns, kernels->lanes), &strip);
         }
-        product.first_column = first;
-        product.a_pitch = step->layer.input_pitch;
-        product.partial_sums = scratch_of(&step->partial_sums, thread);
+        gemm.first_column = first;
+        gemm.a_pitch = step->layer.input_pitch;
+        gemm.partial_sums = scratch_of(&step->partial_sums, thread);
         for (int64_t row = top; row < min_int(top + TASK_ROWS, g->rows); row += MOST_BLOCK_ROWS) {
-            product.rows = min_int(g->rows - row, MOST_BLOCK_ROWS);
-            product.a = input_row(step, row);
-            product.first_pixel = row;
-            layer_multiply(&step->layer, &step->panel, unpacked, 0, &product);
+            gemm.rows = min_int(g->rows - row, MOST_BLOCK_ROWS);
+            gemm.a = input_row(step, row);
+            gemm.first_pixel = row;
+            layer_multiply(&step->layer, &step->panel, unpacked, 0, &gemm);
         }
     }
 }
 
-static Status run_few_bits(void *parameters, int threads)
+static Status run_nbits(void *parameters, int threads)
 {
-    FewBitsStep *step = parameters;
+    NBitsStep *step = parameters;
     const PackedProduct *g = step->strips.geometry;
     layer_start(&step->layer);
     parallel_for(threads, step->panels * divide_up(g->rows, TASK_ROWS),
@@ -139,7 +143,7 @@ static Status run_few_bits(void *parameters, int threads)
     return STATUS_OK;
 }
 
-static Status plan_strips(Plan *plan, const Call *call, FewBitsStep *step)
+static Status plan_strips(Plan *plan, const Call *call, NBitsStep *step)
 {
     const PackedProduct *g = call->state;
     int64_t lanes = plan_kernels(plan)->lanes;
@@ -160,7 +164,7 @@ static Status plan_strips(Plan *plan, const Call *call, FewBitsStep *step)
     return STATUS_OK;
 }
 
-Status lower_few_bits_product(Plan *plan, Call *call)
+Status lower_matmul_nbits(Plan *plan, Call *call)
 {
     const PackedProduct *g = call->state;
     const Kernels *kernels = plan_kernels(plan);
@@ -179,10 +183,14 @@ Status lower_few_bits_product(Plan *plan, Call *call)
     void *parameters;
     TRY(layer_input(plan, &layer, rows, &input));
     TRY(layer_step(plan, &layer,
-                   &(LayerStepPlan){"product few bits", run_few_bits, sizeof(FewBitsStep), rows,
-                                    &input, view_pitch(&input, &rows), 0},
+                   &(LayerStepPlan){.kernel = "product few bits",
+                                    .run = run_nbits,
+                                    .size = sizeof(NBitsStep),
+                                    .layout = rows,
+                                    .input = &input,
+                                    .input_pitch = view_pitch(&input, &rows)},
                    &parameters));
-    FewBitsStep *step = parameters;
+    NBitsStep *step = parameters;
     int64_t width = kernels->panel_columns[WORD_FLOAT];
     step->panel =
         (Packing){kernels, WORD_FLOAT, .columns = width, .taps = 1, .depth = g->depth, .joined = 1};

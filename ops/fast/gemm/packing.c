@@ -103,7 +103,7 @@ static void pack_integers(const Packing *p, const Panel *panel, uint32_t *sums)
 {
     enum { PIECE = 256, COLUMNS = 16 };
     const Kernels *kernels = p->kernels;
-    int64_t per_word = (int64_t)1 << p->kind, length = p->depth * p->joined;
+    int64_t per_word = elements_per_word(p->kind), length = p->depth * p->joined;
     Type type = p->kind == WORD_PAIR ? TYPE_INT16 : TYPE_INT8;
     float row[PIECE];
     int32_t words[COLUMNS][PIECE / 2];
@@ -122,7 +122,10 @@ static void pack_integers(const Packing *p, const Panel *panel, uint32_t *sums)
                 /* What follows the last whole word goes at the end of one that overlaps it. */
                 for (int64_t i = 1; rest > 0 && i <= per_word; i++)
                     row[padded - i] = i <= rest ? row[count - i] : 0;
-                kernels->store(&(Patch){words[c], type, 1, padded, 0, 1}, row);
+                kernels->store(
+                    &(Patch){
+                        .data = words[c], .type = type, .rows = 1, .length = padded, .step = 1},
+                    row);
             }
             int64_t word = (tap * row_words(p) + first / per_word) * panel->width + column;
             kernels->transpose(panel->packed + word * WORD_BYTES, panel->width, words, PIECE / 2,
@@ -152,26 +155,24 @@ void pack_matrix(const Packing *packing, void *packed, const UnalignedFloat *sou
         pack_panel(packing, packed, source, panel);
 }
 
-Product product_of(const Packing *packing, const void *packed, int64_t column, int64_t columns)
+Gemm gemm_of(const Packing *packing, const void *packed, int64_t column, int64_t columns)
 {
-    return (Product){.columns = min_int(packing->columns - column, columns),
-                     .taps = packed_taps(packing),
-                     .row_bytes = packed_row_bytes(packing),
-                     .weights = packed_columns(packing, packed, column),
-                     .first_column = column};
+    return (Gemm){.columns = min_int(packing->columns - column, columns),
+                  .taps = packed_taps(packing),
+                  .row_bytes = packed_row_bytes(packing),
+                  .weights = packed_columns(packing, packed, column),
+                  .first_column = column};
 }
 
-void run_product(const Packing *packing, const Product *product)
+void run_gemm(const Packing *packing, const Gemm *gemm)
 {
-    (packing->narrow ? packing->kernels->narrow_product
-                     : packing->kernels->product)[packing->kind](product);
+    (packing->narrow ? packing->kernels->narrow_gemm : packing->kernels->gemm)[packing->kind](gemm);
 }
 
-int64_t product_tiles(const Packing *packing, const Product *product)
+int64_t gemm_tiles(const Packing *packing, const Gemm *gemm)
 {
-    return divide_up(product->rows, TILE_ROWS) *
-           divide_up(product->columns, panel_columns(packing)) *
-           divide_up(product->taps * row_words(packing), CHUNK_WORDS);
+    return divide_up(gemm->rows, MR) * divide_up(gemm->columns, panel_columns(packing)) *
+           divide_up(gemm->taps * row_words(packing), KC);
 }
 
 /* The size of `parts` even blocks that cover `total` in whole units. */
@@ -184,16 +185,17 @@ Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int th
 {
     /* The inputs of a block, a chunk of the depth at a time, and its sums stay in the second-level
      * cache while the weights stream past them. */
-    const int64_t cached_words = 49152, tasks_per_thread = 4;
+    const int64_t cached_words = GEMM_BLOCK_BYTES / WORD_BYTES;
+    const int64_t tasks_per_thread = 4; /* so that one that is late has some to give away */
     int64_t words = max_int(packed_taps(packing) * row_words(packing), 1),
             columns = packing->columns;
     int64_t unit = packing->narrow ? columns : panel_columns(packing);
     if (rows == 1 && !packing->narrow && !goes_to_blas(packing))
         unit *= ROW_PANELS;
-    int64_t most_rows = min_int(cached_words / min_int(words, CHUNK_WORDS), MOST_BLOCK_ROWS);
+    int64_t most_rows = min_int(cached_words / min_int(words, KC), MOST_BLOCK_ROWS);
     if (words * columns <= cached_words) /* the weights stay too, so the block need not be tall */
         most_rows = MOST_BLOCK_ROWS / 2;
-    int64_t most_columns = words > CHUNK_WORDS ? MOST_BLOCK_COLUMNS / 2 : MOST_BLOCK_COLUMNS;
+    int64_t most_columns = words > KC ? MOST_BLOCK_COLUMNS / 2 : MOST_BLOCK_COLUMNS;
     int64_t row_parts = divide_up(rows, most_rows), column_parts = divide_up(columns, most_columns);
 
     threads = threads_for_blocks(packing, threads);
@@ -202,12 +204,12 @@ Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int th
      * had in the last step and will have in the next. */
     bool by_columns = words * columns > rows * (row_words(packing) + columns);
     while (threads > 1 && count * row_parts * column_parts < tasks_per_thread * threads) {
-        int64_t height = even_size(rows, row_parts, TILE_ROWS),
+        int64_t height = even_size(rows, row_parts, MR),
                 width = even_size(columns, column_parts, unit);
-        bool few_rows = row_parts >= threads && height <= (int64_t)8 * TILE_ROWS;
-        if (width > unit && (by_columns || few_rows || height <= 2 * TILE_ROWS))
+        bool few_rows = row_parts >= threads && height <= (int64_t)8 * MR;
+        if (width > unit && (by_columns || few_rows || height <= 2 * MR))
             column_parts *= 2;
-        else if (height > 2 * TILE_ROWS)
+        else if (height > 2 * MR)
             row_parts *= 2;
         else
             break;
@@ -216,14 +218,14 @@ Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int th
     if (*outer_parts > threads)
         *outer_parts = round_up(*outer_parts, threads);
 
-    Blocks blocks = {.rows = even_size(rows, row_parts, TILE_ROWS),
+    Blocks blocks = {.rows = even_size(rows, row_parts, MR),
                      .columns = even_size(columns, column_parts, unit)};
     blocks.row_blocks = divide_up(rows, blocks.rows);
     blocks.column_blocks = divide_up(columns, blocks.columns);
     blocks.columns_outermost = by_columns;
-    blocks.cost =
-        min_int(rows, blocks.rows) * blocks.columns * (words + 16) / (2 * packing->kernels->lanes);
-    bool needs_partial = words > CHUNK_WORDS || packing->kernels->uses_blas;
+    blocks.cost = min_int(rows, blocks.rows) * blocks.columns * (words + OVERHEAD_WORDS) /
+                  (2 * packing->kernels->lanes);
+    bool needs_partial = words > KC || packing->kernels->uses_blas;
     blocks.partial_bytes = needs_partial ? (size_t)(blocks.rows * blocks.columns) * WORD_BYTES : 0;
     return blocks;
 }

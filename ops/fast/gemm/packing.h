@@ -1,7 +1,7 @@
-/* Packing weights into the order in which a product reads them (see Product), and cutting a product
+/* Packing weights into the order in which a product reads them (see Gemm), and cutting a product
  * into blocks for the caches and the threads. */
-#ifndef KARAT_OPS_FAST_PACKING_H
-#define KARAT_OPS_FAST_PACKING_H
+#ifndef KARAT_OPS_FAST_GEMM_PACKING_H
+#define KARAT_OPS_FAST_GEMM_PACKING_H
 
 #include "ops/fast/kernels.h"
 
@@ -23,10 +23,16 @@ typedef struct {
 
 static inline int64_t element_bytes(WordKind kind)
 {
-    return WORD_BYTES >> kind;
+    static const int bytes[WORD_KINDS] = {[WORD_FLOAT] = 4, [WORD_PAIR] = 2, [WORD_QUAD] = 1};
+    return bytes[kind];
 }
 
-/* Product.taps and Product.row_bytes. */
+static inline int64_t elements_per_word(WordKind kind)
+{
+    return WORD_BYTES / element_bytes(kind);
+}
+
+/* Gemm.taps and Gemm.row_bytes. */
 int64_t packed_taps(const Packing *packing);
 int64_t packed_row_bytes(const Packing *packing);
 
@@ -42,14 +48,18 @@ void pack_matrix(const Packing *packing, void *packed, const UnalignedFloat *sou
 const void *packed_columns(const Packing *packing, const void *packed, int64_t column);
 const int32_t *packed_column_sums(const Packing *packing, const void *packed);
 
-/* A Product of these weights from `column` on. The rows and the output are left to fill in. */
-Product product_of(const Packing *packing, const void *packed, int64_t column, int64_t columns);
-void run_product(const Packing *packing, const Product *product);
+/* A Gemm of these weights from `column` on. The rows and the output are left to fill in. */
+Gemm gemm_of(const Packing *packing, const void *packed, int64_t column, int64_t columns);
+void run_gemm(const Packing *packing, const Gemm *gemm);
 
 /* About how many tiles the kernel runs for it. */
-int64_t product_tiles(const Packing *packing, const Product *product);
+int64_t gemm_tiles(const Packing *packing, const Gemm *gemm);
 
+/* The most of MC and NC. Their sums fit in the second-level cache. */
 enum { MOST_BLOCK_ROWS = 192, MOST_BLOCK_COLUMNS = 512 };
+
+/* What starting and finishing a sum costs, as a length of K. */
+enum { OVERHEAD_WORDS = 16 };
 
 /* A task computes `rows` by `columns` sums. */
 typedef struct {
@@ -57,7 +67,7 @@ typedef struct {
     int64_t row_blocks, column_blocks;
     bool columns_outermost; /* so that the threads share out the weights, not the inputs */
     int64_t cost;           /* of a task, in cycles */
-    size_t partial_bytes;   /* for Product.partial_sums */
+    size_t partial_bytes;   /* for Gemm.partial_sums */
 } Blocks;
 
 static inline bool goes_to_blas(const Packing *packing)

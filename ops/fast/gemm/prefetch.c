@@ -1,17 +1,18 @@
 #include "ops/fast/gemm/prefetch.h"
 
-bool worth_looking_ahead(int64_t rows, int64_t row_bytes)
+bool worth_prefetching(int64_t rows, int64_t row_bytes)
 {
-    return rows * row_bytes >= 512 << 10;
+    return rows * row_bytes >= L2_BYTES;
 }
 
-static void add_run(Lookahead *ahead, const char *first, int64_t step, int64_t count)
+static void add_run(PrefetchList *ahead, const char *first, int64_t step, int64_t count)
 {
-    if (ahead->count < MOST_LOOKAHEAD)
+    if (ahead->count < MOST_PREFETCH_RUNS)
         ahead->runs[ahead->count++] = (Lines){first, step, count};
 }
 
-void lookahead_add(Lookahead *ahead, const void *first, int64_t bytes, int64_t pitch, int64_t rows)
+void prefetch_add(PrefetchList *ahead, const void *first, int64_t bytes, int64_t pitch,
+                  int64_t rows)
 {
     if (rows <= 0)
         return;
@@ -27,15 +28,15 @@ void lookahead_add(Lookahead *ahead, const void *first, int64_t bytes, int64_t p
             add_run(ahead, (const char *)first + i * pitch, CACHE_LINE, lines);
 }
 
-static void add_matrix(Lookahead *ahead, const void *data, Type type, int64_t start,
+static void add_matrix(PrefetchList *ahead, const void *data, Type type, int64_t start,
                        int64_t columns, int64_t pitch, int64_t rows)
 {
     int64_t size = (int64_t)type_size(type);
-    lookahead_add(ahead, (const char *)data + start * size, columns * size, pitch * size, rows);
+    prefetch_add(ahead, (const char *)data + start * size, columns * size, pitch * size, rows);
 }
 
-void lookahead_add_outputs(Lookahead *ahead, const Epilogue *epilogue, int64_t pixel, int64_t step,
-                           int64_t rows, int64_t column, int64_t columns)
+void prefetch_add_outputs(PrefetchList *ahead, const Epilogue *epilogue, int64_t pixel,
+                          int64_t step, int64_t rows, int64_t column, int64_t columns)
 {
     if (epilogue->residual)
         add_matrix(ahead, epilogue->residual, epilogue->residual_type,
@@ -45,7 +46,7 @@ void lookahead_add_outputs(Lookahead *ahead, const Epilogue *epilogue, int64_t p
                step * epilogue->pitch, rows);
 }
 
-Lookahead *lookahead_spread(Lookahead *ahead, int64_t tiles)
+PrefetchList *prefetch_spread(PrefetchList *ahead, int64_t tiles)
 {
     int64_t lines = 0;
     for (int i = 0; i < ahead->count; i++)

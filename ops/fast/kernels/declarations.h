@@ -4,8 +4,8 @@
 
 #include "ops/fast/kernels/vector.h"
 
-ProductKernel KERNEL(float_product), KERNEL(narrow_float_product);
-ProductKernel KERNEL(pair_product), KERNEL(narrow_pair_product);
+GemmKernel KERNEL(float_gemm), KERNEL(narrow_float_gemm);
+GemmKernel KERNEL(pair_gemm), KERNEL(narrow_pair_gemm);
 
 void KERNEL(float_winograd_input)(const TileBlock *block, const void *const *pointers,
                                   int32_t zero);
@@ -15,7 +15,7 @@ void KERNEL(pair_winograd_output)(const TileBlock *block, const TileOutput *outp
 
 void KERNEL(depthwise)(const DepthwiseRow *row);
 void KERNEL(max_pool)(const PoolBlock *block, Type type);
-void KERNEL(average_pool)(const PoolBlock *block, const float *factors);
+void KERNEL(average_pool)(const PoolBlock *block, const float *counts);
 void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int64_t taps,
                    int64_t length);
 
@@ -30,18 +30,23 @@ float KERNEL(exponentials)(float *y, const float *x, float factor, const float *
                            int64_t length);
 void KERNEL(scale_row)(float *y, const float *x, float factor, int64_t length);
 void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm);
+void KERNEL(divide_row)(float *y, const float *x, float divisor, int64_t length);
 float KERNEL(sum_row)(const float *x, int64_t length);
 void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
-                         float factor);
+                         float divisor);
 Extremes KERNEL(extremes)(const float *x, int64_t length);
 void KERNEL(extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
                              bool least);
 
-void KERNEL(unpack_strip)(float *y, int64_t pitch, const FewBitsStrip *strip);
-void KERNEL(row_times_strip)(float *y, const float *row, const FewBitsStrip *strip);
+void KERNEL(dot_rows)(const Patch *y, const Patch *x, const Patch *matrix);
+void KERNEL(blend_rows)(const Patch *y, const Patch *x, const Patch *matrix);
 
-/* y = curve(x), for `count` floats. */
-void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t count);
+void KERNEL(unpack_strip)(float *y, int64_t pitch, const NBitsStrip *strip);
+void KERNEL(row_times_strip)(float *y, const float *row, const NBitsStrip *strip);
+
+/* y = activation(x), for `count` floats. */
+void KERNEL(apply_activation)(const FusedActivation *activation, float *y, const float *x,
+                              int64_t count);
 
 /* The whole epilogue; and the part after the scale and the bias. Both use the sums as scratch. */
 void KERNEL(finish)(const Epilogue *epilogue, const Sums *sums);

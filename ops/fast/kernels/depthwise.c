@@ -15,25 +15,31 @@ INLINE void convolve_vector(int width, int stride, const DepthwiseRow *row, int6
     const float *weights = row->weights + channel * (1 + row->kernel_rows * width);
     const void *const *pointers = row->pointers + x * stride;
     Vector sums[DEPTHWISE_PIXELS];
-    UNROLLED for (int p = 0; p < DEPTHWISE_PIXELS; p++) sums[p] = load(weights);
+    UNROLLED
+    for (int p = 0; p < DEPTHWISE_PIXELS; p++)
+        sums[p] = load(weights);
     weights += LANES;
 
     for (int64_t r = 0; r < row->kernel_rows;
          r++, pointers += row->span, weights += width * LANES) {
         Vector w[MOST_WIDTH];
-        UNROLLED for (int k = 0; k < width; k++) w[k] = load(weights + k * LANES);
-        UNROLLED for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + width; i++)
-        {
+        UNROLLED
+        for (int k = 0; k < width; k++)
+            w[k] = load(weights + k * LANES);
+        UNROLLED
+        for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + width; i++) {
             Vector input = load_up_to((const float *)pointers[i] + channel, count);
-            UNROLLED for (int k = 0; k < width; k++) if (i >= k && (i - k) % stride == 0 &&
-                                                         (i - k) / stride < DEPTHWISE_PIXELS)
-                sums[(i - k) / stride] = multiply_add(input, w[k], sums[(i - k) / stride]);
+            UNROLLED
+            for (int k = 0; k < width; k++)
+                if (i >= k && (i - k) % stride == 0 && (i - k) / stride < DEPTHWISE_PIXELS)
+                    sums[(i - k) / stride] = multiply_add(input, w[k], sums[(i - k) / stride]);
         }
     }
     Block block = {DEPTHWISE_PIXELS, 1, DEPTHWISE_PIXELS, row->first_pixel + x, channel};
     scale_block(row->epilogue, &block, sums);
     if (waiting)
-        FOR_EACH_SUM(&block) waiting[i * WAITING_VECTORS] = sums[i];
+        FOR_EACH_SUM(&block)
+            waiting[i * WAITING_VECTORS] = sums[i];
     else
         finish_in_registers(row->epilogue, &block, sums);
 }

@@ -21,6 +21,8 @@ INLINE Vector result_of(Operation operation, const Quantizer *quantizer, Vector 
         return -maximum_or_nan(-x, -y);
     case DO_PRELU:
         return choose(x < 0, x * y, x);
+    case DO_POWER:
+        return power(x, y);
     case DO_LESS:
         return choose(x < y, splat(1), splat(0));
     case DO_AT_MOST:
@@ -90,6 +92,7 @@ void KERNEL(execute)(const Instruction *instruction, float *y, const float *cons
         OPERATION_CASE(DO_MAXIMUM);
         OPERATION_CASE(DO_MINIMUM);
         OPERATION_CASE(DO_PRELU);
+        OPERATION_CASE(DO_POWER);
         OPERATION_CASE(DO_LESS);
         OPERATION_CASE(DO_AT_MOST);
         OPERATION_CASE(DO_EQUAL);
@@ -107,7 +110,7 @@ void KERNEL(execute)(const Instruction *instruction, float *y, const float *cons
         OPERATION_CASE(DO_COS);
         OPERATION_CASE(DO_FLOOR);
         OPERATION_CASE(DO_ERF);
-    case DO_CURVE:
-        KERNEL(apply_curve)(&instruction->curve, y, x[0], count);
+    case DO_ACTIVATION:
+        KERNEL(apply_activation)(&instruction->activation, y, x[0], count);
     }
 }

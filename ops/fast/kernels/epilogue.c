@@ -1,14 +1,16 @@
 /* The epilogue, on sums that wait in the first-level cache. It takes one pass if it ends with its
- * curve, or has at most a clip; otherwise the curve is a pass of its own. */
+ * activation, or has at most a clip; otherwise the activation is a pass of its own. */
 #include "ops/fast/kernels/epilogue.h"
 
 #include "ops/fast/kernels/elements.h"
 
-/* A curve is a long chain of dependent steps, so several rows go through it side by side. Those
- * past the end repeat the last. */
+/* An activation is a long chain of dependent steps, so several rows go through it side by side.
+ * Those past the end repeat the last. */
 enum { TOGETHER = 4 };
 
-#define FOR_EACH_ROW UNROLLED for (int j = 0; j < TOGETHER; j++)
+#define FOR_EACH_ROW \
+    UNROLLED         \
+    for (int j = 0; j < TOGETHER; j++)
 
 typedef struct {
     float *sums[TOGETHER];
@@ -27,12 +29,12 @@ INLINE Rows rows_from(const Sums *sums, int64_t first)
     return rows;
 }
 
-/* ---- Curves */
+/* ---- Activations */
 
-INLINE void curve_rows(CurveKind kind, const Epilogue *epilogue, const Sums *given)
+INLINE void activation_rows(ActivationKind kind, const Epilogue *epilogue, const Sums *given)
 {
     const Sums sums = *given;
-    float a = epilogue->curve.a, b = epilogue->curve.b;
+    float a = epilogue->activation.a, b = epilogue->activation.b;
     float *output = (float *)epilogue->output + sums.first_column;
     int64_t pitch = epilogue->pitch;
     for (int64_t first = 0; first < sums.rows; first += TOGETHER) {
@@ -40,7 +42,7 @@ INLINE void curve_rows(CurveKind kind, const Epilogue *epilogue, const Sums *giv
         for (int64_t c = 0; c < sums.columns; c += LANES) {
             Vector v[TOGETHER];
             FOR_EACH_ROW v[j] = load(rows.sums[j] + c);
-            FOR_EACH_ROW v[j] = curve_of(kind, a, b, v[j]);
+            FOR_EACH_ROW v[j] = activate(kind, a, b, v[j]);
             if (c + LANES <= sums.columns)
                 FOR_EACH_ROW store(output + rows.pixels[j] * pitch + c, v[j]);
             else
@@ -50,39 +52,50 @@ INLINE void curve_rows(CurveKind kind, const Epilogue *epilogue, const Sums *giv
     }
 }
 
-static void store_curve(const Epilogue *epilogue, const Sums *sums)
+static void store_activation(const Epilogue *epilogue, const Sums *sums)
 {
-#define CURVE_CASE(kind)                  \
-    case kind:                            \
-        curve_rows(kind, epilogue, sums); \
+#define ACTIVATION_CASE(kind)                  \
+    case kind:                                 \
+        activation_rows(kind, epilogue, sums); \
         break
-    switch (epilogue->curve.kind) {
-        CURVE_CASE(CURVE_NONE);
-        CURVE_CASE(CURVE_CLIP);
-        CURVE_CASE(CURVE_LEAKY);
-        CURVE_CASE(CURVE_SILU);
-        CURVE_CASE(CURVE_GELU);
-        CURVE_CASE(CURVE_GELU_TANH);
-        CURVE_CASE(CURVE_HARD_SWISH);
-        CURVE_CASE(CURVE_HARD_SIGMOID);
-        CURVE_CASE(CURVE_SIGMOID);
-        CURVE_CASE(CURVE_TANH);
-        CURVE_CASE(CURVE_SOFTPLUS);
+    switch (epilogue->activation.kind) {
+        ACTIVATION_CASE(ACTIVATION_NONE);
+        ACTIVATION_CASE(ACTIVATION_CLIP);
+        ACTIVATION_CASE(ACTIVATION_LEAKY);
+        ACTIVATION_CASE(ACTIVATION_SILU);
+        ACTIVATION_CASE(ACTIVATION_GELU);
+        ACTIVATION_CASE(ACTIVATION_GELU_TANH);
+        ACTIVATION_CASE(ACTIVATION_HARD_SWISH);
+        ACTIVATION_CASE(ACTIVATION_HARD_SIGMOID);
+        ACTIVATION_CASE(ACTIVATION_SIGMOID);
+        ACTIVATION_CASE(ACTIVATION_TANH);
+        ACTIVATION_CASE(ACTIVATION_SOFTPLUS);
     }
 }
 
-void KERNEL(apply_curve)(const Curve *curve, float *y, const float *x, int64_t count)
+void KERNEL(apply_activation)(const FusedActivation *activation, float *y, const float *x,
+                              int64_t count)
 {
     /* As TOGETHER long rows, and what is left as rows of one vector. */
     int64_t length = count / LANES / TOGETHER * LANES, done = TOGETHER * length;
     int64_t vectors = (count - done) / LANES, rest = count % LANES;
-    Epilogue epilogue = {.curve = *curve, .output = y, .pitch = length};
-    store_curve(&epilogue, &(Sums){(float *)x, length, TOGETHER, length, NULL, 0, 0});
+    Epilogue epilogue = {.activation = *activation, .output = y, .pitch = length};
+    store_activation(
+        &epilogue,
+        &(Sums){.data = (float *)x, .pitch = length, .rows = TOGETHER, .columns = length});
     epilogue.pitch = LANES;
-    store_curve(&epilogue, &(Sums){(float *)x + done, LANES, vectors, LANES, NULL, 0, done});
+    store_activation(&epilogue, &(Sums){.data = (float *)x + done,
+                                        .pitch = LANES,
+                                        .rows = vectors,
+                                        .columns = LANES,
+                                        .first_column = done});
     if (rest > 0) {
         Vector last = load_some(x + count - rest, (int)rest);
-        store_curve(&epilogue, &(Sums){(float *)&last, LANES, 1, rest, NULL, 0, count - rest});
+        store_activation(&epilogue, &(Sums){.data = (float *)&last,
+                                            .pitch = LANES,
+                                            .rows = 1,
+                                            .columns = rest,
+                                            .first_column = count - rest});
     }
 }
 
@@ -98,12 +111,13 @@ typedef struct {
 INLINE void add_residual_as(Type type, const Epilogue *e, const Places *places, int64_t c,
                             int64_t count, Vector *v)
 {
-    Vector scale = splat(e->residual_grid.scale);
+    Vector scale = splat(e->residual_quantizer.scale);
     FOR_EACH_ROW
     {
         Vector x = load_up_to_as(type, places->residual[j] + c * size_of(type), count);
-        v[j] = type == TYPE_FLOAT32 ? v[j] + x
-                                    : multiply_add(x - e->residual_grid.zero_point, scale, v[j]);
+        v[j] = type == TYPE_FLOAT32
+                   ? v[j] + x
+                   : multiply_add(x - e->residual_quantizer.zero_point, scale, v[j]);
     }
 }
 
@@ -120,22 +134,26 @@ INLINE void add_residual(const Epilogue *e, const Places *places, int64_t c, int
         add_residual_as(TYPE_INT8, e, places, c, count, v);
 }
 
-/* A quantizer in vectors, with its range in steps from 0. */
+/* A quantizer in vectors, with its range in the units of its input. */
 typedef struct {
-    Vector inverse, lowest, highest;
+    Vector scale, inverse, lowest, highest;
     Ints unshift; /* from the bits of a shifted float to the stored integer */
 } Steps;
 
 INLINE Steps steps_of(const Quantizer *q)
 {
-    return (Steps){splat(q->scale == 0 ? 0 : 1 / q->scale), splat(q->lowest - q->zero_point),
-                   splat(q->highest - q->zero_point), (Ints)splat(ROUNDING_SHIFT - q->zero_point)};
+    return (Steps){.scale = splat(q->scale),
+                   .inverse = splat(q->scale == 0 ? 0 : 1 / q->scale),
+                   .lowest = splat((q->lowest - q->zero_point) * q->scale),
+                   .highest = splat((q->highest - q->zero_point) * q->scale),
+                   .unshift = (Ints)splat(ROUNDING_SHIFT - q->zero_point)};
 }
 
 /* The nearest step, plus ROUNDING_SHIFT. A NaN gives the lowest. */
 INLINE Vector shifted_step(const Steps *steps, Vector x)
 {
-    return minimum(maximum(x * steps->inverse, steps->lowest), steps->highest) + ROUNDING_SHIFT;
+    x = minimum(maximum(x, steps->lowest), steps->highest);
+    return finite_quotient(x, steps->scale, steps->inverse) + ROUNDING_SHIFT;
 }
 
 INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
@@ -150,19 +168,19 @@ INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
 }
 
 /* `count` columns from `c` on. */
-INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *grid, const Steps *steps,
+INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *qdq, const Steps *steps,
                          const Places *places, int64_t c, int64_t count)
 {
     Vector v[TOGETHER];
     FOR_EACH_ROW v[j] = load(places->sums[j] + c);
-    if (e->grid.scale != 0)
-        FOR_EACH_ROW v[j] = (shifted_step(grid, v[j]) - ROUNDING_SHIFT) * e->grid.scale;
-    if (e->curve.kind == CURVE_CLIP && e->residual_last)
-        FOR_EACH_ROW v[j] = clamp(v[j], e->curve.a, e->curve.b);
+    if (e->qdq.scale != 0)
+        FOR_EACH_ROW v[j] = (shifted_step(qdq, v[j]) - ROUNDING_SHIFT) * e->qdq.scale;
+    if (e->activation.kind == ACTIVATION_CLIP && e->residual_last)
+        FOR_EACH_ROW v[j] = clamp(v[j], e->activation.a, e->activation.b);
     if (e->residual)
         add_residual(e, places, c, count, v);
-    if (e->curve.kind == CURVE_CLIP && !e->residual_last)
-        FOR_EACH_ROW v[j] = clamp(v[j], e->curve.a, e->curve.b);
+    if (e->activation.kind == ACTIVATION_CLIP && !e->residual_last)
+        FOR_EACH_ROW v[j] = clamp(v[j], e->activation.a, e->activation.b);
     if (type == TYPE_FLOAT32 && e->quantizer.scale != 0)
         FOR_EACH_ROW v[j] = shifted_step(steps, v[j]) - (Vector)steps->unshift;
     FOR_EACH_ROW
@@ -179,7 +197,7 @@ INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
 {
     const Epilogue e = *epilogue; /* copies, which the stores cannot change */
     const Sums sums = *given;
-    Steps grid = steps_of(&e.grid), steps = steps_of(&e.quantizer);
+    Steps qdq = steps_of(&e.qdq), steps = steps_of(&e.quantizer);
     const char *residual = e.residual ? e.residual : e.output;
     int64_t residual_size = e.residual ? size_of(e.residual_type) : 0;
     for (int64_t first = 0; first < sums.rows; first += TOGETHER) {
@@ -195,13 +213,13 @@ INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
         }
         int64_t c = 0;
         for (; c + LANES <= sums.columns; c += LANES)
-            tail_vectors(type, &e, &grid, &steps, &places, c, LANES);
+            tail_vectors(type, &e, &qdq, &steps, &places, c, LANES);
         if (c < sums.columns)
-            tail_vectors(type, &e, &grid, &steps, &places, c, sums.columns % LANES);
+            tail_vectors(type, &e, &qdq, &steps, &places, c, sums.columns % LANES);
     }
 }
 
-/* For an epilogue whose curve is at most a clip. */
+/* For an epilogue whose activation is at most a clip. */
 static void store_tail(const Epilogue *epilogue, const Sums *sums)
 {
     if (epilogue->type == TYPE_FLOAT32 || epilogue->type == TYPE_INT32)
@@ -212,11 +230,11 @@ static void store_tail(const Epilogue *epilogue, const Sums *sums)
         tail_rows(TYPE_UINT8, epilogue, sums);
 }
 
-/* What comes before a costly curve, in place. It is rare, and goes a row at a time. */
+/* What comes before a costly activation, in place. It is rare, and goes a row at a time. */
 static void add_residual_first(const Epilogue *epilogue, const Sums *sums)
 {
     Epilogue head = *epilogue;
-    head.curve.kind = CURVE_NONE;
+    head.activation.kind = ACTIVATION_NONE;
     head.type = TYPE_FLOAT32;
     head.quantizer.scale = 0;
     head.pitch = 0;
@@ -225,7 +243,11 @@ static void add_residual_first(const Epilogue *epilogue, const Sums *sums)
         head.output = sums->data + r * sums->pitch;
         head.residual = (const char *)epilogue->residual +
                         sums->first_column * size_of(epilogue->residual_type);
-        store_tail(&head, &(Sums){head.output, sums->pitch, 1, sums->columns, NULL, pixel, 0});
+        store_tail(&head, &(Sums){.data = head.output,
+                                  .pitch = sums->pitch,
+                                  .rows = 1,
+                                  .columns = sums->columns,
+                                  .first_pixel = pixel});
     }
 }
 
@@ -233,22 +255,25 @@ void KERNEL(finish_scaled)(const Epilogue *epilogue, const Sums *sums)
 {
     bool residual_last = epilogue->residual && epilogue->residual_last;
     bool plain = epilogue->quantizer.scale == 0;
-    if (epilogue->curve.kind <= CURVE_CLIP) {
-        (plain && !epilogue->residual ? store_curve : store_tail)(epilogue, sums);
+    if (is_at_most_a_clip(&epilogue->activation)) {
+        (plain && !epilogue->residual ? store_activation : store_tail)(epilogue, sums);
         return;
     }
     if (epilogue->residual && !residual_last)
         add_residual_first(epilogue, sums);
     if (plain && !residual_last) {
-        store_curve(epilogue, sums);
+        store_activation(epilogue, sums);
         return;
     }
-    store_curve(
-        &(Epilogue){.curve = epilogue->curve, .output = sums->data, .pitch = sums->pitch},
-        &(Sums){sums->data, sums->pitch, sums->rows, round_up(sums->columns, LANES), NULL, 0, 0});
+    store_activation(
+        &(Epilogue){.activation = epilogue->activation, .output = sums->data, .pitch = sums->pitch},
+        &(Sums){.data = sums->data,
+                .pitch = sums->pitch,
+                .rows = sums->rows,
+                .columns = round_up(sums->columns, LANES)});
     Epilogue tail = *epilogue;
-    tail.curve.kind = CURVE_NONE;
-    tail.grid.scale = 0;
+    tail.activation.kind = ACTIVATION_NONE;
+    tail.qdq.scale = 0;
     tail.residual = residual_last ? tail.residual : NULL;
     store_tail(&tail, sums);
 }
@@ -258,7 +283,11 @@ void KERNEL(finish)(const Epilogue *epilogue, const Sums *sums)
     for (int64_t r = 0; r < sums->rows && epilogue->bias; r++)
         for (int64_t c = 0; c < sums->columns; c += LANES) {
             Vector v = load(sums->data + r * sums->pitch + c);
-            scale_block(epilogue, &(Block){1, 1, 1, 0, sums->first_column + c}, &v);
+            scale_block(
+                epilogue,
+                &(Block){
+                    .height = 1, .width = 1, .rows = 1, .first_column = sums->first_column + c},
+                &v);
             store(sums->data + r * sums->pitch + c, v);
         }
     KERNEL(finish_scaled)(epilogue, sums);

@@ -1,6 +1,6 @@
 /* The epilogue, on sums that are still in registers. They always take their scale and bias there,
- * and finish there if the rest is short. A costly curve needs more registers than the sums leave
- * free, and a longer run to hide its latency: see epilogue.c. */
+ * and finish there if the rest is short. A costly activation needs more registers than the sums
+ * leave free, and a longer run to hide its latency: see epilogue.c. */
 #ifndef KARAT_OPS_FAST_KERNELS_EPILOGUE_H
 #define KARAT_OPS_FAST_KERNELS_EPILOGUE_H
 
@@ -15,11 +15,15 @@ typedef struct {
 } Block;
 
 #define FOR_EACH_SUM(block) \
-    UNROLLED for (int64_t i = 0; i < (int64_t)(block)->height * (block)->width; i++)
-#define FOR_EACH_VECTOR(block) UNROLLED for (int64_t v = 0; v < (block)->width; v++)
-#define FOR_EACH_REAL_ROW(block, row, pitch)          \
-    UNROLLED for (int64_t r = 0; r < (block)->height; \
-                  r++, (row) += (pitch)) if (r == 0 || r < (block)->rows)
+    UNROLLED                \
+    for (int64_t i = 0; i < (int64_t)(block)->height * (block)->width; i++)
+#define FOR_EACH_VECTOR(block) \
+    UNROLLED                   \
+    for (int64_t v = 0; v < (block)->width; v++)
+#define FOR_EACH_REAL_ROW(block, row, pitch)                        \
+    UNROLLED                                                        \
+    for (int64_t r = 0; r < (block)->height; r++, (row) += (pitch)) \
+        if (r == 0 || r < (block)->rows)
 
 INLINE void scale_block(const Epilogue *epilogue, const Block *block, Vector *sums)
 {
@@ -29,17 +33,18 @@ INLINE void scale_block(const Epilogue *epilogue, const Block *block, Vector *su
     if (epilogue->scale) {
         const float *scale = epilogue->scale + block->first_column;
         FOR_EACH_SUM(block)
-        sums[i] = multiply_add(sums[i], load(scale + i % block->width * LANES),
-                               load(bias + i % block->width * LANES));
+            sums[i] = multiply_add(sums[i], load(scale + i % block->width * LANES),
+                                   load(bias + i % block->width * LANES));
     } else {
-        FOR_EACH_SUM(block) sums[i] += load(bias + i % block->width * LANES);
+        FOR_EACH_SUM(block)
+            sums[i] += load(bias + i % block->width * LANES);
     }
 }
 
 INLINE bool fits_in_registers(const Epilogue *epilogue)
 {
-    return epilogue->curve.kind <= CURVE_CLIP && epilogue->quantizer.scale == 0 &&
-           epilogue->grid.scale == 0 &&
+    return is_at_most_a_clip(&epilogue->activation) && epilogue->quantizer.scale == 0 &&
+           epilogue->qdq.scale == 0 &&
            (!epilogue->residual ||
             (!epilogue->residual_last && epilogue->residual_type == TYPE_FLOAT32));
 }
@@ -52,15 +57,18 @@ INLINE void finish_in_registers(const Epilogue *epilogue, const Block *block, Ve
         const float *row =
             (const float *)epilogue->residual + block->first_pixel * pitch + block->first_column;
         FOR_EACH_REAL_ROW(block, row, pitch)
-        FOR_EACH_VECTOR(block) sums[r * block->width + v] += load(row + v * LANES);
+            FOR_EACH_VECTOR(block)
+                sums[r * block->width + v] += load(row + v * LANES);
     }
-    if (epilogue->curve.kind == CURVE_CLIP)
-        FOR_EACH_SUM(block) sums[i] = clamp(sums[i], epilogue->curve.a, epilogue->curve.b);
+    if (epilogue->activation.kind == ACTIVATION_CLIP)
+        FOR_EACH_SUM(block)
+            sums[i] = clamp(sums[i], epilogue->activation.a, epilogue->activation.b);
 
     int64_t pitch = epilogue->pitch;
     float *row = (float *)epilogue->output + block->first_pixel * pitch + block->first_column;
     FOR_EACH_REAL_ROW(block, row, pitch)
-    FOR_EACH_VECTOR(block) store(row + v * LANES, sums[r * block->width + v]);
+        FOR_EACH_VECTOR(block)
+            store(row + v * LANES, sums[r * block->width + v]);
 }
 
 #endif

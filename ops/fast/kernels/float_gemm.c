@@ -10,12 +10,12 @@ INLINE Vector add_words(Vector sums, Vector a, Vector b)
 
 #include "ops/fast/kernels/gemm.h"
 
-void KERNEL(float_product)(const Product *product)
+void KERNEL(float_gemm)(const Gemm *gemm)
 {
-    run_product(product);
+    run_gemm(gemm);
 }
 
-void KERNEL(narrow_float_product)(const Product *product)
+void KERNEL(narrow_float_gemm)(const Gemm *gemm)
 {
-    run_narrow_product(product);
+    run_narrow_gemm(gemm);
 }

@@ -22,7 +22,7 @@ INLINE Vector centred(Vector x, int32_t zero)
     return x;
 }
 
-INLINE Vector sums_from(TileForm form, Vector y, const Epilogue *epilogue)
+INLINE Vector sums_from(WinogradTile form, Vector y, const Epilogue *epilogue)
 {
     (void)form, (void)epilogue;
     return y;

@@ -11,7 +11,9 @@
 INLINE Vector polynomial(Vector x, const float *c, int count)
 {
     Vector sum = splat(c[count - 1]);
-    UNROLLED for (int i = count - 2; i >= 0; i--) sum = multiply_add(sum, x, splat(c[i]));
+    UNROLLED
+    for (int i = count - 2; i >= 0; i--)
+        sum = multiply_add(sum, x, splat(c[i]));
     return sum;
 }
 
@@ -101,31 +103,31 @@ INLINE Vector softplus(Vector x)
 }
 
 /* `kind` is a constant where this is called, so only one case is compiled there. */
-INLINE Vector curve_of(CurveKind kind, float a, float b, Vector x)
+INLINE Vector activate(ActivationKind kind, float a, float b, Vector x)
 {
     switch (kind) {
-    case CURVE_CLIP:
+    case ACTIVATION_CLIP:
         return clamp(x, a, b);
-    case CURVE_LEAKY:
+    case ACTIVATION_LEAKY:
         return choose(x < 0, x * a, x);
-    case CURVE_SILU:
+    case ACTIVATION_SILU:
         return x * logistic(x * (-LOG2_E * a));
-    case CURVE_GELU: { /* max(x, 0) - |x| erfc(a |x|) / 2 */
+    case ACTIVATION_GELU: { /* max(x, 0) - |x| erfc(a |x|) / 2 */
         Vector z = minimum(splat(ERFC_END), absolute(x) * a);
         Exp2 tail = erfc_parts(z);
         return multiply_add(tail.fraction, z * (-0.5F / a) * tail.power, maximum(splat(0), x));
     }
-    case CURVE_GELU_TANH:
+    case ACTIVATION_GELU_TANH:
         return x * logistic(x * multiply_add(x * x, splat(-LOG2_E * b), splat(-LOG2_E * a)));
-    case CURVE_HARD_SWISH:
+    case ACTIVATION_HARD_SWISH:
         return x * clamp(multiply_add(x, splat(a), splat(b)), 0, 1);
-    case CURVE_HARD_SIGMOID:
+    case ACTIVATION_HARD_SIGMOID:
         return clamp(multiply_add(x, splat(a), splat(b)), 0, 1);
-    case CURVE_SIGMOID:
+    case ACTIVATION_SIGMOID:
         return logistic(x * -LOG2_E);
-    case CURVE_TANH:
+    case ACTIVATION_TANH:
         return hyperbolic_tangent(x);
-    case CURVE_SOFTPLUS:
+    case ACTIVATION_SOFTPLUS:
         return softplus(x);
     default:
         return x;

@@ -1,7 +1,7 @@
 /* The micro-kernel behind Conv, ConvTranspose, MatMul, attention, Winograd and DeformConv.
  *
- * A tile of TILE_ROWS rows by TILE_VECTORS vectors of sums stays in registers. For each word of the
- * depth, it loads one row of weights, and multiplies it by one word from each input row:
+ * A tile of MR x NR sums stays in registers, as TILE_VECTORS vectors for each row. For each word of
+ * the depth, it loads one row of weights, and multiplies it by one word from each input row:
  *
  *     sums[r][v] += a[r][word] * weights[word][v]
  *
@@ -11,7 +11,7 @@
  * A file defines WORD_KIND and add_words, and then includes this one. */
 #include "ops/fast/kernels/epilogue.h"
 
-enum { PANEL_COLUMNS = TILE_VECTORS * LANES };
+enum { NR = TILE_VECTORS * LANES };
 
 /* Some taps, and a range of the words of each. */
 typedef struct {
@@ -43,12 +43,15 @@ INLINE void add_word(Vector *sums, int height, int width, const char *const *row
                      const char *weights)
 {
     Vector w[TILE_VECTORS];
-    UNROLLED for (int v = 0; v < width; v++) w[v] = load(weights + v * sizeof(Vector));
-    UNROLLED for (int r = 0; r < height; r++)
-    {
+    UNROLLED
+    for (int v = 0; v < width; v++)
+        w[v] = load(weights + v * sizeof(Vector));
+    UNROLLED
+    for (int r = 0; r < height; r++) {
         Vector a = splat_word(rows[r] + at);
-        UNROLLED for (int v = 0; v < width; v++) sums[r * width + v] =
-            add_words(sums[r * width + v], a, w[v]);
+        UNROLLED
+        for (int v = 0; v < width; v++)
+            sums[r * width + v] = add_words(sums[r * width + v], a, w[v]);
     }
 }
 
@@ -57,28 +60,32 @@ INLINE void add_word(Vector *sums, int height, int width, const char *const *row
 #define OPAQUE(value) __asm__("" : "+r"(value))
 
 /* Only the last row of a tile can be past the end, and then it repeats the one before. */
-INLINE void add_chunk(Vector *sums, int height, int width, const Product *p, Panel *panel,
-                      int64_t row, int64_t real_rows)
+INLINE void add_chunk(Vector *sums, int height, int width, const Gemm *p, Panel *panel, int64_t row,
+                      int64_t real_rows)
 {
     const int64_t step = width * (int64_t)sizeof(Vector), four_words = (int64_t)4 * WORD_BYTES;
     const char *weights = panel->weights, *upcoming = panel->upcoming;
     const void *const *pointers = panel->pointers;
     for (int64_t taps = panel->taps; taps > 0; taps--) {
-        const char *rows[TILE_ROWS];
+        const char *rows[MR];
         if (pointers) {
-            UNROLLED for (int r = 0; r < height; r++) rows[r] =
-                pointers[row + (r < height - 1 ? r : real_rows - 1)];
+            UNROLLED
+            for (int r = 0; r < height; r++)
+                rows[r] = pointers[row + (r < height - 1 ? r : real_rows - 1)];
             pointers += p->rows;
         } else {
             rows[0] = p->a + row * p->a_pitch;
-            UNROLLED for (int r = 1; r < height; r++) rows[r] =
-                rows[r - 1] + (r < height - 1 || r < real_rows ? p->a_pitch : 0);
+            UNROLLED
+            for (int r = 1; r < height; r++)
+                rows[r] = rows[r - 1] + (r < height - 1 || r < real_rows ? p->a_pitch : 0);
         }
         int64_t at = panel->begin;
         while (at < panel->fours_end) {
-            UNROLLED for (int line = 0; line < divide_up(step, CACHE_LINE); line++)
+            UNROLLED
+            for (int line = 0; line < divide_up(step, CACHE_LINE); line++)
                 __builtin_prefetch(upcoming + (int64_t)line * CACHE_LINE, 0, 2);
-            UNROLLED for (int64_t i = 0; i < 4; i++)
+            UNROLLED
+            for (int64_t i = 0; i < 4; i++)
                 add_word(sums, height, width, rows, at + i * WORD_BYTES, weights + i * step);
             upcoming += panel->upcoming_step, weights += 4 * step, at += four_words;
             OPAQUE(at);
@@ -96,7 +103,7 @@ INLINE void add_chunk(Vector *sums, int height, int width, const Product *p, Pan
     panel->upcoming = upcoming;
 }
 
-INLINE void look_ahead(Lookahead *ahead)
+INLINE void prefetch_ahead(PrefetchList *ahead)
 {
     for (int64_t left = ahead->lines_per_tile; left > 0 && ahead->next < ahead->count;) {
         Lines *run = &ahead->runs[ahead->next];
@@ -111,52 +118,57 @@ INLINE void look_ahead(Lookahead *ahead)
     }
 }
 
-INLINE Vector *partial_sums(const Product *p, const Panel *panel, int64_t row, int width)
+INLINE Vector *partial_sums(const Gemm *p, const Panel *panel, int64_t row, int width)
 {
-    return (Vector *)p->partial_sums + panel->column / LANES * round_up(p->rows, TILE_ROWS) +
-           row * width;
+    return (Vector *)p->partial_sums + panel->column / LANES * round_up(p->rows, MR) + row * width;
 }
 
 /* Unless the epilogue is done in registers, the sums go to `waiting`. */
-INLINE void run_tile(int height, int width, const Product *p, const Chunk *chunk, Panel *panel,
+INLINE void run_tile(int height, int width, const Gemm *p, const Chunk *chunk, Panel *panel,
                      int64_t row, Vector *waiting)
 {
-    Vector sums[TILE_ROWS * TILE_VECTORS];
-    Block block = {height, width, height == TILE_ROWS ? height : min_int(p->rows - row, height),
+    Vector sums[MR * TILE_VECTORS];
+    Block block = {height, width, height == MR ? height : min_int(p->rows - row, height),
                    p->first_pixel + row, p->first_column + panel->column};
-    if (p->lookahead)
-        look_ahead(p->lookahead);
+    if (p->prefetch)
+        prefetch_ahead(p->prefetch);
     if (WORD_KIND != WORD_FLOAT && !chunk->first)
-        FOR_EACH_SUM(&block) sums[i] = partial_sums(p, panel, row, width)[i];
+        FOR_EACH_SUM(&block)
+            sums[i] = partial_sums(p, panel, row, width)[i];
     else if (WORD_KIND != WORD_FLOAT && p->initial)
-        FOR_EACH_SUM(&block) sums[i] = load(p->initial + panel->column + i % width * LANES);
+        FOR_EACH_SUM(&block)
+            sums[i] = load(p->initial + panel->column + i % width * LANES);
     else
-        FOR_EACH_SUM(&block) sums[i] = splat(0);
+        FOR_EACH_SUM(&block)
+            sums[i] = splat(0);
 
     add_chunk(sums, height, width, p, panel, row, block.rows);
 
     /* Floats start each chunk from 0: several short sums round less than one long one. */
     if (WORD_KIND == WORD_FLOAT && !chunk->first)
-        FOR_EACH_SUM(&block) sums[i] += partial_sums(p, panel, row, width)[i];
+        FOR_EACH_SUM(&block)
+            sums[i] += partial_sums(p, panel, row, width)[i];
     if (!chunk->last) {
         waiting = partial_sums(p, panel, row, width);
     } else {
         if (WORD_KIND != WORD_FLOAT && p->epilogue->type != TYPE_INT32)
-            FOR_EACH_SUM(&block) sums[i] = to_floats((Ints)sums[i]);
+            FOR_EACH_SUM(&block)
+                sums[i] = to_floats((Ints)sums[i]);
         scale_block(p->epilogue, &block, sums);
     }
     if (waiting)
-        FOR_EACH_SUM(&block) waiting[i] = sums[i];
+        FOR_EACH_SUM(&block)
+            waiting[i] = sums[i];
     else
         finish_in_registers(p->epilogue, &block, sums);
 }
 
 /* All the rows against one chunk of one panel, which stays in the first-level cache meanwhile. The
  * tiles share out the prefetching of the chunk that comes next. */
-INLINE void run_panel(int width, const Product *p, const Chunk *chunk, Panel panel)
+INLINE void run_panel(int width, const Gemm *p, const Chunk *chunk, Panel panel)
 {
-    enum { WAITING_ROWS = 8 * TILE_ROWS };
-    Vector waiting[(WAITING_ROWS + TILE_ROWS) * TILE_VECTORS];
+    enum { WAITING_ROWS = 8 * MR };
+    Vector waiting[(WAITING_ROWS + MR) * TILE_VECTORS];
     int64_t columns = min_int(p->columns - panel.column, (int64_t)width * LANES);
     bool waits =
         chunk->last && (p->pixels || columns % LANES != 0 || !fits_in_registers(p->epilogue));
@@ -167,9 +179,9 @@ INLINE void run_panel(int width, const Product *p, const Chunk *chunk, Panel pan
         /* Two rows are too few to keep the multipliers busy, so 7 or 8 make two tiles of 4. */
         int64_t left = p->rows - row;
         Vector *to = waits ? waiting + (row - finished) * width : NULL;
-        if (left > TILE_ROWS + 2 || left == TILE_ROWS) {
-            run_tile(TILE_ROWS, width, p, chunk, &panel, row, to);
-            row += TILE_ROWS;
+        if (left > MR + 2 || left == MR) {
+            run_tile(MR, width, p, chunk, &panel, row, to);
+            row += MR;
         } else if (left > 2) {
             run_tile(4, width, p, chunk, &panel, row, to);
             row += min_int(left, 4);
@@ -178,36 +190,36 @@ INLINE void run_panel(int width, const Product *p, const Chunk *chunk, Panel pan
             row += left;
         }
         if (waits && (row - finished >= WAITING_ROWS || row == p->rows)) {
-            Sums sums = {(float *)waiting,
-                         (int64_t)width * LANES,
-                         row - finished,
-                         columns,
-                         p->pixels ? p->pixels + finished : NULL,
-                         p->first_pixel + finished,
-                         p->first_column + panel.column};
+            Sums sums = {.data = (float *)waiting,
+                         .pitch = (int64_t)width * LANES,
+                         .rows = row - finished,
+                         .columns = columns,
+                         .pixels = p->pixels ? p->pixels + finished : NULL,
+                         .first_pixel = p->first_pixel + finished,
+                         .first_column = p->first_column + panel.column};
             KERNEL(finish_scaled)(p->epilogue, &sums);
             finished = row;
         }
     }
 }
 
-#define PANEL_FUNCTION(width)                                                                     \
-    __attribute__((noinline)) static void run_panel_##width(const Product *p, const Chunk *chunk, \
-                                                            const Panel *panel)                   \
-    {                                                                                             \
-        run_panel((width) < TILE_VECTORS ? (width) : TILE_VECTORS, p, chunk, *panel);             \
+#define PANEL_FUNCTION(width)                                                                  \
+    __attribute__((noinline)) static void run_panel_##width(const Gemm *p, const Chunk *chunk, \
+                                                            const Panel *panel)                \
+    {                                                                                          \
+        run_panel((width) < TILE_VECTORS ? (width) : TILE_VECTORS, p, chunk, *panel);          \
     }
 PANEL_FUNCTION(1)
 PANEL_FUNCTION(2)
 PANEL_FUNCTION(3)
 PANEL_FUNCTION(4)
 
-static int64_t panel_width(const Product *p, int64_t column)
+static int64_t panel_width(const Gemm *p, int64_t column)
 {
     return min_int(divide_up(p->columns - column, LANES), TILE_VECTORS);
 }
 
-static const char *chunk_weights(const Product *p, const Chunk *chunk, int64_t column)
+static const char *chunk_weights(const Gemm *p, const Chunk *chunk, int64_t column)
 {
     int64_t words = divide_up(p->row_bytes, WORD_BYTES);
     int64_t within = (chunk->tap * words + chunk->word) * panel_width(p, column) * LANES;
@@ -215,20 +227,24 @@ static const char *chunk_weights(const Product *p, const Chunk *chunk, int64_t c
 }
 
 /* Chunks of even size: whole taps if they are short, and otherwise parts of one. */
-static Chunk chunk_at(const Product *p, int64_t tap, int64_t word)
+static Chunk chunk_at(const Gemm *p, int64_t tap, int64_t word)
 {
     int64_t words = divide_up(p->row_bytes, WORD_BYTES), taps_left = p->taps - tap;
-    Chunk chunk = {tap, min_int(taps_left, 1), word, words - word, tap == 0 && word == 0, false};
-    if (words > CHUNK_WORDS && chunk.words > CHUNK_WORDS)
-        chunk.words = round_up(chunk.words / divide_up(chunk.words, CHUNK_WORDS), 4);
-    else if (words <= CHUNK_WORDS && taps_left > 1)
-        chunk.taps = divide_up(taps_left, divide_up(taps_left, CHUNK_WORDS / words));
+    Chunk chunk = {.tap = tap,
+                   .taps = min_int(taps_left, 1),
+                   .word = word,
+                   .words = words - word,
+                   .first = tap == 0 && word == 0};
+    if (words > KC && chunk.words > KC)
+        chunk.words = round_up(chunk.words / divide_up(chunk.words, KC), 4);
+    else if (words <= KC && taps_left > 1)
+        chunk.taps = divide_up(taps_left, divide_up(taps_left, KC / words));
     chunk.last = chunk.taps == 0 || (chunk.taps == taps_left && word + chunk.words == words);
     return chunk;
 }
 
 /* The first panel, but for its weights. The upcoming step is that for a width of one vector. */
-static Panel panel_of(const Product *p, const Chunk *chunk)
+static Panel panel_of(const Gemm *p, const Chunk *chunk)
 {
     int64_t begin = chunk->word * WORD_BYTES, end = begin + chunk->words * WORD_BYTES;
     bool ragged = end > p->row_bytes;
@@ -239,30 +255,33 @@ static Panel panel_of(const Product *p, const Chunk *chunk)
                    .end = begin + whole_words * WORD_BYTES,
                    .ragged = ragged,
                    .pointers = p->pointers ? p->pointers + chunk->tap * p->rows : NULL,
-                   .upcoming_step = divide_up(4 * sizeof(Vector), max_int(p->rows / TILE_ROWS, 1))};
+                   .upcoming_step = divide_up(4 * sizeof(Vector), max_int(p->rows / MR, 1))};
 }
 
 /* A single row has too few sums in one panel to keep the multipliers and the memory busy, so it
  * takes several panels side by side. Each sum takes its terms in the same order as in a tile. */
 enum { ROW_VECTORS = ROW_PANELS * TILE_VECTORS };
 
-static void run_row(const Product *p, int64_t column)
+static void run_row(const Gemm *p, int64_t column)
 {
     const char *row = p->pointers ? p->pointers[0] : p->a;
-    const int64_t words = p->row_bytes / WORD_BYTES, step = (int64_t)PANEL_COLUMNS * WORD_BYTES;
+    const int64_t words = p->row_bytes / WORD_BYTES, step = (int64_t)NR * WORD_BYTES;
     const int64_t ahead = 1024; /* bytes: enough to cover the latency of memory */
     Vector totals[ROW_VECTORS], sums[ROW_VECTORS];
-    UNROLLED for (int64_t v = 0; v < ROW_VECTORS; v++) totals[v] =
-        WORD_KIND != WORD_FLOAT && p->initial ? load(p->initial + column + v * LANES) : splat(0);
+    UNROLLED
+    for (int64_t v = 0; v < ROW_VECTORS; v++)
+        totals[v] = WORD_KIND != WORD_FLOAT && p->initial ? load(p->initial + column + v * LANES)
+                                                          : splat(0);
 
     for (Chunk chunk = chunk_at(p, 0, 0);; chunk = chunk_at(p, 0, chunk.word + chunk.words)) {
         const char *weights = chunk_weights(p, &chunk, column);
-        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) sums[v] =
-            WORD_KIND == WORD_FLOAT ? splat(0) : totals[v];
+        UNROLLED
+        for (int v = 0; v < ROW_VECTORS; v++)
+            sums[v] = WORD_KIND == WORD_FLOAT ? splat(0) : totals[v];
         for (int64_t word = chunk.word; word < chunk.word + chunk.words; word++, weights += step) {
             Vector a = splat_word(row + word * WORD_BYTES);
-            UNROLLED for (int64_t v = 0; v < ROW_VECTORS; v++)
-            {
+            UNROLLED
+            for (int64_t v = 0; v < ROW_VECTORS; v++) {
                 int64_t within = v % TILE_VECTORS * (int64_t)sizeof(Vector);
                 const char *w = weights + v / TILE_VECTORS * words * step + within;
                 if (within % CACHE_LINE == 0)
@@ -270,23 +289,29 @@ static void run_row(const Product *p, int64_t column)
                 sums[v] = add_words(sums[v], a, load(w));
             }
         }
-        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) totals[v] =
-            WORD_KIND == WORD_FLOAT && !chunk.first ? sums[v] + totals[v] : sums[v];
+        UNROLLED
+        for (int v = 0; v < ROW_VECTORS; v++)
+            totals[v] = WORD_KIND == WORD_FLOAT && !chunk.first ? sums[v] + totals[v] : sums[v];
         if (chunk.last)
             break;
     }
     if (WORD_KIND != WORD_FLOAT && p->epilogue->type != TYPE_INT32)
-        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) totals[v] = to_floats((Ints)totals[v]);
-    Sums finished = {
-        (float *)totals,         0, 1, (int64_t)ROW_VECTORS * LANES, p->pixels, p->first_pixel,
-        p->first_column + column};
+        UNROLLED
+    for (int v = 0; v < ROW_VECTORS; v++)
+        totals[v] = to_floats((Ints)totals[v]);
+    Sums finished = {.data = (float *)totals,
+                     .rows = 1,
+                     .columns = (int64_t)ROW_VECTORS * LANES,
+                     .pixels = p->pixels,
+                     .first_pixel = p->first_pixel,
+                     .first_column = p->first_column + column};
     KERNEL(finish)(p->epilogue, &finished);
 }
 
 /* Returns how many of the columns it took. */
-static int64_t run_single_row(const Product *p)
+static int64_t run_single_row(const Gemm *p)
 {
-    const int64_t together = (int64_t)ROW_PANELS * PANEL_COLUMNS;
+    const int64_t together = (int64_t)ROW_PANELS * NR;
     int64_t column = 0;
     if (p->rows == 1 && p->taps == 1 && p->row_bytes % WORD_BYTES == 0)
         for (; column + together <= p->columns; column += together)
@@ -294,7 +319,7 @@ static int64_t run_single_row(const Product *p)
     return column;
 }
 
-static void run_product(const Product *p)
+static void run_gemm(const Gemm *p)
 {
     int64_t words = divide_up(p->row_bytes, WORD_BYTES), first_column = run_single_row(p);
     for (Chunk chunk = chunk_at(p, 0, 0), next;; chunk = next) {
@@ -303,11 +328,10 @@ static void run_product(const Product *p)
                : tap_ends ? chunk_at(p, chunk.tap + chunk.taps, 0)
                           : chunk_at(p, chunk.tap, chunk.word + chunk.words);
         Panel panel = panel_of(p, &chunk);
-        for (panel.column = first_column; panel.column < p->columns;
-             panel.column += PANEL_COLUMNS) {
+        for (panel.column = first_column; panel.column < p->columns; panel.column += NR) {
             panel.weights = chunk_weights(p, &chunk, panel.column);
-            if (panel.column + PANEL_COLUMNS < p->columns)
-                panel.upcoming = chunk_weights(p, &chunk, panel.column + PANEL_COLUMNS);
+            if (panel.column + NR < p->columns)
+                panel.upcoming = chunk_weights(p, &chunk, panel.column + NR);
             else
                 panel.upcoming =
                     chunk.last && p->next_weights ? p->next_weights : chunk_weights(p, &next, 0);
@@ -337,46 +361,54 @@ INLINE void store_total(float *word, Vector sums)
         return;
     }
     uint32_t total = 0;
-    UNROLLED for (int i = 0; i < LANES; i++) total += ((Bits)sums)[i];
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        total += ((Bits)sums)[i];
     memcpy(word, &total, sizeof total);
 }
 
 /* Unless they are `whole`, some of the rows are past the end, and repeat the last. */
-INLINE void narrow_sums(bool whole, float *totals, const Product *p, int64_t first_row,
+INLINE void narrow_sums(bool whole, float *totals, const Gemm *p, int64_t first_row,
                         const float *weights)
 {
     int64_t words = p->row_bytes / WORD_BYTES;
     Vector sums[NARROW_ROWS];
     int64_t row[NARROW_ROWS];
-    if (p->lookahead)
-        look_ahead(p->lookahead);
-    UNROLLED for (int r = 0; r < NARROW_ROWS; r++)
-    {
+    if (p->prefetch)
+        prefetch_ahead(p->prefetch);
+    UNROLLED
+    for (int r = 0; r < NARROW_ROWS; r++) {
         sums[r] = splat(0);
         row[r] = whole ? first_row + r : min_int(first_row + r, p->rows - 1);
     }
     for (int64_t tap = 0; tap < p->taps; tap++) {
         const float *rows[NARROW_ROWS];
         if (p->pointers)
-            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) rows[r] =
-                p->pointers[tap * p->rows + row[r]];
-        else
-            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) rows[r] =
-                (const void *)(p->a + row[r] * p->a_pitch);
+            UNROLLED
+        for (int r = 0; r < NARROW_ROWS; r++)
+            rows[r] = p->pointers[tap * p->rows + row[r]];
+        else UNROLLED
+        for (int r = 0; r < NARROW_ROWS; r++)
+            rows[r] = (const void *)(p->a + row[r] * p->a_pitch);
         int64_t i = 0;
         for (; i + LANES <= words; i += LANES, weights += LANES)
-            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] =
-                add_words(sums[r], load(rows[r] + i), load(weights));
+            UNROLLED
+        for (int r = 0; r < NARROW_ROWS; r++)
+            sums[r] = add_words(sums[r], load(rows[r] + i), load(weights));
         if (i < words) {
-            UNROLLED for (int r = 0; r < NARROW_ROWS; r++) sums[r] =
-                add_words(sums[r], load_some(rows[r] + i, (int)(words - i)), load(weights));
+            UNROLLED
+            for (int r = 0; r < NARROW_ROWS; r++)
+                sums[r] =
+                    add_words(sums[r], load_some(rows[r] + i, (int)(words - i)), load(weights));
             weights += LANES;
         }
     }
-    UNROLLED for (int r = 0; r < NARROW_ROWS; r++) store_total(&totals[r], sums[r]);
+    UNROLLED
+    for (int r = 0; r < NARROW_ROWS; r++)
+        store_total(&totals[r], sums[r]);
 }
 
-static void run_narrow_product(const Product *p)
+static void run_narrow_gemm(const Gemm *p)
 {
     enum { BATCH = 64 };
     const Epilogue *epilogue = p->epilogue;
@@ -399,7 +431,7 @@ static void run_narrow_product(const Product *p)
                 v *= epilogue->scale ? epilogue->scale[column] : 1;
                 store(totals + r, v + (epilogue->bias ? epilogue->bias[column] : 0));
             }
-            KERNEL(apply_curve)(&epilogue->curve, totals, totals, count);
+            KERNEL(apply_activation)(&epilogue->activation, totals, totals, count);
             for (int64_t r = 0; r < count; r++) {
                 int64_t pixel = p->pixels ? p->pixels[first + r] : p->first_pixel + first + r;
                 ((float *)epilogue->output)[pixel * epilogue->pitch + column] = totals[r];

@@ -11,7 +11,7 @@ INLINE Vector code_of(int bits, const uint8_t *codes, int k)
     return to_floats(shift + bits == 8 ? field : field & ((1 << bits) - 1));
 }
 
-INLINE void unpack(int bits, float *y, int64_t pitch, const FewBitsStrip *strip)
+INLINE void unpack(int bits, float *y, int64_t pitch, const NBitsStrip *strip)
 {
     const uint8_t *data = strip->data;
     for (int64_t start = 0; start < strip->depth; start += strip->block_size) {
@@ -19,15 +19,15 @@ INLINE void unpack(int bits, float *y, int64_t pitch, const FewBitsStrip *strip)
         int64_t end = min_int(start + strip->block_size, strip->depth);
         data += 2 * sizeof(Vector);
         for (int64_t first = start; first < end; first += GROUP, data += bits * LANES)
-            UNROLLED for (int k = 0; k < GROUP; k++)
-            {
-                if (first + k < end)
-                    store(y + (first + k) * pitch, (code_of(bits, data, k) - zero_point) * scale);
-            }
+            UNROLLED
+        for (int k = 0; k < GROUP; k++) {
+            if (first + k < end)
+                store(y + (first + k) * pitch, (code_of(bits, data, k) - zero_point) * scale);
+        }
     }
 }
 
-INLINE void multiply(int bits, float *y, const float *row, const FewBitsStrip *strip)
+INLINE void multiply(int bits, float *y, const float *row, const NBitsStrip *strip)
 {
     const uint8_t *data = strip->data;
     Vector total = splat(0);
@@ -36,17 +36,17 @@ INLINE void multiply(int bits, float *y, const float *row, const FewBitsStrip *s
         int64_t end = min_int(start + strip->block_size, strip->depth);
         data += 2 * sizeof(Vector);
         for (int64_t first = start; first < end; first += GROUP, data += bits * LANES)
-            UNROLLED for (int k = 0; k < GROUP; k++)
-            {
-                sums[k % SUMS] = multiply_add(code_of(bits, data, k) - zero_point,
-                                              splat(row[first + k]), sums[k % SUMS]);
-            }
+            UNROLLED
+        for (int k = 0; k < GROUP; k++) {
+            sums[k % SUMS] = multiply_add(code_of(bits, data, k) - zero_point,
+                                          splat(row[first + k]), sums[k % SUMS]);
+        }
         total = multiply_add((sums[0] + sums[1]) + (sums[2] + sums[3]), scale, total);
     }
     store(y, total);
 }
 
-void KERNEL(unpack_strip)(float *y, int64_t pitch, const FewBitsStrip *strip)
+void KERNEL(unpack_strip)(float *y, int64_t pitch, const NBitsStrip *strip)
 {
     if (strip->bits == 2)
         unpack(2, y, pitch, strip);
@@ -56,7 +56,7 @@ void KERNEL(unpack_strip)(float *y, int64_t pitch, const FewBitsStrip *strip)
         unpack(8, y, pitch, strip);
 }
 
-void KERNEL(row_times_strip)(float *y, const float *row, const FewBitsStrip *strip)
+void KERNEL(row_times_strip)(float *y, const float *row, const NBitsStrip *strip)
 {
     if (strip->bits == 2)
         multiply(2, y, row, strip);

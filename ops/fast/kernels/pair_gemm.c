@@ -11,12 +11,12 @@ INLINE Vector add_words(Vector sums, Vector a, Vector b)
 
 #include "ops/fast/kernels/gemm.h"
 
-void KERNEL(pair_product)(const Product *product)
+void KERNEL(pair_gemm)(const Gemm *gemm)
 {
-    run_product(product);
+    run_gemm(gemm);
 }
 
-void KERNEL(narrow_pair_product)(const Product *product)
+void KERNEL(narrow_pair_gemm)(const Gemm *gemm)
 {
-    run_narrow_product(product);
+    run_narrow_gemm(gemm);
 }

@@ -24,7 +24,7 @@ INLINE Inputs centred(Vector x, int32_t zero)
     return (Inputs)x - (int16_t)zero;
 }
 
-INLINE Vector sums_from(TileForm form, Products y, const Epilogue *epilogue)
+INLINE Vector sums_from(WinogradTile form, Products y, const Epilogue *epilogue)
 {
     const uint32_t inverse_of_nine = 0x38e38e39;
     Ints sums = (Ints)(form.outputs == 4 ? y * inverse_of_nine : y) >> 2 * tile_factor_twos(form);

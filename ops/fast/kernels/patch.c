@@ -47,7 +47,11 @@ static Patch joined(const Patch *patch)
 {
     if (patch->row_step != patch->length * patch->step)
         return *patch;
-    return (Patch){patch->data, patch->type, 1, patch->rows * patch->length, 0, patch->step};
+    return (Patch){.data = patch->data,
+                   .type = patch->type,
+                   .rows = 1,
+                   .length = patch->rows * patch->length,
+                   .step = patch->step};
 }
 
 void KERNEL(load_patch)(float *to, const Patch *from)
@@ -90,7 +94,9 @@ typedef uint32_t FourWords __attribute__((vector_size(16), aligned(1), may_alias
 INLINE void transpose_square(Word *to, int64_t to_pitch, const Word *from, int64_t from_pitch)
 {
     FourWords row[4];
-    UNROLLED for (int i = 0; i < 4; i++) row[i] = *(const FourWords *)(from + i * from_pitch);
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        row[i] = *(const FourWords *)(from + i * from_pitch);
     FourWords a = SHUFFLE(row[0], row[1], 0, 4, 1, 5), b = SHUFFLE(row[0], row[1], 2, 6, 3, 7);
     FourWords c = SHUFFLE(row[2], row[3], 0, 4, 1, 5), d = SHUFFLE(row[2], row[3], 2, 6, 3, 7);
     *(FourWords *)to = SHUFFLE(a, c, 0, 1, 4, 5);
@@ -124,15 +130,16 @@ INLINE void transpose_lines(Word *to, int64_t to_pitch, const Word *from, int64_
 {
     Word square[LINE_WORDS * LINE_WORDS];
     for (int64_t i = 0; i < LINE_WORDS; i += 4)
-        UNROLLED for (int64_t j = 0; j < LINE_WORDS; j += 4)
-        {
-            __builtin_prefetch(from + (i + j / 4) * from_pitch + from_ahead, 0, 2);
-            transpose_square(square + j * LINE_WORDS + i, LINE_WORDS, from + i * from_pitch + j,
-                             from_pitch);
-        }
+        UNROLLED
+    for (int64_t j = 0; j < LINE_WORDS; j += 4) {
+        __builtin_prefetch(from + (i + j / 4) * from_pitch + from_ahead, 0, 2);
+        transpose_square(square + j * LINE_WORDS + i, LINE_WORDS, from + i * from_pitch + j,
+                         from_pitch);
+    }
     for (int64_t j = 0; j < LINE_WORDS; j++) {
         __builtin_prefetch(to + j * to_pitch + to_ahead, 0, 2);
-        UNROLLED for (int64_t i = 0; i < LINE_WORDS; i += LANES)
+        UNROLLED
+        for (int64_t i = 0; i < LINE_WORDS; i += LANES)
             store(to + j * to_pitch + i, load(square + j * LINE_WORDS + i));
     }
 }

@@ -11,18 +11,21 @@ INLINE void max_of_floats(int width, const PoolBlock *block, int64_t pixel, int6
 {
     Vector best[TOGETHER];
     Ints nan[TOGETHER] = {0}; /* all ones, itself a NaN, where one was seen */
-    UNROLLED for (int v = 0; v < width; v++) best[v] = splat(-__builtin_inff());
+    UNROLLED
+    for (int v = 0; v < width; v++)
+        best[v] = splat(-__builtin_inff());
     for (int64_t tap = 0; tap < block->taps; tap++) {
         const float *x = (const float *)block->pointers[tap * block->pixels + pixel] + channel;
-        UNROLLED for (int v = 0; v < width; v++)
-        {
+        UNROLLED
+        for (int v = 0; v < width; v++) {
             Vector value = load_up_to(x + v * LANES, count);
             best[v] = maximum(value, best[v]);
             nan[v] |= value != value;
         }
     }
     float *y = (float *)block->output + pixel * block->pitch + channel;
-    UNROLLED for (int v = 0; v < width; v++)
+    UNROLLED
+    for (int v = 0; v < width; v++)
         store_up_to(y + v * LANES, (Vector)((Ints)best[v] | nan[v]), count);
 }
 
@@ -69,7 +72,7 @@ void KERNEL(max_pool)(const PoolBlock *block, Type type)
     }
 }
 
-void KERNEL(average_pool)(const PoolBlock *block, const float *factors)
+void KERNEL(average_pool)(const PoolBlock *block, const float *counts)
 {
     for (int64_t pixel = 0; pixel < block->pixels; pixel++)
         for (int64_t c = 0; c < block->channels; c += LANES) {
@@ -77,7 +80,7 @@ void KERNEL(average_pool)(const PoolBlock *block, const float *factors)
             for (int64_t tap = 0; tap < block->taps; tap++)
                 sum += load_up_to((const float *)block->pointers[tap * block->pixels + pixel] + c,
                                   block->channels - c);
-            store_up_to((float *)block->output + pixel * block->pitch + c, sum * factors[pixel],
+            store_up_to((float *)block->output + pixel * block->pitch + c, sum / counts[pixel],
                         block->channels - c);
         }
 }
@@ -92,20 +95,22 @@ typedef struct {
 INLINE void blend_vector(int64_t taps, float *y, const Blend *b, int64_t i, int64_t count)
 {
     Vector sum = b->held_weights[0] * load_up_to(b->held_rows[0] + i, count);
-    UNROLLED for (int t = 1; t < HELD; t++) if (t < taps) sum =
-        multiply_add(b->held_weights[t], load_up_to(b->held_rows[t] + i, count), sum);
+    UNROLLED
+    for (int t = 1; t < HELD; t++)
+        if (t < taps)
+            sum = multiply_add(b->held_weights[t], load_up_to(b->held_rows[t] + i, count), sum);
     for (int64_t t = HELD; t < taps; t++)
         sum = multiply_add(splat(b->weights[t]), load_up_to(b->rows[t] + i, count), sum);
     store_up_to(y + i, sum, count);
 }
 
-INLINE void blend_rows(int64_t taps, float *y, const float *const *rows, const float *weights,
+INLINE void blend_taps(int64_t taps, float *y, const float *const *rows, const float *weights,
                        int64_t length)
 {
     Blend b;
     b.rows = rows, b.weights = weights;
-    UNROLLED for (int t = 0; t < HELD; t++)
-    {
+    UNROLLED
+    for (int t = 0; t < HELD; t++) {
         b.held_rows[t] = rows[t < taps ? t : 0];
         b.held_weights[t] = splat(weights[t < taps ? t : 0]);
     }
@@ -121,11 +126,11 @@ void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int
                    int64_t length)
 {
     if (taps == 4)
-        blend_rows(4, y, rows, weights, length);
+        blend_taps(4, y, rows, weights, length);
     else if (taps == 3)
-        blend_rows(3, y, rows, weights, length);
+        blend_taps(3, y, rows, weights, length);
     else if (taps == 2)
-        blend_rows(2, y, rows, weights, length);
+        blend_taps(2, y, rows, weights, length);
     else
-        blend_rows(taps, y, rows, weights, length);
+        blend_taps(taps, y, rows, weights, length);
 }

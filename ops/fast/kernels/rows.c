@@ -31,8 +31,9 @@ INLINE float largest_score(float *y, const float *x, float factor, const float *
             choose(first_lanes(length - i), store_scores(y, x, factor, mask, i, length - i), best),
             best);
     float largest = best[0];
-    UNROLLED for (int lane = 1; lane < LANES; lane++) largest =
-        best[lane] > largest ? best[lane] : largest;
+    UNROLLED
+    for (int lane = 1; lane < LANES; lane++)
+        largest = best[lane] > largest ? best[lane] : largest;
     return largest;
 }
 
@@ -69,6 +70,12 @@ void KERNEL(scale_row)(float *y, const float *x, float factor, int64_t length)
         store_up_to(y + i, load_up_to(x + i, length - i) * factor, length - i);
 }
 
+void KERNEL(divide_row)(float *y, const float *x, float divisor, int64_t length)
+{
+    for (int64_t i = 0; i < length; i += LANES)
+        store_up_to(y + i, load_up_to(x + i, length - i) / divisor, length - i);
+}
+
 typedef struct {
     float sum, squares;
 } Moments;
@@ -81,12 +88,12 @@ INLINE Moments moments_about(const float *x, int64_t length, float centre)
     while (i + TOGETHER * LANES <= length) {
         Vector sums[TOGETHER] = {0}, square_sums[TOGETHER] = {0};
         for (int turn = 0; turn < STRETCH && i + TOGETHER * LANES <= length; turn++)
-            UNROLLED for (int j = 0; j < TOGETHER; j++, i += LANES)
-            {
-                Vector v = load(x + i) - centre;
-                sums[j] += v;
-                square_sums[j] = multiply_add(v, v, square_sums[j]);
-            }
+            UNROLLED
+        for (int j = 0; j < TOGETHER; j++, i += LANES) {
+            Vector v = load(x + i) - centre;
+            sums[j] += v;
+            square_sums[j] = multiply_add(v, v, square_sums[j]);
+        }
         sum += (sums[0] + sums[1]) + (sums[2] + sums[3]);
         squares += (square_sums[0] + square_sums[1]) + (square_sums[2] + square_sums[3]);
     }
@@ -113,11 +120,11 @@ void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm)
     Moments moments = moments_about(x, length, estimate);
     float missed = norm->centred ? moments.sum / count : 0;
     float variance = moments.squares / count - missed * missed;
-    float inverse_deviation = 1 / sqrtf((variance < 0 ? 0 : variance) + norm->epsilon);
+    float deviation = sqrtf((variance < 0 ? 0 : variance) + norm->epsilon);
 
     const float *scale = norm->scale, *bias = norm->bias;
     for (int64_t i = 0; i < length; i += LANES) {
-        Vector v = (load_up_to(x + i, length - i) - estimate - missed) * inverse_deviation;
+        Vector v = (load_up_to(x + i, length - i) - estimate - missed) / deviation;
         if (scale)
             v *= load_up_to(scale + i, length - i);
         if (bias)
@@ -127,7 +134,7 @@ void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm)
 }
 
 void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
-                         float factor)
+                         float divisor)
 {
     for (int64_t start = 0; start < rows; start += STRETCH)
         for (int64_t j = 0; j < columns; j += LANES) {
@@ -136,7 +143,7 @@ void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, 
                 sum += load_up_to(x + i * pitch + j, columns - j);
             if (start > 0)
                 sum += load_up_to(y + j, columns - j);
-            store_up_to(y + j, start + STRETCH >= rows ? sum * factor : sum, columns - j);
+            store_up_to(y + j, start + STRETCH >= rows ? sum / divisor : sum, columns - j);
         }
 }
 

@@ -115,6 +115,19 @@ INLINE Vector maximum_or_nan(Vector a, Vector b)
     return choose(a != a, a, maximum(a, b));
 }
 
+/* x / divisor, given its `inverse`. The product alone can miss an exact quotient by a last bit. A
+ * fused multiply-add finds the remainder exactly, and correcting by it costs less than dividing. */
+INLINE Vector finite_quotient(Vector x, Vector divisor, Vector inverse)
+{
+#if defined(KERNEL_AVX512) || defined(KERNEL_AVX2) || defined(KERNEL_NEON)
+    Vector estimate = x * inverse;
+    return multiply_add(multiply_add(-estimate, divisor, x), inverse, estimate);
+#else
+    (void)inverse;
+    return x / divisor;
+#endif
+}
+
 INLINE Vector to_floats(Ints x)
 {
     return __builtin_convertvector(x, Vector);
@@ -136,7 +149,9 @@ INLINE float sum_of_lanes(Vector v)
     Quarter parts[LANES / 4], total;
     memcpy(parts, &v, sizeof v);
     total = parts[0];
-    UNROLLED for (int i = 1; i < LANES / 4; i++) total += parts[i];
+    UNROLLED
+    for (int i = 1; i < LANES / 4; i++)
+        total += parts[i];
     return (total[0] + total[2]) + (total[1] + total[3]);
 }
 

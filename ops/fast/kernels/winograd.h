@@ -75,47 +75,56 @@ INLINE void three_tap_output(int outputs, Products *y, const Products *m)
 
 /* With a stride, the even inputs meet the outer two taps. The odd ones meet only the middle tap,
  * and pass as they are. */
-INLINE void input_line(TileForm form, Inputs *v, const Inputs *d)
+INLINE void input_line(WinogradTile form, Inputs *v, const Inputs *d)
 {
     if (form.kernel == 3 && form.stride == 1)
         three_tap_input(form.outputs, v, d);
     else
         two_tap_input(form.outputs, v, d, form.stride);
     if (form.stride == 2)
-        UNROLLED for (int i = 0; i < form.outputs; i++) v[form.outputs + 1 + i] = d[2 * i + 1];
+        UNROLLED
+    for (int i = 0; i < form.outputs; i++)
+        v[form.outputs + 1 + i] = d[2 * i + 1];
 }
 
-INLINE void output_line(TileForm form, Products *y, const Products *m)
+INLINE void output_line(WinogradTile form, Products *y, const Products *m)
 {
     if (form.kernel == 3 && form.stride == 1)
         three_tap_output(form.outputs, y, m);
     else
         two_tap_output(form.outputs, y, m);
     if (form.stride == 2)
-        UNROLLED for (int i = 0; i < form.outputs; i++) y[i] += m[form.outputs + 1 + i];
+        UNROLLED
+    for (int i = 0; i < form.outputs; i++)
+        y[i] += m[form.outputs + 1 + i];
 }
 
 /* `count` words from `word` on, of one tile. */
-INLINE void input_vector(TileForm form, const TileBlock *block, const float *const *pixels,
+INLINE void input_vector(WinogradTile form, const TileBlock *block, const float *const *pixels,
                          float *to, int64_t word, int64_t count, int32_t zero)
 {
     const int side = tile_side(form);
     Inputs half[MOST_TILE_SIDE][MOST_TILE_SIDE], line[MOST_TILE_SIDE], result[MOST_TILE_SIDE];
     for (int j = 0; j < side; j++) {
-        UNROLLED for (int i = 0; i < side; i++) line[i] =
-            centred(load_up_to(pixels[i * side + j] + word, count), zero);
+        UNROLLED
+        for (int i = 0; i < side; i++)
+            line[i] = centred(load_up_to(pixels[i * side + j] + word, count), zero);
         input_line(form, result, line);
-        UNROLLED for (int i = 0; i < side; i++) half[i][j] = result[i];
+        UNROLLED
+        for (int i = 0; i < side; i++)
+            half[i][j] = result[i];
     }
     int64_t pitch = block->position_pitch;
     to += word;
     for (int i = 0; i < side; i++) {
         input_line(form, result, half[i]);
-        UNROLLED for (int j = 0; j < side; j++, to += pitch) store(to, (Vector)result[j]);
+        UNROLLED
+        for (int j = 0; j < side; j++, to += pitch)
+            store(to, (Vector)result[j]);
     }
 }
 
-INLINE void transform_inputs(TileForm form, const TileBlock *block, const void *const *pointers,
+INLINE void transform_inputs(WinogradTile form, const TileBlock *block, const void *const *pointers,
                              int32_t zero)
 {
     for (int64_t tile = 0; tile < block->tiles; tile++) {
@@ -133,7 +142,7 @@ INLINE void transform_inputs(TileForm form, const TileBlock *block, const void *
 
 /* Output (i, j) goes to to[(i * columns + j) * pitch]. Where a tile at the edge has fewer columns,
  * the next row overwrites those that are not real. */
-INLINE void output_vector(TileForm form, const TileBlock *block, const float *from,
+INLINE void output_vector(WinogradTile form, const TileBlock *block, const float *from,
                           const Epilogue *epilogue, int64_t column, Vector *to, int64_t columns,
                           int64_t pitch)
 {
@@ -141,22 +150,28 @@ INLINE void output_vector(TileForm form, const TileBlock *block, const float *fr
     Products half[4][MOST_TILE_SIDE], line[MOST_TILE_SIDE], result[4];
     int64_t position_pitch = block->position_pitch;
     for (int j = 0; j < side; j++) {
-        UNROLLED for (int i = 0; i < side; i++) line[i] =
-            (Products)load(from + (i * side + j) * position_pitch);
+        UNROLLED
+        for (int i = 0; i < side; i++)
+            line[i] = (Products)load(from + (i * side + j) * position_pitch);
         output_line(form, result, line);
-        UNROLLED for (int i = 0; i < form.outputs; i++) half[i][j] = result[i];
+        UNROLLED
+        for (int i = 0; i < form.outputs; i++)
+            half[i][j] = result[i];
     }
     for (int i = 0; i < form.outputs; i++, to += columns * pitch) {
         Vector sums[4];
         output_line(form, result, half[i]);
-        UNROLLED for (int j = 0; j < form.outputs; j++) sums[j] =
-            sums_from(form, result[j], epilogue);
+        UNROLLED
+        for (int j = 0; j < form.outputs; j++)
+            sums[j] = sums_from(form, result[j], epilogue);
         scale_block(epilogue, &(Block){form.outputs, 1, form.outputs, 0, column}, sums);
-        UNROLLED for (int j = 0; j < form.outputs; j++) to[j * pitch] = sums[j];
+        UNROLLED
+        for (int j = 0; j < form.outputs; j++)
+            to[j * pitch] = sums[j];
     }
 }
 
-INLINE void transform_outputs(TileForm form, const TileBlock *block, const TileOutput *output)
+INLINE void transform_outputs(WinogradTile form, const TileBlock *block, const TileOutput *output)
 {
     enum { VECTORS = 8 };
     Vector waiting[4 * 4 * VECTORS];
@@ -180,9 +195,9 @@ INLINE void transform_outputs(TileForm form, const TileBlock *block, const TileO
 }
 
 /* Calls `function` with the form as a constant. */
-#define FOR_OUTPUTS(form, kernel, stride, function, ...)                        \
-    ((form).outputs == 4 ? function((TileForm){4, kernel, stride}, __VA_ARGS__) \
-                         : function((TileForm){2, kernel, stride}, __VA_ARGS__))
+#define FOR_OUTPUTS(form, kernel, stride, function, ...)                            \
+    ((form).outputs == 4 ? function((WinogradTile){4, kernel, stride}, __VA_ARGS__) \
+                         : function((WinogradTile){2, kernel, stride}, __VA_ARGS__))
 #define FOR_FORM(form, function, ...)                                      \
     ((form).stride == 2   ? FOR_OUTPUTS(form, 3, 2, function, __VA_ARGS__) \
      : (form).kernel == 3 ? FOR_OUTPUTS(form, 3, 1, function, __VA_ARGS__) \

@@ -11,49 +11,49 @@
 #include <math.h>
 #include <string.h>
 
-bool curve_named(const char *name, const Activation *activation, Curve *curve)
+bool fusable_activation(const char *name, const Activation *reference, FusedActivation *activation)
 {
-    float alpha = (float)activation->alpha, beta = (float)activation->beta;
+    float alpha = (float)reference->alpha, beta = (float)reference->beta;
     const float tanh_slope = (float)(M_2_SQRTPI * M_SQRT2); /* 2 sqrt(2 / pi) */
     const struct {
         const char *name;
-        Curve curve;
+        FusedActivation activation;
     } known[] = {
-        {"Relu", {CURVE_CLIP, 0, INFINITY}},
-        {"Clip", {CURVE_CLIP, alpha, beta}},
-        {"LeakyRelu", {CURVE_LEAKY, alpha, 0}},
-        {"Sigmoid", {CURVE_SIGMOID, 0, 0}},
-        {"Tanh", {CURVE_TANH, 0, 0}},
-        {"Softplus", {CURVE_SOFTPLUS, 0, 0}},
-        {"Swish", {CURVE_SILU, alpha, 0}},
-        {"QuickGelu", {CURVE_SILU, alpha, 0}},
-        {"HardSigmoid", {CURVE_HARD_SIGMOID, alpha, beta}},
-        {"HardSwish", {CURVE_HARD_SWISH, 1.0F / 6, 0.5F}},
+        {"Relu", {ACTIVATION_CLIP, 0, INFINITY}},
+        {"Clip", {ACTIVATION_CLIP, alpha, beta}},
+        {"LeakyRelu", {ACTIVATION_LEAKY, alpha, 0}},
+        {"Sigmoid", {ACTIVATION_SIGMOID, 0, 0}},
+        {"Tanh", {ACTIVATION_TANH, 0, 0}},
+        {"Softplus", {ACTIVATION_SOFTPLUS, 0, 0}},
+        {"Swish", {ACTIVATION_SILU, alpha, 0}},
+        {"QuickGelu", {ACTIVATION_SILU, alpha, 0}},
+        {"HardSigmoid", {ACTIVATION_HARD_SIGMOID, alpha, beta}},
+        {"HardSwish", {ACTIVATION_HARD_SWISH, 1.0F / 6, 0.5F}},
     };
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (strcmp(name, known[i].name) == 0) {
-            *curve = known[i].curve;
+            *activation = known[i].activation;
             return true;
         }
-    if (activation->function == gelu_erf)
-        *curve = (Curve){CURVE_GELU, (float)M_SQRT1_2, 0};
-    else if (activation->function == gelu_tanh)
-        *curve = (Curve){CURVE_GELU_TANH, tanh_slope, tanh_slope * 0.044715F};
-    return activation->function == gelu_erf || activation->function == gelu_tanh;
+    if (reference->function == gelu_erf)
+        *activation = (FusedActivation){ACTIVATION_GELU, (float)M_SQRT1_2, 0};
+    else if (reference->function == gelu_tanh)
+        *activation = (FusedActivation){ACTIVATION_GELU_TANH, tanh_slope, tanh_slope * 0.044715F};
+    return reference->function == gelu_erf || reference->function == gelu_tanh;
 }
 
-bool curve_of_node(const Plan *plan, const Call *call, Curve *curve)
+bool activation_of_node(const Plan *plan, const Call *call, FusedActivation *activation)
 {
     bool clips = call_is(call, "Clip");
     if (!is_single(call->out[0].type) || !(clips || call->node->op->kernel == activation_kernel))
         return false;
-    Activation activation = *(const Activation *)call->state;
+    Activation reference = *(const Activation *)call->state;
     if ((optional_input(call, 1) &&
-         !(clips && plan_scalar(plan, input_value(call, 1), &activation.alpha))) ||
+         !(clips && plan_scalar(plan, input_value(call, 1), &reference.alpha))) ||
         (optional_input(call, 2) &&
-         !(clips && plan_scalar(plan, input_value(call, 2), &activation.beta))))
+         !(clips && plan_scalar(plan, input_value(call, 2), &reference.beta))))
         return false;
-    return curve_named(call->node->op->name, &activation, curve);
+    return fusable_activation(call->node->op->name, &reference, activation);
 }
 
 /* ---- The symbolic form */
@@ -68,11 +68,11 @@ typedef struct {
     enum { GATE_NONE, GATE_SIGMOID, GATE_TANH, GATE_ERF, GATE_CLIP } gate;
     double lowest, highest; /* of a clip */
     Polynomial factor, argument, rest;
-} Form;
+} Expression;
 
-static Form constant_form(double value)
+static Expression constant_expression(double value)
 {
-    return (Form){.rest = {{value}}};
+    return (Expression){.rest = {{value}}};
 }
 
 static bool multiply_polynomials(Polynomial *a, const Polynomial *b)
@@ -89,10 +89,10 @@ static bool multiply_polynomials(Polynomial *a, const Polynomial *b)
 }
 
 /* Each returns false if the result has no such form. */
-static bool combine(bool multiply, Form a, Form b, Form *result)
+static bool combine(bool multiply, Expression a, Expression b, Expression *result)
 {
     *result = a.gate == GATE_NONE ? b : a;
-    const Form *plain = a.gate == GATE_NONE ? &a : &b;
+    const Expression *plain = a.gate == GATE_NONE ? &a : &b;
     if (plain->gate != GATE_NONE)
         return false;
     if (multiply)
@@ -103,59 +103,62 @@ static bool combine(bool multiply, Form a, Form b, Form *result)
     return true;
 }
 
-static bool apply_gate(const Plan *plan, const Call *call, Form x, Form *result)
+static bool apply_gate(const Plan *plan, const Call *call, Expression x, Expression *result)
 {
-    Curve curve = {CURVE_NONE, 0, 0};
-    if (x.gate != GATE_NONE || !(call_is(call, "Erf") || curve_of_node(plan, call, &curve)))
+    FusedActivation activation = {ACTIVATION_NONE, 0, 0};
+    if (x.gate != GATE_NONE ||
+        !(call_is(call, "Erf") || activation_of_node(plan, call, &activation)))
         return false;
-    *result = (Form){GATE_CLIP, curve.a, curve.b, .factor = {{1}}, .argument = x.rest};
-    if (curve.kind == CURVE_HARD_SIGMOID) {
-        *result = (Form){GATE_CLIP, 0, 1, .factor = {{1}}, .argument = x.rest};
-        multiply_polynomials(&result->argument, &(Polynomial){{curve.a}});
-        result->argument.c[0] += curve.b;
-    } else if (curve.kind != CURVE_CLIP) {
-        result->gate = curve.kind == CURVE_NONE   ? GATE_ERF
-                       : curve.kind == CURVE_TANH ? GATE_TANH
-                                                  : GATE_SIGMOID;
-        return curve.kind == CURVE_NONE || curve.kind == CURVE_TANH || curve.kind == CURVE_SIGMOID;
+    *result =
+        (Expression){GATE_CLIP, activation.a, activation.b, .factor = {{1}}, .argument = x.rest};
+    if (activation.kind == ACTIVATION_HARD_SIGMOID) {
+        *result = (Expression){GATE_CLIP, 0, 1, .factor = {{1}}, .argument = x.rest};
+        multiply_polynomials(&result->argument, &(Polynomial){{activation.a}});
+        result->argument.c[0] += activation.b;
+    } else if (activation.kind != ACTIVATION_CLIP) {
+        result->gate = activation.kind == ACTIVATION_NONE   ? GATE_ERF
+                       : activation.kind == ACTIVATION_TANH ? GATE_TANH
+                                                            : GATE_SIGMOID;
+        return activation.kind == ACTIVATION_NONE || activation.kind == ACTIVATION_TANH ||
+               activation.kind == ACTIVATION_SIGMOID;
     }
     return true;
 }
 
 typedef struct {
     const Plan *plan;
-    int values[MOST_CURVE_NODES + 1]; /* x, then the output of each node */
-    Form forms[MOST_CURVE_NODES + 1];
-    CurveMatch found;
+    int values[MOST_ACTIVATION_NODES + 1]; /* x, then the output of each node */
+    Expression expressions[MOST_ACTIVATION_NODES + 1];
+    ActivationMatch found;
 } Search;
 
-static bool form_of(const Search *search, int value, Form *form)
+static bool expression_of(const Search *search, int value, Expression *expression)
 {
     for (int i = 0; i <= search->found.count; i++)
         if (search->values[i] == value) {
-            *form = search->forms[i];
+            *expression = search->expressions[i];
             return true;
         }
     double scalar = 0;
     bool constant = plan_scalar(search->plan, value, &scalar);
-    *form = constant_form(scalar);
+    *expression = constant_expression(scalar);
     return constant;
 }
 
-static bool evaluate(const Search *search, const Call *call, Form *result)
+static bool evaluate(const Search *search, const Call *call, Expression *result)
 {
-    Form a, b;
+    Expression a, b;
     double scalar = 0;
     if (!has_output(call, 0) || !is_single(call->out[0].type) ||
-        !form_of(search, input_value(call, 0), &a) ||
+        !expression_of(search, input_value(call, 0), &a) ||
         !shape_equal(&call->out[0].shape, &plan_tensor(search->plan, search->values[0])->shape))
         return false;
     if (call_is(call, "Add") || call_is(call, "Mul"))
-        return form_of(search, input_value(call, 1), &b) &&
+        return expression_of(search, input_value(call, 1), &b) &&
                combine(call_is(call, "Mul"), a, b, result);
     if (call_is(call, "Div"))
         return plan_scalar(search->plan, input_value(call, 1), &scalar) &&
-               combine(true, a, constant_form(1 / scalar), result);
+               combine(true, a, constant_expression(1 / scalar), result);
     if (call_is(call, "Pow"))
         return plan_scalar(search->plan, input_value(call, 1), &scalar) &&
                (scalar == 2 || scalar == 3) && combine(true, a, a, result) &&
@@ -172,23 +175,27 @@ static bool is(const Polynomial *p, Polynomial expected)
     return true;
 }
 
-static bool recognise(const Form *form, Curve *curve)
+static bool recognise(const Expression *expression, FusedActivation *activation)
 {
-    const double *c = form->argument.c;
+    const double *c = expression->argument.c;
     const Polynomial zero = {{0}}, x = {{0, 1}}, half_x = {{0, 0.5}};
     bool odd = c[0] == 0 && c[2] == 0, affine = c[2] == 0 && c[3] == 0;
-    bool gated_half = odd && is(&form->factor, half_x) && is(&form->rest, half_x);
-    double top = form->highest;
+    bool gated_half = odd && is(&expression->factor, half_x) && is(&expression->rest, half_x);
+    double top = expression->highest;
 
-    if (form->gate == GATE_SIGMOID && odd && is(&form->factor, x) && is(&form->rest, zero))
-        *curve = (Curve){affine ? CURVE_SILU : CURVE_GELU_TANH, (float)c[1], (float)c[3]};
-    else if (form->gate == GATE_TANH && gated_half) /* (1 + tanh u) / 2 is sigmoid(2 u) */
-        *curve = (Curve){CURVE_GELU_TANH, (float)(2 * c[1]), (float)(2 * c[3])};
-    else if (form->gate == GATE_ERF && gated_half && affine && c[1] > 0)
-        *curve = (Curve){CURVE_GELU, (float)c[1], 0};
-    else if (form->gate == GATE_CLIP && affine && form->lowest == 0 && top > 0 && isfinite(top) &&
-             is(&form->rest, zero) && is(&form->factor, (Polynomial){{0, 1 / top}}))
-        *curve = (Curve){CURVE_HARD_SWISH, (float)(c[1] / top), (float)(c[0] / top)};
+    if (expression->gate == GATE_SIGMOID && odd && is(&expression->factor, x) &&
+        is(&expression->rest, zero))
+        *activation = (FusedActivation){affine ? ACTIVATION_SILU : ACTIVATION_GELU_TANH,
+                                        (float)c[1], (float)c[3]};
+    else if (expression->gate == GATE_TANH && gated_half) /* (1 + tanh u) / 2 is sigmoid(2 u) */
+        *activation = (FusedActivation){ACTIVATION_GELU_TANH, (float)(2 * c[1]), (float)(2 * c[3])};
+    else if (expression->gate == GATE_ERF && gated_half && affine && c[1] > 0)
+        *activation = (FusedActivation){ACTIVATION_GELU, (float)c[1], 0};
+    else if (expression->gate == GATE_CLIP && affine && expression->lowest == 0 && top > 0 &&
+             isfinite(top) && is(&expression->rest, zero) &&
+             is(&expression->factor, (Polynomial){{0, 1 / top}}))
+        *activation =
+            (FusedActivation){ACTIVATION_HARD_SWISH, (float)(c[1] / top), (float)(c[0] / top)};
     else
         return false;
     return true;
@@ -215,25 +222,26 @@ static const Call *next_reader(const Search *search, int count)
     return earliest;
 }
 
-bool match_curve(const Plan *plan, int value, CurveMatch *match)
+bool match_activation(const Plan *plan, int value, ActivationMatch *match)
 {
     Search search = {plan, {value}, {{.rest = {{0, 1}}}}, {.count = 0}};
-    CurveMatch *found = &search.found;
-    while (found->count < MOST_CURVE_NODES && !plan_is_exposed(plan, search.values[found->count]) &&
-           plan_reader_count(plan, search.values[found->count]) <= MOST_CURVE_NODES) {
+    ActivationMatch *found = &search.found;
+    while (found->count < MOST_ACTIVATION_NODES &&
+           !plan_is_exposed(plan, search.values[found->count]) &&
+           plan_reader_count(plan, search.values[found->count]) <= MOST_ACTIVATION_NODES) {
         const Call *call = next_reader(&search, found->count + 1);
-        Form *form = &search.forms[found->count + 1];
-        if (!call || !evaluate(&search, call, form))
+        Expression *expression = &search.expressions[found->count + 1];
+        if (!call || !evaluate(&search, call, expression))
             break;
         found->nodes[found->count++] = call;
         search.values[found->count] = output_value(call);
-        if (!next_reader(&search, found->count) && recognise(form, &found->curve)) {
+        if (!next_reader(&search, found->count) && recognise(expression, &found->activation)) {
             *match = *found;
             return true;
         }
     }
     const Call *only = plan_sole_reader(plan, value);
-    *match = (CurveMatch){.nodes = {only}, .count = 1};
+    *match = (ActivationMatch){.nodes = {only}, .count = 1};
     return only && has_output(only, 0) && input_value(only, 0) == value &&
-           curve_of_node(plan, only, &match->curve);
+           activation_of_node(plan, only, &match->activation);
 }

@@ -6,20 +6,20 @@
 #include "ops/math/activation.h"
 
 /* Whether the kernels have this activation, given by the name of its operator. */
-bool curve_named(const char *name, const Activation *activation, Curve *curve);
+bool fusable_activation(const char *name, const Activation *reference, FusedActivation *activation);
 
 /* Whether the node by itself is such an activation of its input 0. */
-bool curve_of_node(const Plan *plan, const Call *call, Curve *curve);
+bool activation_of_node(const Plan *plan, const Call *call, FusedActivation *activation);
 
-enum { MOST_CURVE_NODES = 10 };
+enum { MOST_ACTIVATION_NODES = 10 };
 
 typedef struct {
-    Curve curve;
-    const Call *nodes[MOST_CURVE_NODES]; /* the last gives the result */
+    FusedActivation activation;
+    const Call *nodes[MOST_ACTIVATION_NODES]; /* the last gives the result */
     int count;
-} CurveMatch;
+} ActivationMatch;
 
 /* Whether all that reads `value` is one activation, with nothing else looking inside. */
-bool match_curve(const Plan *plan, int value, CurveMatch *match);
+bool match_activation(const Plan *plan, int value, ActivationMatch *match);
 
 #endif

@@ -27,6 +27,16 @@ bool varies_by_channel(const Shape *tensor, const Shape *shape, int axis)
              shape_count(tensor) == shape->dims[axis]));
 }
 
+/* Only a power of two has an exact reciprocal. With any other, 82 / 41 could come out under 2. */
+static bool has_exact_reciprocals(const Tensor *constant)
+{
+    int exponent;
+    for (int64_t i = 0; constant->data && i < tensor_count(constant); i++)
+        if (fabs(frexp(tensor_real(constant, i), &exponent)) != 0.5)
+            return false;
+    return constant->data;
+}
+
 bool is_affine(const Plan *plan, const Call *call, int value, int axis)
 {
     if (is_constant_batch_norm(plan, call))
@@ -38,7 +48,8 @@ bool is_affine(const Plan *plan, const Call *call, int value, int axis)
     int constant = other_input(call, value);
     return broadcasts_plainly(call) && plan_is_constant(plan, constant) &&
            varies_by_channel(&plan_tensor(plan, constant)->shape, &plan_tensor(plan, value)->shape,
-                             axis);
+                             axis) &&
+           (!call_is(call, "Div") || has_exact_reciprocals(plan_tensor(plan, constant)));
 }
 
 Status affine_create(Plan *plan, int64_t channels, Affine *affine)

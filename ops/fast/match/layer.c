@@ -32,7 +32,7 @@ static WordKind choose_kind(Plan *plan, const Quantized *weights)
 {
     int64_t middle = plan_tensor(plan, weights->values)->type == TYPE_UINT8 ? 128 : 0;
     const Tensor *zero_points;
-    if (!plan_kernels(plan)->product[WORD_QUAD])
+    if (!plan_kernels(plan)->gemm[WORD_QUAD])
         return WORD_PAIR;
     if (weights->zero_point == NO_VALUE)
         return middle == 0 ? WORD_QUAD : WORD_PAIR;
@@ -60,7 +60,7 @@ static Layer plain_layer(Call *call, int output_axis)
                    .kind = WORD_FLOAT,
                    .alpha = 1,
                    .beta = 1,
-                   .grid = unquantized(NO_VALUE),
+                   .qdq = unquantized(NO_VALUE),
                    .residual = unquantized(NO_VALUE),
                    .output = unquantized(output_value(call))};
 }
@@ -162,16 +162,16 @@ static bool take_residual(const Plan *plan, Layer *layer)
 }
 
 /* ONNX Runtime's quantiser puts a QuantizeLinear and a DequantizeLinear before each Add. */
-static void take_grid_and_residual(const Plan *plan, Layer *layer)
+static void take_qdq_and_residual(const Plan *plan, Layer *layer)
 {
     Layer longer = *layer;
     Quantized source;
     const Call *quantize = next_node(plan, &longer), *dequantize;
-    if (!is_quantize(plan, quantize, &longer.grid))
+    if (!is_quantize(plan, quantize, &longer.qdq))
         return;
     take(&longer, quantize);
     if (!is_dequantize(dequantize = next_node(plan, &longer), &source) ||
-        source.values != longer.grid.values || !same_parameters(plan, &source, &longer.grid) ||
+        source.values != longer.qdq.values || !same_parameters(plan, &source, &longer.qdq) ||
         dequantize->out[0].type != TYPE_FLOAT32)
         return;
     take(&longer, dequantize);
@@ -184,7 +184,7 @@ void layer_fuse(const Plan *plan, Layer *layer, bool floats_only)
     if (!is_single(layer->call->out[0].type))
         return;
     const Call *call;
-    if (layer->curve.kind == CURVE_NONE) {
+    if (layer->activation.kind == ACTIVATION_NONE) {
         while (layer->affine_count < MOST_AFFINE_NODES && layer->residual.values == NO_VALUE &&
                (call = next_node(plan, layer)) &&
                is_affine(plan, call, layer->output.values, layer->axis)) {
@@ -192,10 +192,10 @@ void layer_fuse(const Plan *plan, Layer *layer, bool floats_only)
             layer->affine_count++;
         }
         if (!floats_only && !take_residual(plan, layer))
-            take_grid_and_residual(plan, layer);
-        CurveMatch match;
-        if (match_curve(plan, layer->output.values, &match)) {
-            layer->curve = match.curve;
+            take_qdq_and_residual(plan, layer);
+        ActivationMatch match;
+        if (match_activation(plan, layer->output.values, &match)) {
+            layer->activation = match.activation;
             for (int i = 0; i < match.count; i++)
                 take(layer, match.nodes[i]);
         }

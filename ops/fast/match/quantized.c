@@ -29,7 +29,7 @@ Type storage_type(const Plan *plan, int value)
         return plan_tensor(plan, value)->type;
     if (goes_to_depthwise(plan, value))
         return TYPE_FLOAT32;
-    return kernels->product[WORD_QUAD] ? kernels->quad_type : TYPE_INT16;
+    return kernels->gemm[WORD_QUAD] ? kernels->quad_type : TYPE_INT16;
 }
 
 bool is_dequantize(const Call *call, Quantized *source)

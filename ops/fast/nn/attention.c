@@ -51,13 +51,13 @@ static void multiply(const Packing *packing, const void *packed, Rows a, int64_t
                      void *partial_sums)
 {
     Epilogue plain = {.type = TYPE_FLOAT32, .output = result.first, .pitch = result.pitch};
-    Product product = product_of(packing, packed, 0, packing->columns);
-    product.rows = count;
-    product.a = (const char *)a.first;
-    product.a_pitch = a.pitch * WORD_BYTES;
-    product.partial_sums = partial_sums;
-    product.epilogue = &plain;
-    run_product(packing, &product);
+    Gemm gemm = gemm_of(packing, packed, 0, packing->columns);
+    gemm.rows = count;
+    gemm.a = (const char *)a.first;
+    gemm.a_pitch = a.pitch * WORD_BYTES;
+    gemm.partial_sums = partial_sums;
+    gemm.epilogue = &plain;
+    run_gemm(packing, &gemm);
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
@@ -93,7 +93,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
             if (totals[r] == 0 && step->hidden_rows_are_0)
                 memset(row, 0, (size_t)step->values.columns * sizeof *row);
             else
-                kernels->scale_row(row, row, 1 / totals[r], step->values.columns);
+                kernels->divide_row(row, row, totals[r], step->values.columns);
         }
     }
 }
@@ -146,10 +146,8 @@ Status plan_attention(Plan *plan, const AttentionViews *views)
         }
 
     step->score_pitch = round_up(step->keys.columns, MOST_LANES);
-    int64_t most_rows =
-        min_int(max_int(CACHED_SCORES / step->score_pitch, 4 * TILE_ROWS), 8 * TILE_ROWS);
-    step->block_rows =
-        round_up(divide_up(step->queries, divide_up(step->queries, most_rows)), TILE_ROWS);
+    int64_t most_rows = min_int(max_int(CACHED_SCORES / step->score_pitch, 4 * MR), 8 * MR);
+    step->block_rows = round_up(divide_up(step->queries, divide_up(step->queries, most_rows)), MR);
     step->row_blocks = divide_up(step->queries, step->block_rows);
     int64_t widest = round_up(max_int(step->keys.columns, step->values.columns),
                               kernels->panel_columns[WORD_FLOAT]);

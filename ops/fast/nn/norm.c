@@ -92,8 +92,13 @@ Status lower_softmax(Plan *plan, Call *call)
     const SoftmaxRows *rows = call->state;
     if (!is_single(call->out[0].type))
         return STATUS_OK;
-    return plan_rows(plan, &(RowJob){input_value(call, 0), output_value(call), NO_VALUE, NO_VALUE,
-                                     rows->length, rows->inner, .softmax = true});
+    return plan_rows(plan, &(RowJob){.input = input_value(call, 0),
+                                     .output = output_value(call),
+                                     .scale = NO_VALUE,
+                                     .bias = NO_VALUE,
+                                     .length = rows->length,
+                                     .inner = rows->inner,
+                                     .softmax = true});
 }
 
 Status lower_layer_norm(Plan *plan, Call *call)
@@ -102,9 +107,14 @@ Status lower_layer_norm(Plan *plan, Call *call)
     if (!is_single(call->in[0]->type) || !is_single(call->out[0].type) || !norm->per_column ||
         has_output(call, 1) || has_output(call, 2))
         return STATUS_OK;
-    return plan_rows(plan, &(RowJob){input_value(call, 0), output_value(call), input_value(call, 1),
-                                     input_value(call, 2), norm->length, 1, false, norm->centred,
-                                     norm->epsilon});
+    return plan_rows(plan, &(RowJob){.input = input_value(call, 0),
+                                     .output = output_value(call),
+                                     .scale = input_value(call, 1),
+                                     .bias = input_value(call, 2),
+                                     .length = norm->length,
+                                     .inner = 1,
+                                     .centred = norm->centred,
+                                     .epsilon = norm->epsilon});
 }
 
 /* ---- Before opset 17 there was no operator for it:

@@ -11,7 +11,7 @@ enum { BLOCK_PIXELS = 32 };
 typedef struct {
     const Kernels *kernels;
     const Pooling *pooling;
-    Sweep sweep;
+    Indirection indirection;
     Type type;
     Pixels input;
     char *output;
@@ -20,10 +20,10 @@ typedef struct {
 } PoolStep;
 
 /* The padding counts if the model says so, but never the overhang that ceil_mode adds beyond it. */
-static float average_factor(const Pooling *pooling, int64_t pixel)
+static float averaged_count(const Pooling *pooling, int64_t pixel)
 {
     const Window *window = &pooling->window;
-    int64_t position[SWEEP_RANK], count = 1;
+    int64_t position[SPATIAL_AXES], count = 1;
     position_of(pixel % window->output_size, window->output, window->rank, position);
     for (int axis = 0; axis < window->rank; axis++) {
         int64_t before = pooling->count_include_pad ? window->pad_begin[axis] : 0;
@@ -33,7 +33,7 @@ static float average_factor(const Pooling *pooling, int64_t pixel)
                                      before + window->input[axis] + after);
         count *= max_int(taps.end - taps.begin, 0);
     }
-    return 1 / (float)count;
+    return (float)count;
 }
 
 static void run_pixels(const PoolStep *step, const Band *band, int64_t first, int64_t end,
@@ -45,27 +45,27 @@ static void run_pixels(const PoolStep *step, const Band *band, int64_t first, in
     char *output = band->output ? band->output : step->output;
     for (; first < end; first += BLOCK_PIXELS) {
         PoolBlock block = {pointers,
-                           step->sweep.tap_count,
+                           step->indirection.tap_count,
                            min_int(end - first, BLOCK_PIXELS),
                            step->pooling->channels,
                            output + first * step->output_pitch * (int64_t)type_size(step->type),
                            step->output_pitch};
-        sweep_pointers(&step->sweep, input, first, block.pixels, pointers);
+        indirection_pointers(&step->indirection, input, first, block.pixels, pointers);
         if (step->pooling->kind == POOL_MAX) {
             step->kernels->max_pool(&block, step->type);
             continue;
         }
-        float factors[BLOCK_PIXELS];
+        float counts[BLOCK_PIXELS];
         for (int64_t i = 0; i < block.pixels; i++)
-            factors[i] = average_factor(step->pooling, first + i);
-        step->kernels->average_pool(&block, factors);
+            counts[i] = averaged_count(step->pooling, first + i);
+        step->kernels->average_pool(&block, counts);
     }
 }
 
 static void run_band(const void *parameters, const Band *band, int thread)
 {
     const PoolStep *step = parameters;
-    int64_t width = step->sweep.grid[2];
+    int64_t width = step->indirection.grid[2];
     run_pixels(step, band, band->first * width, (band->first + band->count) * width, thread);
 }
 
@@ -78,7 +78,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 
 static int64_t pixel_cost(const PoolStep *step)
 {
-    return step->sweep.tap_count * (step->pooling->channels / 8 + 2);
+    return step->indirection.tap_count * (step->pooling->channels / 8 + 2);
 }
 
 static Status run_pool(void *parameters, int threads)
@@ -146,7 +146,7 @@ static Status plan_pool(Plan *plan, const Pooling *pooling, const Window *window
     plan_bind(plan, &step->output, to);
     plan_thread_scratch(plan, &step->scratch, (size_t)window->taps * BLOCK_PIXELS * sizeof(void *));
     TRY(plan_padding(plan, step, type));
-    TRY(sweep_create(plan, window, &step->sweep));
+    TRY(indirection_create(plan, window, &step->indirection));
 
     Banding banding = {.run = run_band,
                        .input = &step->input.first,
@@ -183,7 +183,7 @@ Status lower_pool(Plan *plan, Call *call)
     int input = input_value(call, 0), output = output_value(call);
     Type type = call->out[0].type;
     if (!(is_single(type) || is_byte(type)) || has_output(call, 1) ||
-        !window_suits_sweep(&pooling->window) || has_empty_window(&pooling->window))
+        !window_suits_indirection(&pooling->window) || has_empty_window(&pooling->window))
         return STATUS_OK;
     const Call *quantize = pooling->kind == POOL_MAX ? undoing_quantize(plan, call, &input) : NULL;
     if (quantize) {
@@ -199,7 +199,7 @@ Status lower_pool(Plan *plan, Call *call)
     TRY(plan_view_as(plan, input, stored, layout, &from));
     TRY(fast_output(plan, output, stored, layout, &to));
 
-    Window window = window_of_sweep_rank(&pooling->window);
+    Window window = window_with_all_axes(&pooling->window);
     if (pooling->kind == POOL_MAX && is_worth_separating(&window)) {
         View half;
         Window along_rows = window;

@@ -1,5 +1,5 @@
 /* RNN, GRU and LSTM. What the input gives each gate is one product for all steps. Each step then
- * multiplies the state, with that as the residual and the gate's activation as the curve. */
+ * multiplies the state, with that as the residual and the gate's activation as the activation. */
 #include "ops/nn/recurrent.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@
 #include "ops/fast/gemm/layer.h"
 #include "ops/nn/cost.h"
 
-enum { MOST_GATES = 4, SEQUENCES = 4 * TILE_ROWS, INPUT_ROWS = 8 * TILE_ROWS };
+enum { MOST_GATES = 4, SEQUENCES = 4 * MR, INPUT_ROWS = 8 * MR };
 
 /* What a task holds for its sequences: the gates, then these. Each is (SEQUENCES, hidden_size). */
 enum { OLD_H = MOST_GATES, OLD_C, NEW_H, NEW_C, PLANES };
@@ -16,7 +16,7 @@ enum { OLD_H = MOST_GATES, OLD_C, NEW_H, NEW_C, PLANES };
 typedef struct {
     const Call *call;
     const Recurrent *layer;
-    Curve curves[2][MAX_ACTIVATIONS];
+    FusedActivation activations[2][MAX_ACTIVATIONS];
     Packing packings[2];   /* of one gate of W, and of R */
     const char *packed[2]; /* by direction and gate */
     const float *x, *bias, *initial[2];
@@ -48,13 +48,13 @@ static void multiply(const Block *b, int which, int64_t gate, const float *a, Ep
         epilogue.bias =
             step->padded_bias + ((2 * b->direction + which) * gates + gate) * packing->columns;
 
-    Product product = product_of(packing, packed, 0, packing->columns);
-    product.rows = b->rows;
-    product.a = (const char *)a;
-    product.a_pitch = packing->depth * WORD_BYTES;
-    product.partial_sums = b->partial_sums;
-    product.epilogue = &epilogue;
-    run_product(packing, &product);
+    Gemm gemm = gemm_of(packing, packed, 0, packing->columns);
+    gemm.rows = b->rows;
+    gemm.a = (const char *)a;
+    gemm.a_pitch = packing->depth * WORD_BYTES;
+    gemm.partial_sums = b->partial_sums;
+    gemm.epilogue = &epilogue;
+    run_gemm(packing, &gemm);
 }
 
 static float *from_input(const Block *b, int64_t gate, int64_t row)
@@ -87,7 +87,7 @@ static void open_gate(const Block *b, int gate, int activation, int state, int r
     multiply(b, 1, gate, b->planes[state],
              (Epilogue){.residual = from_input(b, gate, recurrent_input_row(layer, b->first, b->t)),
                         .residual_pitch = recurrent_input_row(layer, 1, 0) * layer->hidden_size,
-                        .curve = b->step->curves[b->direction][activation],
+                        .activation = b->step->activations[b->direction][activation],
                         .output = b->planes[result]});
 }
 
@@ -114,7 +114,8 @@ static void gru_step(const Block *b)
         multiply(b, 1, CANDIDATE, b->planes[OLD_H], (Epilogue){.output = b->planes[SPARE]});
         compute(b, SPARE, (Instruction){DO_MULTIPLY_ADD, .operands = {RESET, SPARE, CANDIDATE}});
         compute(b, CANDIDATE,
-                (Instruction){DO_CURVE, {SPARE}, .curve = b->step->curves[b->direction][1]});
+                (Instruction){
+                    DO_ACTIVATION, {SPARE}, .activation = b->step->activations[b->direction][1]});
     } else {
         compute(b, SPARE, (Instruction){DO_MULTIPLY, .operands = {RESET, OLD_H}});
         open_gate(b, CANDIDATE, 1, SPARE, CANDIDATE);
@@ -130,7 +131,9 @@ static void lstm_step(const Block *b)
         open_gate(b, gate, gate == CANDIDATE, OLD_H, gate);
     compute(b, INPUT, (Instruction){DO_MULTIPLY, .operands = {INPUT, CANDIDATE}});
     compute(b, NEW_C, (Instruction){DO_MULTIPLY_ADD, .operands = {FORGET, OLD_C, INPUT}});
-    compute(b, NEW_H, (Instruction){DO_CURVE, {NEW_C}, .curve = b->step->curves[b->direction][2]});
+    compute(
+        b, NEW_H,
+        (Instruction){DO_ACTIVATION, {NEW_C}, .activation = b->step->activations[b->direction][2]});
     compute(b, NEW_H, (Instruction){DO_MULTIPLY, .operands = {OUTPUT, NEW_H}});
 }
 
@@ -224,13 +227,13 @@ static Status run_recurrent(void *parameters, int threads)
 
 /* ---- Planning */
 
-static bool find_curves(const Recurrent *layer, RecurrentStep *step)
+static bool find_activations(const Recurrent *layer, RecurrentStep *step)
 {
     for (int d = 0; d < layer->directions; d++)
         for (int i = 0; i < MAX_ACTIVATIONS; i++) {
             const GateActivation *activation = &layer->activations[d][i];
-            if (activation->name &&
-                !curve_named(activation->name, &activation->formula, &step->curves[d][i]))
+            if (activation->name && !fusable_activation(activation->name, &activation->formula,
+                                                        &step->activations[d][i]))
                 return false;
         }
     return true;
@@ -274,7 +277,8 @@ Status lower_recurrent(Plan *plan, Call *call)
     const Recurrent *layer = call->state;
     RecurrentStep settings = {call, .layer = layer}, *step;
     if (!is_single(call->in[0]->type) || layer->hidden_size == 0 || isfinite(layer->clip) ||
-        layer->input_forget || optional_input(call, PEEPHOLES) || !find_curves(layer, &settings))
+        layer->input_forget || optional_input(call, PEEPHOLES) ||
+        !find_activations(layer, &settings))
         return STATUS_OK;
 
     View in[INITIAL_C + 1], out[LAST_C + 1];

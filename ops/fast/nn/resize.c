@@ -33,6 +33,19 @@ static void copy_nearest(const ResizeStep *step, char *to, const char *row)
             memcpy(to + x * to_step, row + index[x] * from_step, bytes);
 }
 
+/* The weights of one output. If there are two, they still add up to exactly 1, so that a mask of
+ * ones stays one: the smaller is 1 less the larger, which float32 subtracts without rounding. */
+static void round_weights(float *rounded, const double *weights, int64_t taps)
+{
+    for (int64_t t = 0; t < taps; t++)
+        rounded[t] = (float)weights[t];
+    if (taps == 2 && (float)(weights[0] + weights[1]) == 1) {
+        int larger = weights[1] > weights[0];
+        float rest = 1 - rounded[larger];
+        rounded[!larger] = rest != 0 ? rest : rounded[!larger];
+    }
+}
+
 /* `row` holds the input's rows, already mixed for this output row. */
 static void interpolate_row(const ResizeStep *step, float *to, const float *row)
 {
@@ -78,10 +91,9 @@ static void run_rows(void *context, int64_t begin, int64_t end, int thread)
         }
         const float *rows[MOST_TAPS];
         float weights[MOST_TAPS], *mixed = scratch_of(&step->scratch, thread);
-        for (int64_t t = 0; t < axis->taps; t++) {
+        for (int64_t t = 0; t < axis->taps; t++)
             rows[t] = (const float *)(plane + axis->index[first_tap + t] * input_row);
-            weights[t] = (float)axis->weight[first_tap + t];
-        }
+        round_weights(weights, axis->weight + first_tap, axis->taps);
         step->kernels->blend(mixed, rows, weights, axis->taps, step->columns.input * step->inner);
         interpolate_row(step, (float *)to, mixed);
     }
@@ -107,7 +119,12 @@ static bool split_axes(const Resize *resize, const Layout *layout, ResizeStep *s
     *width_place = last;
     step->columns = resize->axes[layout->axes[last]];
     step->rows = last > 0 ? resize->axes[layout->axes[last - 1]]
-                          : (ResizeAxis){1, 1, 1, true, &only_index, &only_weight, NULL};
+                          : (ResizeAxis){.input = 1,
+                                         .output = 1,
+                                         .taps = 1,
+                                         .identity = true,
+                                         .index = &only_index,
+                                         .weight = &only_weight};
     step->outer = step->inner = 1;
     for (int i = 0; i < resize->rank; i++) {
         const ResizeAxis *axis = &resize->axes[layout->axes[i]];
@@ -145,8 +162,8 @@ Status lower_resize(Plan *plan, Call *call)
     step->size = type_size(type);
     int64_t weights = step->nearest ? 0 : step->columns.output * step->columns.taps;
     TRY_ALLOCATE(step->column_weights, plan_allocate(plan, (size_t)weights, sizeof(float)));
-    for (int64_t i = 0; i < weights; i++)
-        step->column_weights[i] = (float)step->columns.weight[i];
+    for (int64_t i = 0; i < weights; i += step->columns.taps)
+        round_weights(step->column_weights + i, step->columns.weight + i, step->columns.taps);
     step->input_pitch = pixels.pitched ? view_pitch(&input, &pixels) : step->inner;
     step->output_pitch = pixels.pitched ? view_pitch(&output, &pixels) : step->inner;
     plan_bind(plan, &step->input, &input);

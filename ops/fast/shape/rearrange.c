@@ -55,7 +55,9 @@ static Status find_place(Plan *plan, int value, Type type, Layout layout, int de
         View **reserved = plan_reservation(plan, output_value(concat));
         const Shape *whole = &concat->out[0].shape;
         View joined =
-            *reserved ? **reserved : (View){0, 0, type, *whole, layout_strides(&layout, whole)};
+            *reserved
+                ? **reserved
+                : (View){.type = type, .shape = *whole, .strides = layout_strides(&layout, whole)};
         *view = place_in(concat, &joined, value);
         if (joined.type != type || !view_has_layout(view, &layout))
             continue;

@@ -68,14 +68,15 @@ void __wrap_parallel_for(int threads, int64_t count, int64_t cost, TaskRange *ru
 }
 
 /* Nor would they be worth prefetching, or running in bands. */
-bool __wrap_worth_looking_ahead(int64_t rows, int64_t row_bytes)
+bool __wrap_worth_prefetching(int64_t rows, int64_t row_bytes)
 {
     return rows * row_bytes > 0;
 }
 
 __attribute__((constructor)) static void chain_small_steps(void)
 {
-    chain_policy = (ChainPolicy){0, 16 << 10, SIZE_MAX, 2};
+    chain_policy =
+        (ChainPolicy){.band_bytes = 16 << 10, .most_band_bytes = SIZE_MAX, .most_repeated = 2};
 }
 
 /* LLVM's OpenMP runtime leaks a few blocks of its own in this program. */

@@ -12,7 +12,7 @@ INLINE Vector add_words(Vector sums, Vector a, Vector b)
 
 void KERNEL(add_quad_kernels)(Kernels *kernels)
 {
-    kernels->product[WORD_QUAD] = run_product;
-    kernels->narrow_product[WORD_QUAD] = run_narrow_product;
+    kernels->gemm[WORD_QUAD] = run_gemm;
+    kernels->narrow_gemm[WORD_QUAD] = run_narrow_gemm;
     kernels->quad_type = QUAD_TYPE;
 }

@@ -1,0 +1,40 @@
+#include "core/system/bell.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/system/clock.h"
+
+enum { QUIET, RUNG, ASLEEP };
+
+/* About what sleeping and waking cost. Most gaps between two steps are shorter. */
+static const double SPIN_SECONDS = 50e-6;
+
+void bell_ring(Bell *bell)
+{
+    if (atomic_exchange(&bell->state, RUNG) == ASLEEP)
+        syscall(SYS_futex, &bell->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+/* Leaves the core's resources to its other hardware thread. */
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void bell_wait(Bell *bell)
+{
+    for (double end = clock_seconds() + SPIN_SECONDS; bell->state != RUNG && clock_seconds() < end;)
+        relax();
+    int quiet = QUIET;
+    atomic_compare_exchange_strong(&bell->state, &quiet, ASLEEP);
+    while (bell->state == ASLEEP)
+        syscall(SYS_futex, &bell->state, FUTEX_WAIT_PRIVATE, ASLEEP, NULL, NULL, 0);
+    atomic_exchange(&bell->state,
+                    QUIET); /* and not a store, so as to see a later ringer's writes */
+}
