@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "ops/math/lines.h"
+#include "ops/nn/cost.h"
 #include "ops/nn/softmax.h"
 #include "ops/shape/indexing.h"
 
@@ -61,6 +62,9 @@ static void log_softmax_kernel(const Call *call, Tasks tasks)
         int64_t start = line_start(scores, line);
         log_softmax_row(input_reals(call, 0) + start, output_reals(call, 1) + start, scores->length,
                         scores->step);
+        if (call->out[1].type == TYPE_FLOAT64)
+            log_softmax_refine(input_reals(call, 0) + start, output_reals(call, 1) + start,
+                               scores->length, scores->step);
     }
 }
 
@@ -68,7 +72,7 @@ static Status run_cross_entropy(const Call *call)
 {
     const Lines *scores = &((const Loss *)call->state)->scores;
     if (scores->length > 0)
-        run_tasks(call, log_softmax_kernel, scores->count, 30 * scores->length);
+        run_tasks(call, log_softmax_kernel, scores->count, CYCLES_EXP * scores->length);
     return add_losses(call, output_reals(call, 1));
 }
 

@@ -1,4 +1,5 @@
 /* Resize along one axis: where each output lies in the input, and which pixels it mixes there. */
+#include <float.h>
 #include <math.h>
 
 #include "ops/nn/interpolate.h"
@@ -17,6 +18,17 @@ static double unscale(const ResizeMethod *method, const Stretch *stretch, double
     return quotient;
 }
 
+/* The length whose corners are aligned is that of the output. A scale such as 1.2 gives it only to
+ * within float32, and there a filter keeps the unrounded length, which golden outputs rest on. */
+static double aligned_length(const ResizeMethod *method, const Stretch *stretch,
+                             const ResizeAxis *axis)
+{
+    double output = (double)axis->output;
+    double unrounded = (double)axis->input * stretch->to / stretch->from;
+    bool same = fabs(unrounded - output) <= FLT_EPSILON * output;
+    return same && method->mode != RESIZE_NEAREST ? unrounded : output;
+}
+
 /* The coordinate of output `o` in the input, where pixel i has its centre at i.
  * From 2 pixels (a, b) to 4:
  *
@@ -28,7 +40,6 @@ static double source_coordinate(const ResizeMethod *method, const Stretch *stret
                                 const ResizeAxis *axis, double o)
 {
     double input = (double)axis->input, output = (double)axis->output;
-    double unrounded_output = input * stretch->to / stretch->from;
     double half_pixel = unscale(method, stretch, o + 0.5) - 0.5;
     double crop = stretch->crop_end - stretch->crop_begin;
 
@@ -40,7 +51,7 @@ static double source_coordinate(const ResizeMethod *method, const Stretch *stret
     case COORDINATES_PYTORCH_HALF_PIXEL:
         return output > 1 ? half_pixel : 0;
     case COORDINATES_ALIGN_CORNERS:
-        return output > 1 ? o * (input - 1) / (unrounded_output - 1) : 0;
+        return output > 1 ? o * (input - 1) / (aligned_length(method, stretch, axis) - 1) : 0;
     case COORDINATES_ASYMMETRIC:
         return unscale(method, stretch, o);
     case COORDINATES_TF_HALF_PIXEL_FOR_NN:

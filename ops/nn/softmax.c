@@ -11,6 +11,7 @@
 
 #include "core/operator.h"
 #include "ops/math/elementary.h"
+#include "ops/nn/cost.h"
 
 static int64_t first_largest(const double *x, int64_t length, int64_t stride)
 {
@@ -47,6 +48,18 @@ void log_softmax_row(const double *x, double *y, int64_t length, int64_t stride)
         y[i * stride] = x[i * stride] - largest - log_total;
 }
 
+void log_softmax_refine(const double *x, double *y, int64_t length, int64_t stride)
+{
+    const double lost_beside_one = 0x1p-43; /* 1 + this keeps only three of its digits */
+    int64_t best = first_largest(x, length, stride);
+    if (!(y[best * stride] > -lost_beside_one))
+        return;
+    double others = 0;
+    for (int64_t i = 0; i < length; i++)
+        others += i == best ? 0 : exact_exp(x[i * stride] - x[best * stride]);
+    y[best * stride] = 0 - exact_log1p(others);
+}
+
 static void hardmax_row(const double *x, double *y, int64_t length, int64_t stride)
 {
     int64_t best = first_largest(x, length, stride);
@@ -73,7 +86,7 @@ static Status prepare(Call *call)
 
     set_output(call, 0, call->in[0]->type, shape);
     call->task_count = rows->outer * rows->inner;
-    call->task_cost = 30 * rows->length;
+    call->task_cost = CYCLES_EXP * rows->length;
     return STATUS_OK;
 }
 
@@ -86,6 +99,9 @@ static void kernel(const Call *call, Tasks tasks)
         int64_t start = row / rows->inner * rows->length * rows->inner + row % rows->inner;
         formula->row(input_reals(call, 0) + start, output_reals(call, 0) + start, rows->length,
                      rows->inner);
+        if (formula->row == log_softmax_row && call->out[0].type == TYPE_FLOAT64)
+            log_softmax_refine(input_reals(call, 0) + start, output_reals(call, 0) + start,
+                               rows->length, rows->inner);
     }
 }
 

@@ -13,4 +13,9 @@ typedef struct {
 void softmax_row(const double *x, double *y, int64_t length, int64_t stride);
 void log_softmax_row(const double *x, double *y, int64_t length, int64_t stride);
 
+/* After log_softmax_row, with another `y` than `x`. Where one score is far above the rest, its
+ * result is -log(1 + a tiny sum), and is off by up to 1e-16. That is nothing beside the precision
+ * of float32; for a float64 output, this works it out again with log1p. */
+void log_softmax_refine(const double *x, double *y, int64_t length, int64_t stride);
+
 #endif

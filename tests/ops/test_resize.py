@@ -14,7 +14,7 @@ COORDINATES = {  # of output o, from n inputs to m outputs at scale s
     "half_pixel": lambda o, n, m, s: (o + HALF) / s - HALF,
     "half_pixel_symmetric": lambda o, n, m, s: (n - m / s) / 2 + (o + HALF) / s - HALF,
     "pytorch_half_pixel": lambda o, n, m, s: (o + HALF) / s - HALF if m > 1 else 0,
-    "align_corners": lambda o, n, m, s: o * (n - 1) / (n * s - 1) if m > 1 else 0,
+    "align_corners": lambda o, n, m, s: o * (n - 1) / (m - 1) if m > 1 else 0,
     "asymmetric": lambda o, n, m, s: o / s,
 }
 ROUNDINGS = {
