@@ -67,7 +67,9 @@ static Status prepare(Call *call)
 {
     const Tensor *x = call->in[0];
     TRY(expect_rank(x, 1, MAX_RANK, "the input"));
-    bool per_element = call->opset < 9 && !attribute_int(call, "spatial", 1);
+    /* MXNet writes spatial=0 whatever it means, so the size of the parameters has the last word. */
+    bool per_element = call->opset < 9 && !attribute_int(call, "spatial", 1) &&
+                       tensor_count(call->in[BATCH_NORM_SCALE]) != x->shape.dims[1];
     int channels_end = per_element || x->shape.rank == 1 ? x->shape.rank : 2;
 
     BatchNorm *norm = call->state;

@@ -54,7 +54,7 @@ static Status take_pair(IntList list, const char *name, int64_t fallback, int64_
     return STATUS_OK;
 }
 
-/* mmdeploy writes four pads, and not in ONNX's order: top, bottom, left, right. */
+/* Four pads are taken in the order of mmdeploy: top, bottom, left, right. */
 static Status take_pads(IntList list, Settings *settings)
 {
     if (list.count == 4) {
@@ -67,19 +67,53 @@ static Status take_pads(IntList list, Settings *settings)
     return STATUS_OK;
 }
 
-static Status prepare_from_attributes(Call *call)
+static Status read_settings(Call *call, Settings *settings)
 {
-    Settings settings;
-    TRY(take_pair(FIND_INTS(call, "stride", "strides"), "stride", 1, settings.stride));
-    TRY(take_pair(FIND_INTS(call, "dilation", "dilations"), "dilation", 1, settings.dilation));
-    TRY(take_pads(FIND_INTS(call, "padding", "pads"), &settings));
+    TRY(take_pair(FIND_INTS(call, "stride", "strides"), "stride", 1, settings->stride));
+    TRY(take_pair(FIND_INTS(call, "dilation", "dilations"), "dilation", 1, settings->dilation));
+    TRY(take_pads(FIND_INTS(call, "padding", "pads"), settings));
     IntList groups = FIND_INTS(call, "groups", "group");
     IntList offset_groups =
         FIND_INTS(call, "deform_groups", "deformable_groups", "deformable_group");
+    settings->groups = groups.count ? groups.values[0] : 1;
+    settings->offset_groups = offset_groups.count ? offset_groups.values[0] : 1;
+    return STATUS_OK;
+}
 
+static Status prepare_from_attributes(Call *call)
+{
+    Settings settings;
+    TRY(read_settings(call, &settings));
     const DeformInputs *inputs = call->node->op->details;
-    return deform_conv_prepare(call, window_of(&settings), groups.count ? groups.values[0] : 1,
-                               offset_groups.count ? offset_groups.values[0] : 1, *inputs);
+    return deform_conv_prepare(call, window_of(&settings), settings.groups, settings.offset_groups,
+                               *inputs);
+}
+
+/* OpenVINO reads `pads` in ONNX's order, and mmdeploy writes them for it in its own. The offsets
+ * have the height and width of the output, so they show which is meant. Where a stride lets both
+ * fit, mmdeploy is known by its habits: equal pads at the two ends of each axis, and no `group`. */
+static Status prepare_openvino(Call *call)
+{
+    Settings mmdeploy;
+    AutoPad auto_pad;
+    TRY(read_settings(call, &mmdeploy));
+    TRY(window_read_auto_pad(call, &auto_pad));
+    Settings onnx = mmdeploy;
+    IntList pads = FIND_INTS(call, "padding", "pads");
+    if (pads.count == 4)
+        memcpy(onnx.pads, pads.values, sizeof onnx.pads);
+
+    bool equal_ends = mmdeploy.pads[0] == mmdeploy.pads[2] && mmdeploy.pads[1] == mmdeploy.pads[3];
+    bool by_mmdeploy = equal_ends && !has_attribute(call, "group");
+    const Settings *orders[] = {by_mmdeploy ? &mmdeploy : &onnx, by_mmdeploy ? &onnx : &mmdeploy};
+    const DeformInputs inputs = {.offset = 1, .weights = 2, .mask = 3, .bias = NO_INPUT};
+    Status status = STATUS_INVALID;
+    for (int i = 0; i < 2 && status != STATUS_OK; i++) {
+        WindowSettings window = window_of(orders[i]);
+        window.auto_pad = auto_pad;
+        status = deform_conv_prepare(call, window, onnx.groups, onnx.offset_groups, inputs);
+    }
+    return status;
 }
 
 /* ---- torchvision: all the arguments of its C++ function, as inputs */
@@ -202,7 +236,10 @@ static const DeformInputs version_2 = {.offset = 1, .mask = 2, .weights = 3, .bi
 static const Operator operators[] = {
     SPELLING("mmcv", "MMCVDeformConv2d", 3, 3, FROM_ATTRIBUTES(version_1)),
     SPELLING("mmdeploy", "MMCVDeformConv2d", 3, 3, FROM_ATTRIBUTES(version_1)),
-    SPELLING("org.openvinotoolkit", "DeformableConv2D", 3, 3, FROM_ATTRIBUTES(version_1)),
+    SPELLING("org.openvinotoolkit", "DeformableConv2D", 3, 4, .prepare = prepare_openvino,
+             .kernel = deform_conv_kernel),
+    SPELLING(NULL, "DeformableConv2D", 3, 4, .prepare = prepare_openvino,
+             .kernel = deform_conv_kernel),
     SPELLING("mmcv", "MMCVModulatedDeformConv2d", 4, 5, FROM_ATTRIBUTES(version_2)),
     SPELLING("mmdeploy", "MMCVModulatedDeformConv2d", 4, 5, FROM_ATTRIBUTES(version_2)),
     SPELLING("trt.plugins", "ModulatedDeformConv2d", 4, 5, FROM_ATTRIBUTES(version_2)),

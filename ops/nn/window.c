@@ -5,19 +5,23 @@
 /* Far above any real stride or pad, and low enough that the arithmetic below cannot overflow. */
 #define MAX_SETTING ((int64_t)1 << 30)
 
-Status window_read_settings(Call *call, WindowSettings *settings)
+Status window_read_auto_pad(Call *call, AutoPad *auto_pad)
 {
     static const char *const auto_pads[] = {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID", NULL};
-    int auto_pad = PAD_EXPLICIT;
+    int choice = PAD_EXPLICIT;
     if (*attribute_string(call, "auto_pad", "")) /* some converters write "" for NOTSET */
-        TRY(attribute_choice(call, "auto_pad", auto_pads, &auto_pad));
+        TRY(attribute_choice(call, "auto_pad", auto_pads, &choice));
+    *auto_pad = (AutoPad)choice;
+    return STATUS_OK;
+}
 
+Status window_read_settings(Call *call, WindowSettings *settings)
+{
     *settings = (WindowSettings){.kernel = attribute_ints(call, "kernel_shape"),
                                  .strides = attribute_ints(call, "strides"),
                                  .dilations = attribute_ints(call, "dilations"),
-                                 .pads = attribute_ints(call, "pads"),
-                                 .auto_pad = (AutoPad)auto_pad};
-    return STATUS_OK;
+                                 .pads = attribute_ints(call, "pads")};
+    return window_read_auto_pad(call, &settings->auto_pad);
 }
 
 /* Checks and copies `count` values. The least that is allowed is also the default. */

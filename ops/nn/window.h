@@ -50,6 +50,7 @@ typedef struct {
 
 /* Reads kernel_shape, strides, dilations, pads and auto_pad, and zeroes the other settings. */
 Status window_read_settings(Call *call, WindowSettings *settings);
+Status window_read_auto_pad(Call *call, AutoPad *auto_pad);
 
 /* Checks the settings against an input of shape (N, C, D1, ...), and works out the rest. */
 Status window_create(const WindowSettings *settings, const Shape *input, Window *window);

@@ -7,7 +7,7 @@ import pytest
 from onnx.helper import make_attribute
 
 import karat
-from support import ROOT, assert_near_peak, node_model, run, run_node
+from support import ROOT, assert_near_peak, node_model, random, run, run_node
 
 DATA = dict(np.load(ROOT / "tests/data/deform_conv.npz"))
 DATA["packed"] = np.concatenate([DATA["offset"], DATA["logits"]], axis=1)
@@ -37,6 +37,18 @@ SPELLINGS = [
         "version_1",
         PLURALS | {"pads": [1, 1, 2, 2], "groups": 2, "deformable_groups": 4},
     ),
+    (
+        "org.openvinotoolkit::DeformableConv2D",
+        f"{V1} mask",
+        "version_2_unbiased",
+        PLURALS | {"pads": [1, 2, 1, 2], "group": 2, "deformable_groups": 4},
+    ),
+    (
+        "::DeformableConv2D",
+        f"{V1} mask",
+        "version_2_unbiased",
+        PLURALS | {"pads": [1, 1, 2, 2], "group": 2, "deformable_groups": 4},
+    ),
     ("trt.plugins::ModulatedDeformConv2d", V2, "version_2", TENSORRT),
     ("::ModulatedDeformConv2d", V2, "version_2", TENSORRT),
     ("::DCNv2", "x offset mask weights bias", "ungrouped", DCNV2),
@@ -65,6 +77,25 @@ def test_one_number_serves_both_axes(mode):
     inputs = [DATA["x"], offset, 1 / (1 + np.exp(-logits)), DATA["weights"], DATA["bias"]]
     y = run_node("DCNv2", inputs, stride=1, padding=1, dilation=[1], mode=mode)
     assert_near_peak(y, DATA["plain"], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("width", "attributes", "pads"),
+    [
+        (7, {"pads": [0, 0, 1, 1]}, [0, 0, 1, 1]),  # only ONNX's order fits
+        (8, {"pads": [1, 0, 1, 0]}, [1, 0, 1, 0]),
+        (8, {"pads": [0, 0, 1, 1], "group": 1}, [0, 0, 1, 1]),  # both orders fit
+        (8, {"pads": [0, 0, 1, 1], "groups": 1}, [0, 1, 0, 1]),
+        (8, {"auto_pad": "SAME_LOWER"}, [1, 1, 1, 0]),
+    ],
+)
+def test_the_order_of_openvino_s_pads_is_found(width, attributes, pads, mode):
+    x, weights = random(1, 2, 7, width), random(3, 2, 3, 3)
+    expected = run_node("Conv", [x, weights], pads=pads, strides=[2, 2])
+    offset = np.zeros((1, 18, *expected.shape[2:]), np.float32)
+    attributes = attributes | {"domain": "org.openvinotoolkit", "strides": [2, 2]}
+    y = run_node("DeformableConv2D", [x, offset, weights], mode=mode, **attributes)
+    assert_near_peak(y, expected, 1e-6)
 
 
 def test_torchvision_has_its_settings_in_inputs(mode):

@@ -89,3 +89,12 @@ def test_lrn_of_even_size_reaches_further_after_than_before():
 def test_bad_normalisations_are_named(op_type, sizes, attributes, message, mode):
     with pytest.raises(karat.KaratError, match=message):
         run_node(op_type, [random(2, 6, 5), *map(random, sizes)], mode=mode, **attributes)
+
+
+def test_mxnet_writes_spatial_0_with_one_parameter_for_each_channel(mode):
+    x, stored = random(2, 4, 5, 6), random(4, 4) ** 2
+    y = run_node(
+        "BatchNormalization", [x, *stored], constants=(1, 2, 3, 4), spatial=0, opset=8, mode=mode
+    )
+    scale, bias, mean, variance = stored.astype(np.float64).reshape(4, 4, 1, 1)
+    assert_close(y, (x - mean) / np.sqrt(variance + 1e-5) * scale + bias, atol=1e-5)
