@@ -4,7 +4,7 @@
 
 #include "core/operator.h"
 
-enum { NEWEST_OPSET = 27 }; /* of ai.onnx */
+enum { NEWEST_OPSET = 29 }; /* of ai.onnx */
 
 /* The operator that `name` means at `opset` of `domain` ("" for ai.onnx), or NULL. */
 const Operator *operator_find(const char *domain, const char *name, int opset);

@@ -10,7 +10,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/nn/cost.h"
 #include "ops/shape/indexing.h"
+
+enum { CYCLES_PER_BIN = 50 }; /* of RoiAlign: usually 2 x 2 samples, of four corners each */
 
 typedef struct {
     int64_t channels, size[2], bins[2]; /* each pair is (y, x) */
@@ -225,7 +228,7 @@ static Status prepare_align(Call *call)
 
     call->raw_inputs = 1 << 2;
     call->task_count = count * regions->bins[0] * regions->bins[1];
-    call->task_cost = 200 + 50 * regions->channels;
+    call->task_cost = 2 * CYCLES_LOCATE + CYCLES_PER_BIN * regions->channels;
     call->task_scratch_bytes = regions->channels * (int64_t)sizeof(double);
     return STATUS_OK;
 }
@@ -234,7 +237,7 @@ static Status prepare_max_pool(Call *call)
 {
     IntList bins = attribute_ints(call, "pooled_shape");
     REQUIRE(bins.count == 2, "pooled_shape must be a height and a width");
-    call->task_cost = 200;
+    call->task_cost = 2 * CYCLES_LOCATE;
     return prepare_regions(call, 5, bins.values[0], bins.values[1]);
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "ops/math/elementary.h"
+#include "ops/nn/cost.h"
 
 static double relu(double x, const Activation *unused)
 {
@@ -71,6 +72,26 @@ static double swish(double x, const Activation *a)
 static double softplus(double x, const Activation *a)
 {
     return relu(x, a) + exact_log1p(exact_exp(-fabs(x)));
+}
+
+static double parametric_softplus(double x, const Activation *a)
+{
+    return a->alpha * softplus(a->beta * x, a);
+}
+
+static double scaled_tanh(double x, const Activation *a)
+{
+    return a->alpha * exact_tanh(a->beta * x);
+}
+
+static double affine(double x, const Activation *a)
+{
+    return a->alpha * x + a->beta;
+}
+
+static double scale(double x, const Activation *a)
+{
+    return a->alpha * x;
 }
 
 static double softsign(double x, const Activation *unused)
@@ -148,19 +169,23 @@ static Status prepare(Call *call)
         (Activation){formula->function, read_parameter(call, formula->alpha),
                      read_parameter(call, formula->beta)};
     set_output(call, 0, call->in[0]->type, &call->in[0]->shape);
-    call->task_cost = 20;
+    call->task_cost = CYCLES_EXP;
+    return STATUS_OK;
+}
+
+Status read_gelu(Call *call, Activation *gelu)
+{
+    static const char *const approximations[] = {"none", "tanh", NULL};
+    int approximate;
+    TRY(attribute_choice(call, "approximate", approximations, &approximate));
+    *gelu = (Activation){.function = approximate ? gelu_tanh : gelu_erf};
     return STATUS_OK;
 }
 
 static Status prepare_gelu(Call *call)
 {
-    static const char *const approximations[] = {"none", "tanh", NULL};
-    int approximate;
-    TRY(attribute_choice(call, "approximate", approximations, &approximate));
     TRY(prepare(call));
-    if (approximate)
-        ((Activation *)call->state)->function = gelu_tanh;
-    return STATUS_OK;
+    return read_gelu(call, call->state);
 }
 
 /* A double cannot hold every int64. */
@@ -206,6 +231,13 @@ static const Operator operators[] = {
     ACTIVATION("Mish", 18, TYPES_FLOAT, prepare, .function = mish),
     ACTIVATION("Shrink", 9, TYPES_NUMBER, prepare, shrink, {"bias", 0}, {"lambd", 0.5F}),
     ACTIVATION("Gelu", 20, TYPES_FLOAT, prepare_gelu, .function = gelu_erf),
+
+    /* Experiments that ONNX dropped at opset 10. */
+    ACTIVATION("Affine", 1, TYPES_FLOAT, prepare, affine, {"alpha", 1}, {"beta", 0}),
+    ACTIVATION("Scale", 1, TYPES_FLOAT, prepare, scale, .alpha = {"scale", 1}),
+    ACTIVATION("ScaledTanh", 1, TYPES_FLOAT, prepare, scaled_tanh, {"alpha", 1}, {"beta", 1}),
+    ACTIVATION("ParametricSoftplus", 1, TYPES_FLOAT, prepare, parametric_softplus, {"alpha", 1},
+               {"beta", 1}),
 };
 OPERATOR_FILE(activation, operators);
 

@@ -23,6 +23,9 @@ bool activation_named(const char *name, Activation *activation);
 double gelu_erf(double x, const Activation *unused);
 double gelu_tanh(double x, const Activation *unused);
 
+/* The one of those two that the attribute "approximate" names. */
+Status read_gelu(Call *call, Activation *gelu);
+
 /* Clip, from `alpha` up to `beta`. */
 double clip_between(double x, const Activation *bounds);
 

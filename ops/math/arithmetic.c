@@ -7,6 +7,7 @@
 #include "ops/math/binary.h"
 #include "ops/math/elementary.h"
 #include "ops/math/integers.h"
+#include "ops/nn/cost.h"
 
 /* In C, INT64_MIN / -1 and INT64_MIN % -1 are undefined too. */
 static int64_t quotient(int64_t a, int64_t b)
@@ -82,7 +83,7 @@ BINARY_RUN(prelu_unsigned, uint64_t, uint64_t, ((void)b, a))
 static Status prepare_mod(Call *call)
 {
     static const BinaryFormula as_in_c = {fmod_reals, fmod_signed, mod_unsigned};
-    call->task_cost = 20;
+    call->task_cost = CYCLES_DIVIDE;
     return attribute_int(call, "fmod", 0) ? binary_prepare_formula(call, &as_in_c)
                                           : binary_prepare(call);
 }
@@ -96,7 +97,7 @@ static Status prepare_pow(Call *call)
     TRY(binary_aligned_shape(call, &exponent_shape));
     if (type_is_float(base) || type_is_float(exponent))
         call->elements = ELEMENTS_REAL;
-    call->task_cost = 100;
+    call->task_cost = CYCLES_POW;
     BinaryRun *apply =
         binary_run_for(call->node->op->details, type_is_float(base) ? base : exponent);
     return binary_prepare_with(call, &exponent_shape, base, apply);

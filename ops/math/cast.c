@@ -82,10 +82,29 @@ static Status prepare_conversion(Call *call, Type to)
     return STATUS_OK;
 }
 
+/* Before opset 6, `to` is the name of the type. */
+static Status read_type_name(Call *call, Type *to)
+{
+    static const char *const names[] = {"FLOAT",  "UINT8",  "INT8", "UINT16",  "INT16",
+                                        "INT32",  "INT64",  "BOOL", "FLOAT16", "DOUBLE",
+                                        "UINT32", "UINT64", NULL};
+    static const Type types[] = {TYPE_FLOAT32, TYPE_UINT8,   TYPE_INT8,   TYPE_UINT16,
+                                 TYPE_INT16,   TYPE_INT32,   TYPE_INT64,  TYPE_BOOL,
+                                 TYPE_FLOAT16, TYPE_FLOAT64, TYPE_UINT32, TYPE_UINT64};
+    int choice;
+    TRY(attribute_choice(call, "to", names, &choice));
+    *to = types[choice];
+    return STATUS_OK;
+}
+
 static Status prepare_cast(Call *call)
 {
     Type to;
-    TRY(attribute_type(call, "to", TYPE_UNDEFINED, TYPES_TENSOR, &to));
+    const Attribute *given = node_attribute(call->node, "to");
+    if (call->opset < 6 && given && given->kind == ATTRIBUTE_STRING)
+        TRY(read_type_name(call, &to));
+    else
+        TRY(attribute_type(call, "to", TYPE_UNDEFINED, TYPES_TENSOR, &to));
     return prepare_conversion(call, to);
 }
 
@@ -131,7 +150,7 @@ static void bit_cast_kernel(const Call *call, Tasks tasks)
     }
 
 static const Operator operators[] = {
-    CAST("Cast", 6, 1, OP_CONVERTS, prepare_cast, convert_kernel),
+    CAST("Cast", 1, 1, OP_CONVERTS, prepare_cast, convert_kernel),
     CAST("CastLike", 15, 2, OP_CONVERTS, prepare_cast_like, convert_kernel),
     CAST("BitCast", 26, 1, 0, prepare_bit_cast, bit_cast_kernel),
 };

@@ -1,5 +1,6 @@
 /* Comparisons, and operations on truth values and on bits, of tensors that broadcast (see
- * binary.c). Every comparison with a NaN is false. A shift by the type's width or more gives 0. */
+ * binary.c). Every comparison with a NaN is false. A shift to the right keeps the sign. One by the
+ * type's width or more, or by a negative amount, leaves nothing else: 0, or -1. */
 #include "ops/math/binary.h"
 
 #define COMPARISON_RUNS(name, formula)                   \
@@ -18,6 +19,7 @@ BINARY_RUN(or_bits, uint64_t, uint64_t, a | b)
 BINARY_RUN(xor_bits, uint64_t, uint64_t, a ^ b)
 BINARY_RUN(shift_left, uint64_t, uint64_t, b < 64 ? a << b : 0)
 BINARY_RUN(shift_right, uint64_t, uint64_t, b < 64 ? a >> b : 0)
+BINARY_RUN(shift_right_signed, int64_t, int64_t, a >> (b >= 0 && b < 64 ? b : 63))
 
 static Status prepare_comparison(Call *call)
 {
@@ -33,7 +35,8 @@ static Status prepare_shift(Call *call)
     REQUIRE(has_attribute(call, "direction"), "the attribute \"direction\" is missing");
     TRY(attribute_choice(call, "direction", directions, &right));
     return binary_prepare_formula(
-        call, &(BinaryFormula){.unsigned_integer = right ? shift_right : shift_left});
+        call, &(BinaryFormula){.signed_integer = right ? shift_right_signed : shift_left,
+                               .unsigned_integer = right ? shift_right : shift_left});
 }
 
 #define COMPARISON(op_name, first_opset, type_set, runs)                              \
@@ -52,6 +55,6 @@ static const Operator operators[] = {
     BINARY_OPERATOR("BitwiseAnd", 18, TYPES_INTEGER, binary_prepare, NULL, and_bits, and_bits),
     BINARY_OPERATOR("BitwiseOr", 18, TYPES_INTEGER, binary_prepare, NULL, or_bits, or_bits),
     BINARY_OPERATOR("BitwiseXor", 18, TYPES_INTEGER, binary_prepare, NULL, xor_bits, xor_bits),
-    BINARY_OPERATOR("BitShift", 11, TYPES_UNSIGNED, prepare_shift, .real = NULL),
+    BINARY_OPERATOR("BitShift", 11, TYPES_INTEGER, prepare_shift, .real = NULL),
 };
 OPERATOR_FILE(logic, operators);

@@ -5,7 +5,7 @@
  *
  * MatMul follows NumPy. The axes before the last two are a batch, and broadcast. A vector is taken
  * as one row on the left and as one column on the right, and that axis is left out of the result.
- */
+ * From opset 29, Gemm's A may be such a batch or vector too. */
 #include "ops/math/matmul.h"
 
 #include <inttypes.h>
@@ -46,7 +46,7 @@ MatMulTask matmul_task(const MatMul *p, int64_t task)
         .columns = min_int(MATMUL_TASK_COLUMNS, p->columns - column),
         .a = strided_offset(&p->batch, &p->a_batch, matrix) + row * p->a.row,
         .b = strided_offset(&p->batch, &p->b_batch, matrix) + column * p->b.column,
-        .c = row * p->c.row + column * p->c.column,
+        .c = strided_offset(&p->batch, &p->c_batch, matrix) + row * p->c.row + column * p->c.column,
     };
 }
 
@@ -154,41 +154,52 @@ static Status matmul_prepare(Call *call)
     return matmul_prepare_tasks(call);
 }
 
-static Status view_matrix(const Tensor *matrix, bool transpose, const char *role, Shape *shape,
-                          Strides *strides)
+/* A factor of Gemm, with its last two axes swapped if it is stored `transposed`. */
+static void view_factor(const Shape *stored, bool transposed, Shape *shape, Strides *strides)
 {
-    TRY(expect_rank(matrix, 2, 2, role));
-    int64_t rows = matrix->shape.dims[0], columns = matrix->shape.dims[1];
-    *shape = transpose ? (Shape){2, {columns, rows}} : matrix->shape;
-    *strides = transpose ? (Strides){{1, columns}} : (Strides){{columns, 1}};
+    Strides dense = strides_dense(stored);
+    *shape = *stored;
+    *strides = dense;
+    for (int k = 1; transposed && k <= 2; k++) {
+        int axis = stored->rank - k, other = stored->rank - (3 - k);
+        shape->dims[axis] = stored->dims[other];
+        strides->step[axis] = dense.step[other];
+    }
+}
+
+static Status prepare_addend(Call *call, const Tensor *c, MatMul *p)
+{
+    TRY(expect_same_type(c, call->in[0], "the addend"));
+    REQUIRE(shape_broadcasts_to(&c->shape, &p->output),
+            "the addend has shape %s, which does not broadcast to the product's %s",
+            shape_text(&c->shape).text, shape_text(&p->output).text);
+    int last = p->output.rank - 1;
+    p->c_batch = dense_broadcast(&c->shape, &p->output);
+    p->c = (MatrixSteps){.row = last > 0 ? p->c_batch.step[last - 1] : 0,
+                         .column = p->c_batch.step[last]};
+    p->beta = attribute_float(call, "beta", 1);
     return STATUS_OK;
 }
 
 Status gemm_prepare(Call *call)
 {
-    bool transpose_a = attribute_int(call, "transA", 0),
-         transpose_b = attribute_int(call, "transB", 0);
+    bool any_rank = call->opset >= 29;
+    TRY(expect_rank(call->in[0], any_rank ? 1 : 2, any_rank ? MAX_RANK : 2, "the first factor"));
+    TRY(expect_rank(call->in[1], 2, 2, "the second factor"));
+    bool transpose_a = attribute_int(call, "transA", 0) && call->in[0]->shape.rank > 1;
+    bool transpose_b = attribute_int(call, "transB", 0);
     Shape a, b;
     Strides a_strides, b_strides;
-    TRY(view_matrix(call->in[0], transpose_a, "the first factor", &a, &a_strides));
-    TRY(view_matrix(call->in[1], transpose_b, "the second factor", &b, &b_strides));
+    view_factor(&call->in[0]->shape, transpose_a, &a, &a_strides);
+    view_factor(&call->in[1]->shape, transpose_b, &b, &b_strides);
 
     MatMul *p = call->state;
     TRY(matmul_geometry_of_views(&a, &a_strides, &b, &b_strides, p));
     p->transpose_a = transpose_a;
     p->transpose_b = transpose_b;
     p->alpha = attribute_float(call, "alpha", 1);
-
-    const Tensor *c = optional_input(call, 2);
-    if (c) {
-        TRY(expect_same_type(c, call->in[0], "the addend"));
-        REQUIRE(shape_broadcasts_to(&c->shape, &p->output),
-                "the addend has shape %s, which does not broadcast to the product's %s",
-                shape_text(&c->shape).text, shape_text(&p->output).text);
-        Strides strides = dense_broadcast(&c->shape, &p->output);
-        p->c = (MatrixSteps){strides.step[0], strides.step[1]};
-        p->beta = attribute_float(call, "beta", 1);
-    }
+    if (optional_input(call, 2))
+        TRY(prepare_addend(call, call->in[2], p));
     return matmul_prepare_tasks(call);
 }
 

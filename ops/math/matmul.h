@@ -12,13 +12,14 @@ typedef struct {
  *
  *     Y (rows, columns) = alpha * A (rows, depth) B (depth, columns) + beta * C
  *
- * Y is dense. Matrix number n of A starts at strided_offset(&batch, &a_batch, n), and so for B. */
+ * Y is dense. Matrix number n of A starts at strided_offset(&batch, &a_batch, n), and so for B
+ * and C. */
 typedef struct {
     int64_t rows, depth, columns;
     Shape batch; /* rank 0 for a single product */
     int64_t batch_count;
-    Strides a_batch, b_batch; /* 0 along an axis that is broadcast */
-    MatrixSteps a, b, c;      /* after any transposition; C's are 0 where it is broadcast */
+    Strides a_batch, b_batch, c_batch; /* 0 along an axis that is broadcast */
+    MatrixSteps a, b, c; /* after any transposition; C's are 0 where it is broadcast */
     bool transpose_a, transpose_b;
     double alpha, beta; /* beta is 0 where there is no C, which is otherwise input 2 */
     Shape output;

@@ -11,6 +11,7 @@
 #include "ops/math/elementary.h"
 #include "ops/math/integers.h"
 #include "ops/math/runs.h"
+#include "ops/nn/cost.h"
 
 /* Defines a function that starts `y` at `identity` and sets it to `step` for each element `x`. */
 #define FOLD(name, Element, identity, step)                 \
@@ -159,7 +160,7 @@ static Status prepare(Call *call)
     reduction->outputs = loop_create(&outputs, &strides, 1);
     reduction->elements = loop_create(&elements, &strides, 1);
     reduction->length = shape_count(&elements);
-    call->task_cost = 20 + 4 * reduction->length;
+    call->task_cost = CYCLES_DIVIDE + CYCLES_CHAINED * reduction->length;
     if (!is_contiguous(reduction))
         call->task_scratch_bytes = reduction->length * (int64_t)sizeof(double);
 

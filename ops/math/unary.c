@@ -10,7 +10,7 @@ typedef struct {
     double (*real)(double x);
     int64_t (*signed_integer)(int64_t x); /* if NULL, `real` serves */
     int64_t (*unsigned_integer)(int64_t x);
-    int64_t cost;
+    int64_t cost; /* rough cycles for one element */
 } Formula;
 
 static double negate(double x)
@@ -102,6 +102,8 @@ static const Operator operators[] = {
     UNARY("Sqrt", 1, TYPES_FLOAT, sqrt, .cost = 10),
     UNARY("Exp", 1, TYPES_FLOAT, exact_exp, .cost = 25),
     UNARY("Log", 1, TYPES_FLOAT, exact_log, .cost = 200),
+    UNARY("Expm1", 29, TYPES_FLOAT, exact_expm1, .cost = 25),
+    UNARY("Log1p", 29, TYPES_FLOAT, exact_log1p, .cost = 200),
     UNARY("Erf", 9, TYPES_NUMBER, exact_erf, .cost = 50),
     UNARY("Sin", 7, TYPES_FLOAT, exact_sin, .cost = 250),
     UNARY("Cos", 7, TYPES_FLOAT, exact_cos, .cost = 250),

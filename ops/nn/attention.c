@@ -12,7 +12,8 @@
  * and values than of queries; neighbouring query heads then share one ("grouped-query" attention).
  *
  * A key is hidden by a score of minus infinity: where a boolean mask is false, where it is padding,
- * and under is_causal where it comes after the query. A query that sees no key gives zeros.
+ * under is_causal where it comes after the query, and where it lies outside a sliding window around
+ * the query. A query that sees no key gives zeros.
  *
  * A model that writes text keeps the keys and values of earlier tokens. They arrive as "past", and
  * leave as "present" with the new ones appended. */
@@ -75,28 +76,35 @@ typedef struct {
     int64_t batch, head, token;
 } Query;
 
-/* Padding, causality and a short mask each hide the keys from some point on. */
-static int64_t count_visible_keys(const Call *call, Query query)
+typedef struct {
+    int64_t begin, end;
+} KeyRange;
+
+/* Padding, causality, a window and a short mask each hide the keys beyond some point. */
+static KeyRange visible_keys(const Call *call, Query query)
 {
     const Attention *attention = call->state;
-    int64_t visible = attention->mask_keys;
-    int64_t earlier_tokens = attention->past_tokens; /* before the first query */
+    int64_t end = attention->mask_keys;
+    int64_t position = attention->past_tokens + query.token; /* of the query, among the keys */
 
     const Tensor *key_counts = optional_input(call, ATTENTION_KEY_COUNTS);
     if (key_counts) { /* the queries are the last tokens that are not padding */
         int64_t count = tensor_integer(key_counts, query.batch);
-        visible = min_int(visible, count);
-        earlier_tokens = count - attention->query.tokens;
+        end = min_int(end, count);
+        position = count - attention->query.tokens + query.token;
     }
-    return attention->causal ? min_int(visible, earlier_tokens + query.token + 1) : visible;
+    int64_t ahead = attention->causal ? 0 : attention->right_window;
+    return (KeyRange){.begin = max_int(position - attention->left_window, 0),
+                      .end = min_int(end, position + ahead + 1)};
 }
 
 static void apply_mask(const Call *call, Query query, double *scores)
 {
     const Attention *attention = call->state;
-    int64_t visible = max_int(count_visible_keys(call, query), 0);
-    for (int64_t j = visible; j < attention->key.tokens; j++)
-        scores[j] = -INFINITY;
+    KeyRange visible = visible_keys(call, query);
+    for (int64_t j = 0; j < attention->key.tokens; j++)
+        if (j < visible.begin || j >= visible.end)
+            scores[j] = -INFINITY;
 
     const double *mask = input_reals(call, ATTENTION_MASK);
     if (!mask)
@@ -104,7 +112,7 @@ static void apply_mask(const Call *call, Query query, double *scores)
     const int64_t *steps = attention->mask_steps;
     mask += query.batch * steps[0] + query.head * steps[1] + query.token * steps[2];
     bool boolean = call->in[ATTENTION_MASK]->type == TYPE_BOOL;
-    for (int64_t j = 0; j < visible; j++)
+    for (int64_t j = visible.begin; j < visible.end; j++)
         if (!boolean)
             scores[j] += mask[j * steps[3]];
         else if (mask[j * steps[3]] == 0)
@@ -272,6 +280,14 @@ static Status prepare_masks(Call *call, Attention *attention, Shape scores)
     return STATUS_OK;
 }
 
+static Status read_window_size(Call *call, const char *name, int64_t *size)
+{
+    int64_t given = attribute_int(call, name, -1);
+    REQUIRE(given >= -1, "%s is %" PRId64 ", and must be -1 or more", name, given);
+    *size = given == -1 ? NO_WINDOW : min_int(given, NO_WINDOW);
+    return STATUS_OK;
+}
+
 static Status prepare(Call *call)
 {
     Attention *attention = call->state;
@@ -293,6 +309,8 @@ static Status prepare(Call *call)
                                                     : 1 / sqrt((double)query->size);
     attention->softcap = attribute_float(call, "softcap", 0);
     attention->causal = attribute_int(call, "is_causal", 0);
+    TRY(read_window_size(call, "left_window_size", &attention->left_window));
+    TRY(read_window_size(call, "right_window_size", &attention->right_window));
     attention->shown_stage = attribute_int(call, "qk_matmul_output_mode", STAGE_PRODUCT);
     REQUIRE(attention->shown_stage >= STAGE_PRODUCT && attention->shown_stage <= STAGE_WEIGHTS,
             "qk_matmul_output_mode is %" PRId64 ", and must be 0 to 3", attention->shown_stage);
@@ -305,7 +323,7 @@ static Status prepare(Call *call)
     int64_t features = query->size + attention->value.size;
     call->multiply_adds = (double)shape_count(&scores) * (double)features;
     call->task_count = shape_product(&scores, 0, 3);
-    call->task_cost = task_cost_of(attention->key.tokens, 30 + 2 * features);
+    call->task_cost = task_cost_of(attention->key.tokens, CYCLES_EXP + 2 * features);
     call->task_scratch_bytes = attention->key.tokens * (int64_t)sizeof(double);
     return STATUS_OK;
 }

@@ -30,6 +30,8 @@ enum {
     ATTENTION_KEY_COUNTS
 }; /* inputs */
 
+#define NO_WINDOW (2 * MAX_ELEMENTS) /* reaches past every key */
+
 /* The state of Attention. */
 typedef struct {
     Heads query, new_key, new_value, output;
@@ -38,10 +40,16 @@ typedef struct {
     int64_t past_tokens;
     double scale, softcap;
     bool causal;
-    int64_t shown_stage; /* qk_matmul_output_mode */
+    int64_t left_window, right_window; /* how many keys a query sees on each side of its own */
+    int64_t shown_stage;               /* qk_matmul_output_mode */
 
     /* The mask, broadcast to (batch, heads, queries, mask_keys). It hides all later keys. */
     int64_t mask_steps[4], mask_keys;
 } Attention;
+
+static inline bool has_sliding_window(const Attention *attention)
+{
+    return attention->left_window != NO_WINDOW || attention->right_window != NO_WINDOW;
+}
 
 #endif

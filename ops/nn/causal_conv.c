@@ -1,9 +1,9 @@
 /* CausalConvWithState: a depthwise 1-D convolution that looks only backwards, so that a sequence
- * can be fed piece by piece. With k taps:
+ * can be fed piece by piece. With k taps, which lie `dilation` apart:
  *
- *     line     = the k - 1 values of the state (zeros at first), then the input
- *     y[t]     = activation(bias + sum over j of w[j] * line[t + j])
- *     state    = the last k - 1 values of the line */
+ *     line     = the (k - 1) * dilation values of the state (zeros at first), then the input
+ *     y[t]     = activation(bias + sum over j of w[j] * line[t + j * dilation])
+ *     state    = as many values from the end of the line */
 #include "core/operator.h"
 #include "ops/math/elementary.h"
 #include "ops/nn/cost.h"
@@ -12,7 +12,8 @@ enum { WEIGHTS = 1, BIAS, PAST_STATE }; /* inputs */
 enum { PRESENT_STATE = 1 };             /* output */
 
 typedef struct {
-    int64_t channels, length, taps;
+    int64_t channels, length, taps, dilation;
+    int64_t kept; /* the length of the state */
     bool silu;
 } CausalConv;
 
@@ -21,7 +22,7 @@ static void kernel(const Call *call, Tasks tasks)
 {
     const CausalConv *conv = call->state;
     const double *bias = input_reals(call, BIAS), *past = input_reals(call, PAST_STATE);
-    int64_t kept = conv->taps - 1;
+    int64_t kept = conv->kept;
     double *line = tasks.scratch;
 
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
@@ -35,7 +36,7 @@ static void kernel(const Call *call, Tasks tasks)
         for (int64_t t = 0; t < conv->length; t++) {
             double sum = 0;
             for (int64_t j = 0; j < conv->taps; j++)
-                sum += filter[j] * line[t + j];
+                sum += filter[j] * line[t + j * conv->dilation];
             if (bias)
                 sum += bias[channel];
             output_reals(call, 0)[task * conv->length + t] =
@@ -60,9 +61,12 @@ static Status prepare(Call *call)
     *conv = (CausalConv){.channels = x->shape.dims[1],
                          .length = x->shape.dims[2],
                          .taps = call->in[WEIGHTS]->shape.dims[2],
+                         .dilation = attribute_int(call, "dilation", 1),
                          .silu = activation != 0};
     REQUIRE(conv->taps >= 1, "the weights have no taps");
-    Shape state = {3, {x->shape.dims[0], conv->channels, conv->taps - 1}};
+    REQUIRE(conv->dilation >= 1, "the dilation must be positive");
+    TRY(checked_multiply(conv->taps - 1, conv->dilation, &conv->kept));
+    Shape state = {3, {x->shape.dims[0], conv->channels, conv->kept}};
     TRY(expect_operand(call, WEIGHTS, &(Shape){3, {conv->channels, 1, conv->taps}}, "the weights"));
     TRY(expect_operand(call, BIAS, &(Shape){1, {conv->channels}}, "the bias"));
     TRY(expect_operand(call, PAST_STATE, &state, "past_state"));
@@ -71,8 +75,8 @@ static Status prepare(Call *call)
     set_output(call, PRESENT_STATE, x->type, &state);
     call->multiply_adds = (double)tensor_count(x) * (double)conv->taps;
     call->task_count = x->shape.dims[0] * conv->channels;
-    call->task_cost = task_cost_of(conv->length, 30 + conv->taps);
-    call->task_scratch_bytes = (conv->taps + conv->length) * (int64_t)sizeof(double);
+    call->task_cost = task_cost_of(conv->length, CYCLES_EXP + conv->taps);
+    call->task_scratch_bytes = (conv->kept + conv->length) * (int64_t)sizeof(double);
     return STATUS_OK;
 }
 

@@ -184,7 +184,7 @@ Status deform_conv_prepare(Call *call, WindowSettings settings, int64_t groups,
     TRY(checked_multiply(conv->in_channels, conv->window.taps, &sample_count));
     TRY(conv_set_output(call, conv, x->type));
     call->task_count = conv->batch * conv->window.output_size;
-    call->task_cost = task_cost_of(sample_count, 10 + 3 * conv->group_out_channels);
+    call->task_cost = task_cost_of(sample_count, CYCLES_CHAINED * (4 + conv->group_out_channels));
     call->task_scratch_bytes = sample_count * (int64_t)sizeof(double);
     return STATUS_OK;
 }

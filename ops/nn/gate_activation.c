@@ -3,18 +3,6 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "ops/math/elementary.h"
-
-static double affine(double x, const Activation *a)
-{
-    return a->alpha * x + a->beta;
-}
-
-static double scaled_tanh(double x, const Activation *a)
-{
-    return a->alpha * exact_tanh(a->beta * x);
-}
-
 /* Unlike the operator of that name, it keeps a value that equals the threshold. */
 static double thresholded_relu(double x, const Activation *a)
 {
@@ -37,8 +25,8 @@ static const Choice choices[] = {
     {{.name = "Elu"}, 1},
     {{.name = "HardSigmoid"}, 2},
     {{"ThresholdedRelu", {thresholded_relu, 1, 0}}, 1},
-    {{"Affine", {affine, 1, 0}}, 2},
-    {{"ScaledTanh", {scaled_tanh, 1, 1}}, 2},
+    {{.name = "Affine"}, 2},
+    {{.name = "ScaledTanh"}, 2},
 };
 
 static Choice choice_named(const char *name)

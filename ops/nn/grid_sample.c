@@ -13,6 +13,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/nn/cost.h"
 #include "ops/nn/interpolate.h"
 #include "ops/nn/window.h"
 
@@ -154,7 +155,7 @@ static Status prepare_grid_sample(Call *call)
     memcpy(shape.dims + 2, grid->shape.dims + 1, (size_t)rank * sizeof *shape.dims);
     set_output(call, 0, x->type, &shape);
     call->task_count = x->shape.dims[0] * sample->output_size;
-    call->task_cost = 100 + 20 * sample->channels;
+    call->task_cost = CYCLES_LOCATE + 4 * CYCLES_CHAINED * sample->channels;
     return STATUS_OK;
 }
 
@@ -204,7 +205,7 @@ static Status prepare_affine_grid(Call *call)
     *(bool *)call->state = attribute_int(call, "align_corners", 0);
     set_output(call, 0, call->in[0]->type, &shape);
     call->task_count = shape_count(&shape) / rank;
-    call->task_cost = 100;
+    call->task_cost = CYCLES_LOCATE;
     return STATUS_OK;
 }
 

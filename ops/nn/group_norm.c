@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "core/operator.h"
+#include "ops/nn/cost.h"
 #include "ops/nn/layer_norm.h"
 
 enum { SCALE = 1, BIAS }; /* inputs */
@@ -61,7 +62,7 @@ static Status prepare(Call *call)
                         .epsilon = attribute_float(call, "epsilon", 1e-5F)};
     set_output(call, 0, x->type, &x->shape);
     call->task_count = x->shape.dims[0] * groups;
-    call->task_cost = 10 * norm->parts * norm->part_size;
+    call->task_cost = 3 * CYCLES_CHAINED * norm->parts * norm->part_size;
     return STATUS_OK;
 }
 

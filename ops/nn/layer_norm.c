@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "core/operator.h"
+#include "ops/nn/cost.h"
 #include "ops/nn/moments.h"
 
 enum { SCALE = 1, BIAS };             /* inputs */
@@ -119,7 +120,7 @@ static Status prepare(Call *call, bool centred)
     /* RMSNormalization gives the type of its scale. */
     set_output(call, 0, call->in[centred ? 0 : SCALE]->type, shape);
     call->task_count = norm->rows;
-    call->task_cost = 10 * norm->length;
+    call->task_cost = 3 * CYCLES_CHAINED * norm->length;
     return prepare_statistics(call, axis);
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/operator.h"
 #include "ops/math/elementary.h"
+#include "ops/nn/cost.h"
 
 typedef struct {
     int64_t channels, plane_size, size;
@@ -50,7 +51,7 @@ static Status prepare(Call *call)
 
     set_output(call, 0, x->type, &x->shape);
     call->task_count = x->shape.dims[0] * lrn->channels;
-    call->task_cost = 100 * lrn->plane_size;
+    call->task_cost = CYCLES_POW * lrn->plane_size;
     return STATUS_OK;
 }
 

@@ -13,6 +13,7 @@
 #include <math.h>
 
 #include "ops/math/elementary.h"
+#include "ops/nn/cost.h"
 
 /* A walk, in row-major order, over the taps of one window that lie on the input. */
 typedef struct {
@@ -163,27 +164,28 @@ Status pooling_create(Call *call, PoolKind kind, bool global, const Shape *input
 typedef struct {
     PoolKind kind;
     bool global;
-} Form;
+} PoolVariant;
 
 static Status prepare(Call *call)
 {
-    const Form *form = call->node->op->details;
+    const PoolVariant *variant = call->node->op->details;
     Pooling *pooling = call->state;
-    TRY(pooling_create(call, form->kind, form->global, &call->in[0]->shape, pooling));
+    TRY(pooling_create(call, variant->kind, variant->global, &call->in[0]->shape, pooling));
 
     Shape shape = window_output_shape(&pooling->window, pooling->batch, pooling->channels);
     set_output(call, 0, call->in[0]->type, &shape);
     if (has_output(call, 1))
         set_output(call, 1, TYPE_INT64, &shape);
-    call->task_cost = 100 + pooling->window.taps * (form->kind == POOL_LP ? 100 : 4);
+    call->task_cost = CYCLES_LOCATE + pooling->window.taps *
+                                          (variant->kind == POOL_LP ? CYCLES_POW : CYCLES_CHAINED);
     return STATUS_OK;
 }
 
-#define POOL_OPERATOR(op_name, kind, global, most_outputs, type_set)                     \
-    {                                                                                    \
-        .name = (op_name), .since = 1, .inputs = {1, 1}, .outputs = {1, (most_outputs)}, \
-        .types = (type_set), .elements = ELEMENTS_REAL, .state_size = sizeof(Pooling),   \
-        .details = &(const Form){kind, global}, .prepare = prepare, .kernel = kernel     \
+#define POOL_OPERATOR(op_name, kind, global, most_outputs, type_set)                        \
+    {                                                                                       \
+        .name = (op_name), .since = 1, .inputs = {1, 1}, .outputs = {1, (most_outputs)},    \
+        .types = (type_set), .elements = ELEMENTS_REAL, .state_size = sizeof(Pooling),      \
+        .details = &(const PoolVariant){kind, global}, .prepare = prepare, .kernel = kernel \
     }
 
 static const Operator operators[] = {

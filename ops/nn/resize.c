@@ -356,6 +356,7 @@ static Status prepare_upsample(Call *call)
 
 static const Operator operators[] = {
     RESIZE_OPERATOR("Upsample", 1, 2, prepare_upsample),
+    RESIZE_OPERATOR("ResizeNearest", 1, 1, prepare_upsample), /* its name in Caffe2 */
     RESIZE_OPERATOR("Resize", 10, 2, prepare_upsample),
     RESIZE_OPERATOR("Resize", 11, 4, prepare_resize),
 };

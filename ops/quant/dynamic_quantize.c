@@ -7,6 +7,7 @@
  * The range always includes 0, so that padding and the zeros of a Relu are stored exactly. All of
  * it is computed in float32, as the specification has it: the last bit of the scale moves
  * roundings. */
+#include "ops/nn/cost.h"
 #include "ops/quant/quantize.h"
 
 DynamicRange dynamic_range(const double *x, int64_t count)
@@ -28,7 +29,7 @@ static Status prepare(Call *call)
     set_output(call, 0, TYPE_UINT8, &call->in[0]->shape);
     set_output(call, 1, TYPE_FLOAT32, &(Shape){0});
     set_output(call, 2, TYPE_UINT8, &(Shape){0});
-    call->task_cost = 10;
+    call->task_cost = CYCLES_DIVIDE;
     return STATUS_OK;
 }
 

@@ -21,6 +21,7 @@
 #include <inttypes.h>
 
 #include "ops/math/arguments.h"
+#include "ops/nn/cost.h"
 
 /* One bit of the quotient can decide which integer is nearest, so the division is done in the type
  * that the specification names, and not in float64 like other arithmetic. */
@@ -83,7 +84,7 @@ static Status prepare_granularity(Call *call)
 {
     const Tensor *x = call->in[0], *scale = call->in[1], *zero_point = optional_input(call, 2);
     Quantization *q = call->state;
-    call->task_cost = 20;
+    call->task_cost = CYCLES_DIVIDE;
     if (tensor_count(scale) == 1) {
         q->granularity = PER_TENSOR;
         return zero_point ? expect_count(zero_point, 1, "the zero point") : STATUS_OK;

@@ -5,6 +5,7 @@
  *                                        deep[n][(c * b + i) * b + j][y][x]     mode CRD */
 #include <inttypes.h>
 
+#include "ops/nn/cost.h"
 #include "ops/shape/indexing.h"
 
 typedef struct {
@@ -40,7 +41,7 @@ static Status prepare_view(Call *call, const Shape *deep, int64_t b, Strides *in
                    ? (Strides){{image, b * b * plane, b * plane, plane, width, 1}}
                    : (Strides){{image, plane, b * channels * plane, channels * plane, width, 1}};
     call->task_count = deep->dims[0] * deep->dims[1];
-    call->task_cost = 100 + plane;
+    call->task_cost = CYCLES_LOCATE + plane;
     return STATUS_OK;
 }
 

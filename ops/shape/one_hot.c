@@ -3,6 +3,7 @@
  *     y[i][j] = values[1] if indices[i] == j, and otherwise values[0]
  *
  * From opset 11 a negative index counts from the end. One out of range marks nothing. */
+#include "ops/nn/cost.h"
 #include "ops/shape/indexing.h"
 
 typedef struct {
@@ -28,7 +29,7 @@ static Status prepare(Call *call)
 
     set_output(call, 0, call->in[2]->type, &shape);
     call->task_count = shape_product(from, 0, axis);
-    call->task_cost = (one_hot->depth + 20) * one_hot->inner;
+    call->task_cost = (one_hot->depth + CYCLES_CONVERT) * one_hot->inner;
     return STATUS_OK;
 }
 

@@ -12,6 +12,7 @@
 
 #include <inttypes.h>
 
+#include "ops/nn/cost.h"
 #include "ops/shape/indexing.h"
 
 /* What is left of an axis of the input after cropping, and where it lies in the output. */
@@ -120,7 +121,7 @@ static Status prepare_output(Call *call)
 
     set_output(call, 0, call->in[0]->type, &shape);
     call->task_count = shape_product(&shape, 0, pad->last_axis);
-    call->task_cost = 50 + copy_cost(bytes_from_axis(&call->out[0], pad->last_axis));
+    call->task_cost = CYCLES_LOCATE + copy_cost(bytes_from_axis(&call->out[0], pad->last_axis));
     return STATUS_OK;
 }
 

@@ -117,5 +117,9 @@ static const Operator operators[] = {
     RESHAPE("Squeeze", 2, TYPES_TENSOR, prepare_squeeze),
     RESHAPE("Unsqueeze", 2, TYPES_TENSOR, prepare_unsqueeze),
     RESHAPE("Identity", 1, TYPES_VALUE, prepare_identity),
+
+    /* In a model that ONNX Runtime optimised for a GPU, and saved. */
+    RESHAPE("MemcpyFromHost", 1, TYPES_VALUE, prepare_identity),
+    RESHAPE("MemcpyToHost", 1, TYPES_VALUE, prepare_identity),
 };
 OPERATOR_FILE(reshape, operators);

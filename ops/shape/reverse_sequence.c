@@ -2,6 +2,7 @@
  * steps after them. Time and batch are the first two axes, in either order. */
 #include <inttypes.h>
 
+#include "ops/nn/cost.h"
 #include "ops/shape/indexing.h"
 
 typedef struct {
@@ -22,7 +23,7 @@ static Status prepare(Call *call)
 
     set_output(call, 0, x->type, &x->shape);
     call->task_count = shape_product(&x->shape, 0, 2);
-    call->task_cost = 20 + copy_cost(bytes_from_axis(x, 2));
+    call->task_cost = CYCLES_DIVIDE + copy_cost(bytes_from_axis(x, 2));
     return STATUS_OK;
 }
 

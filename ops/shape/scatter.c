@@ -3,11 +3,13 @@
  *     ScatterElements   y[indices[i][j]][j] = updates[i][j]      (axis 0; once named Scatter)
  *     ScatterND         y[indices[i][0]][indices[i][1]] = updates[i]
  *
- * With a `reduction` an update is combined with what is there: add, mul, max or min. Updates to one
- * place happen in their own order, so without a reduction the last one stays. */
+ * With a `reduction` an update is combined with what is there: add, mul, max, min or mean. Updates
+ * to one place happen in their own order, so without a reduction the last one stays. */
+#include "ops/nn/cost.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/scatter_mean.h"
 
-typedef enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM } Reduction;
+typedef enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN } Reduction;
 
 typedef struct {
     Reduction reduction;
@@ -48,12 +50,13 @@ static Arrays arrays_of(const Call *call)
 {
     Reduction reduction = ((const Scatter *)call->state)->reduction;
     Type type = call->out[0].type;
-    if (reduction == REPLACE)
-        return (Arrays){
-            reduction,        type, (int64_t)type_size(type), call->in[0]->data, call->in[2]->data,
-            call->out[0].data};
-    return (Arrays){reduction,        type, sizeof(double), call->wide_in[0], call->wide_in[2],
-                    call->wide_out[0]};
+    bool raw = reduction == REPLACE;
+    return (Arrays){.reduction = reduction,
+                    .type = type,
+                    .size = (int64_t)(raw ? type_size(type) : sizeof(double)),
+                    .data = call->wide_in[0],
+                    .updates = call->wide_in[2],
+                    .out = call->wide_out[0]};
 }
 
 /* Applies update number `from` to place number `to`. Both are `count` elements long. */
@@ -83,7 +86,7 @@ static void copy_data(const Call *call, Tasks tasks)
 
 static Status prepare_updates(Call *call, const Shape *expected)
 {
-    static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
+    static const char *const reductions[] = {"none", "add", "mul", "max", "min", "mean", NULL};
     int reduction;
     TRY(attribute_choice(call, "reduction", reductions, &reduction));
     ((Scatter *)call->state)->reduction = (Reduction)reduction;
@@ -94,6 +97,17 @@ static Status prepare_updates(Call *call, const Shape *expected)
     TRY(expect_same_type(call->in[2], call->in[0], "the updates"));
     TRY(expect_shape(call->in[2], expected, "the updates"));
     set_output(call, 0, call->in[0]->type, &call->in[0]->shape);
+    return reduction == MEAN ? scatter_mean_prepare(call) : STATUS_OK;
+}
+
+/* Once the indices are checked: makes the copy that the kernel updates, or for a mean does it all.
+ */
+static Status begin(const Call *call, ScatterTarget *target_of)
+{
+    if (((const Scatter *)call->state)->reduction == MEAN)
+        scatter_mean(call, target_of);
+    else
+        run_tasks(call, copy_data, tensor_count(call->in[0]), 1);
     return STATUS_OK;
 }
 
@@ -102,15 +116,22 @@ static Status prepare_elements(Call *call)
     ElementIndexing *indexing = &((Scatter *)call->state)->elements;
     TRY(element_indexing_prepare(call, indexing));
     call->task_count = indexing->length > 0 ? indexing->outer * indexing->inner : 0;
-    call->task_cost = 20 + 8 * indexing->length;
+    call->task_cost = CYCLES_LOCATE + 2 * CYCLES_CHAINED * indexing->length;
     return prepare_updates(call, &call->in[1]->shape);
+}
+
+static int64_t element_target(const Call *call, int64_t update)
+{
+    const ElementIndexing *indexing = &((const Scatter *)call->state)->elements;
+    int64_t index = from_front(index_at(call->in[1], update), indexing->axis_length);
+    return strided_offset(&call->in[1]->shape, &indexing->others, update) +
+           index * indexing->axis_stride;
 }
 
 static Status begin_elements(const Call *call)
 {
     TRY(check_indices(call->in[1], &((const Scatter *)call->state)->elements.axis_length, 1));
-    run_tasks(call, copy_data, tensor_count(call->in[0]), 1);
-    return STATUS_OK;
+    return begin(call, element_target);
 }
 
 /* A task is one line of updates along the axis. No two lines reach the same element. */
@@ -141,11 +162,18 @@ static Status prepare_tuples(Call *call)
     return prepare_updates(call, &indexing->slices);
 }
 
+static int64_t tuple_target(const Call *call, int64_t update)
+{
+    const TupleIndexing *indexing = &((const Scatter *)call->state)->tuples;
+    const Shape *shape = &call->in[0]->shape;
+    int64_t length = shape_product(shape, indexing->depth, shape->rank);
+    return tuple_slice(call, indexing, update / length) * length + update % length;
+}
+
 static Status begin_tuples(const Call *call)
 {
     TRY(tuple_indexing_check(call, &((const Scatter *)call->state)->tuples));
-    run_tasks(call, copy_data, tensor_count(call->in[0]), 1);
-    return STATUS_OK;
+    return begin(call, tuple_target);
 }
 
 /* A task owns a share of the output's slices, and applies the updates that fall there. */
@@ -163,11 +191,11 @@ static void scatter_tuples(const Call *call, Tasks tasks)
     }
 }
 
-#define SCATTER(op_name, first_opset, prepare_function, begin, scatter)                      \
+#define SCATTER(op_name, first_opset, prepare_function, run_function, scatter)               \
     {                                                                                        \
         .name = (op_name), .since = (first_opset), .inputs = {3, 3}, .outputs = {1, 1},      \
         .types = TYPES_TENSOR, .state_size = sizeof(Scatter), .prepare = (prepare_function), \
-        .run = (begin), .kernel = (scatter)                                                  \
+        .run = (run_function), .kernel = (scatter)                                           \
     }
 
 static const Operator operators[] = {

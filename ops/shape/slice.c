@@ -2,7 +2,8 @@
  * core/strided.h).
  *
  *     Slice   x[start:end:step] along each listed axis. Negative bounds count from the end, and
- *             bounds outside the axis are clamped to it
+ *             bounds outside the axis are clamped to it. DynamicSlice is its name in the
+ *             experiment that made the bounds inputs, before opset 10
  *     Split   consecutive parts along one axis, of given lengths or else of equal ones */
 #include <inttypes.h>
 
@@ -30,9 +31,10 @@ static Status prepare_slice(Call *call)
 {
     Shape shape = call->in[0]->shape;
     IntList starts, ends, listed_axes, steps;
-    TRY(ints_from_attribute_or_input(call, "starts", 10, 1, &starts));
-    TRY(ints_from_attribute_or_input(call, "ends", 10, 2, &ends));
-    TRY(ints_from_attribute_or_input(call, "axes", 10, 3, &listed_axes));
+    int inputs_since = node_is(call->node, "DynamicSlice") ? 1 : 10;
+    TRY(ints_from_attribute_or_input(call, "starts", inputs_since, 1, &starts));
+    TRY(ints_from_attribute_or_input(call, "ends", inputs_since, 2, &ends));
+    TRY(ints_from_attribute_or_input(call, "axes", inputs_since, 3, &listed_axes));
     TRY(input_ints(call, 4, &steps));
     REQUIRE(starts.present && ends.present, "the starts or the ends are missing");
     REQUIRE(ends.count == starts.count && (!steps.present || steps.count == starts.count) &&
@@ -130,6 +132,14 @@ static const Operator operators[] = {
     {.name = "Slice",
      .since = 1,
      .inputs = {1, 5},
+     .outputs = {1, 1},
+     .types = TYPES_TENSOR,
+     .state_size = sizeof(Slice),
+     .prepare = prepare_slice,
+     .restride = slice},
+    {.name = "DynamicSlice",
+     .since = 1,
+     .inputs = {3, 4},
      .outputs = {1, 1},
      .types = TYPES_TENSOR,
      .state_size = sizeof(Slice),

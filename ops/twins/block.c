@@ -18,7 +18,8 @@ Block block_begin(const Call *call, BlockScratch *scratch, int64_t rows, int64_t
     const TwinKernels *kernels = twin_kernels(call);
     for (int64_t row = 0; row < round_up(rows, TWIN_ROWS); row++)
         memset(scratch->sums[row], 0, (size_t)round_up(columns, kernels->strip) * sizeof(double));
-    return (Block){kernels, scratch, rows, columns, exact};
+    return (Block){
+        .kernels = kernels, .scratch = scratch, .rows = rows, .columns = columns, .exact = exact};
 }
 
 void block_accumulate(const Block *block, const Factors *factors)
@@ -40,13 +41,23 @@ void block_accumulate(const Block *block, const Factors *factors)
             /* A tile that reaches past the last row repeats it, and those sums are never read. */
             Stretch rows[TWIN_ROWS];
             for (int64_t i = 0; i < TWIN_ROWS; i++)
-                rows[i] = (Stretch){depth, i * BLOCK_DEPTH, 1,
-                                    min_int(row + i, block->rows - 1) * factors->a_row_step +
-                                        first * factors->a_depth_step,
-                                    factors->a_depth_step};
+                rows[i] =
+                    (Stretch){.count = depth,
+                              .to = i * BLOCK_DEPTH,
+                              .to_step = 1,
+                              .from = min_int(row + i, block->rows - 1) * factors->a_row_step +
+                                      first * factors->a_depth_step,
+                              .from_step = factors->a_depth_step};
             kernels->widen(scratch->a, factors->a, rows, TWIN_ROWS);
             kernels->multiply(scratch->sums[row], scratch->a, scratch->strips, strip_count, depth,
                               block->exact);
         }
     }
+}
+
+int64_t twin_task_cost(const Call *call)
+{
+    enum { MULTIPLY_ADDS_PER_CYCLE = 4 }; /* one vector of doubles with AVX2 */
+    double cycles = call->multiply_adds / MULTIPLY_ADDS_PER_CYCLE / (double)call->task_count + 1;
+    return cycles < (double)MAX_ELEMENTS ? (int64_t)cycles : MAX_ELEMENTS;
 }

@@ -46,4 +46,7 @@ typedef struct {
 
 void block_accumulate(const Block *block, const Factors *factors);
 
+/* Call.task_cost, once the multiply-adds and the number of tasks are set. */
+int64_t twin_task_cost(const Call *call);
+
 #endif

@@ -5,8 +5,6 @@
  * the same ones, so each such *phase* is a product of its own, without the other taps. */
 #include "ops/nn/conv.h"
 
-#include <math.h>
-
 #include "ops/twins/block.h"
 
 /* The pixels of one phase: `height` rows of the output plane and `width` columns of each. */
@@ -72,8 +70,11 @@ static int64_t find_stretches(const Window *window, const Piece *piece, int64_t 
         Interval inside = steps_inside(start, step, span.count, piece->end - piece->begin);
         if (inside.begin == inside.end)
             continue;
-        Stretch next = {inside.end - inside.begin, start + inside.begin * step, step,
-                        span.input + inside.begin * span.input_step, span.input_step};
+        Stretch next = {.count = inside.end - inside.begin,
+                        .to = start + inside.begin * step,
+                        .to_step = step,
+                        .from = span.input + inside.begin * span.input_step,
+                        .from_step = span.input_step};
 
         Stretch *last = count ? &stretches[count - 1] : NULL;
         if (last && last->to + last->count * step == next.to &&
@@ -169,7 +170,7 @@ static void kernel(const Call *call, Tasks tasks)
 /* The twin multiplies the padding, which the reference skips; only Inf and NaN can tell. */
 static bool weights_are_finite(const Tensor *weights)
 {
-    enum { CHUNK = 256 };
+    enum { CHUNK = 256 }; /* widened at a time, on the stack */
     if (!weights->data)
         return false;
     double chunk[CHUNK], zero = 0;
@@ -205,6 +206,6 @@ void choose_conv_twin(Call *call)
     Cut cut = cut_into_tasks(call);
     call->kernel = kernel;
     call->task_count = cut.count;
-    call->task_cost = (int64_t)fmin(call->multiply_adds / 4 / (double)cut.count + 1, 1e9);
+    call->task_cost = twin_task_cost(call);
     call->task_scratch_bytes = sizeof(BlockScratch);
 }

@@ -9,14 +9,16 @@ static RowBlocks matmul_row_blocks(const Call *call)
     return row_blocks(call, p->rows, p->batch_count * divide_up(p->columns, BLOCK_COLUMNS));
 }
 
-static void finish_row(const Call *call, double *sums, int64_t row, int64_t column, int64_t count)
+static void finish_row(const Call *call, double *sums, int64_t matrix, int64_t row, int64_t column,
+                       int64_t count)
 {
     const MatMul *p = call->state;
     Floats c = input_floats(call, 2);
+    int64_t first = strided_offset(&p->batch, &p->c_batch, matrix) + row * p->c.row;
     for (int64_t j = 0; p->alpha != 1 && j < count; j++)
         sums[j] *= p->alpha;
     for (int64_t j = 0; p->beta != 0 && j < count; j++)
-        sums[j] += p->beta * float_at(c, row * p->c.row + (column + j) * p->c.column);
+        sums[j] += p->beta * float_at(c, first + (column + j) * p->c.column);
 }
 
 static void kernel(const Call *call, Tasks tasks)
@@ -45,7 +47,7 @@ static void kernel(const Call *call, Tasks tasks)
         block_accumulate(&block, &factors);
 
         for (int64_t i = 0; i < block.rows; i++) {
-            finish_row(call, block.scratch->sums[i], row + i, column, block.columns);
+            finish_row(call, block.scratch->sums[i], matrix, row + i, column, block.columns);
             int64_t first = (matrix * p->rows + row + i) * p->columns + column;
             block.kernels->store(floats_from(output_floats(call), first), 1, block.scratch->sums[i],
                                  block.columns);
@@ -63,7 +65,6 @@ void choose_matmul_twin(Call *call)
     RowBlocks cut = matmul_row_blocks(call);
     call->kernel = kernel;
     call->task_count = p->batch_count * divide_up(p->columns, BLOCK_COLUMNS) * cut.count;
-    call->task_cost =
-        min_int(p->depth, 1 << 20) * cut.rows * min_int(p->columns, BLOCK_COLUMNS) / 4 + 1;
+    call->task_cost = twin_task_cost(call);
     call->task_scratch_bytes = sizeof(BlockScratch);
 }

@@ -127,7 +127,7 @@ def test_all_that_is_unsupported_is_named_once_in_one_message():
 
 
 def test_an_opset_from_the_future_is_refused():
-    with pytest.raises(karat.UnsupportedError, match=r"opset 99 .* 27"):
+    with pytest.raises(karat.UnsupportedError, match=r"opset 99 .* 29"):
         run(relu(opset=99), {"x": X})
 
 

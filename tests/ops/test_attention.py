@@ -69,3 +69,16 @@ PACKED = random(2, 5, 8)
 def test_operands_that_do_not_fit_are_named(op_type, inputs, attributes, message, mode):
     with pytest.raises(karat.KaratError, match=message):
         run_node(op_type, inputs, opset=27, mode=mode, **attributes)
+
+
+@pytest.mark.parametrize(("left", "right"), [(0, 0), (1, -1), (-1, 2), (2, 1), (2**63 - 1, 0)])
+@pytest.mark.parametrize("past", [0, 3])
+@pytest.mark.parametrize("causal", [0, 1])
+def test_a_sliding_window_moves_with_the_query(left, right, past, causal, mode):
+    ahead = np.arange(5) - np.arange(5)[:, None]
+    visible = ((left < 0) | (ahead >= -left)) & ((right < 0) | (ahead <= right))
+    inputs = [each[:, :, past:] for each in (Q, K, V)]
+    inputs += [None, K[:, :, :past], V[:, :, :past]] if past else []
+    window = {"left_window_size": left, "right_window_size": right}
+    y = run_node("Attention", inputs, is_causal=causal, opset=25, mode=mode, **window)
+    assert_close(y, attend(visible & (ahead <= 0) if causal else visible)[:, :, past:])
