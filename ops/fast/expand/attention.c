@@ -85,8 +85,9 @@ void expand_attention(const Expansion *e)
     const Tensor *mask = optional_input(e->call, ATTENTION_MASK);
     bool boolean = mask && mask->type == TYPE_BOOL, packed = e->call->in[0]->shape.rank == 3;
     if (!is_single(e->call->out[0].type) || !(attention->cached || boolean) ||
-        attention->softcap != 0 || optional_input(e->call, ATTENTION_KEY_COUNTS) ||
-        has_output(e->call, 3) || attention->mask_keys != attention->key.tokens)
+        attention->softcap != 0 || has_sliding_window(attention) ||
+        optional_input(e->call, ATTENTION_KEY_COUNTS) || has_output(e->call, 3) ||
+        attention->mask_keys != attention->key.tokens)
         return;
 
     Attending a = {.past = {NO_VALUE, input(e, ATTENTION_PAST_KEY), input(e, ATTENTION_PAST_VALUE)},

@@ -32,6 +32,7 @@ static void run_tiles(void *context, int64_t begin, int64_t end, int thread)
                         g->b.column,
                         step->y + (matrix * g->rows + row) * g->columns + column,
                         g->columns};
+        int64_t c = strided_offset(&g->batch, &g->c_batch, matrix) + column * g->c.column;
         bool done = blas_multiply_doubles(&p);
         for (int64_t i = 0; i < p.rows; i++) {
             double *y = p.y + i * p.y_pitch;
@@ -41,8 +42,7 @@ static void run_tiles(void *context, int64_t begin, int64_t end, int thread)
             for (int64_t j = 0; j < p.columns; j++)
                 y[j] =
                     g->alpha * y[j] +
-                    (step->c ? g->beta * step->c[(row + i) * g->c.row + (column + j) * g->c.column]
-                             : 0);
+                    (step->c ? g->beta * step->c[c + (row + i) * g->c.row + j * g->c.column] : 0);
         }
     }
 }

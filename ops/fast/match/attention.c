@@ -197,7 +197,8 @@ Status lower_attention(Plan *plan, Call *call)
         if (has_output(call, i))
             return STATUS_OK;
     if (!is_single(call->out[0].type) || attention->cached || attention->softcap != 0 ||
-        optional_input(call, ATTENTION_KEY_COUNTS) || tensor_count(call->in[ATTENTION_V]) == 0 ||
+        has_sliding_window(attention) || optional_input(call, ATTENTION_KEY_COUNTS) ||
+        tensor_count(call->in[ATTENTION_V]) == 0 ||
         (mask && (!is_single(mask->type) || attention->mask_keys != attention->key.tokens ||
                   attention->mask_steps[3] != 1)))
         return STATUS_OK;
