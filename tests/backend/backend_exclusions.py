@@ -1,9 +1,11 @@
 """The backend tests that Karat does not pass, each with its reason. One that passes fails the run.
 
 Where there is a `refusal`, the model must be refused with a message that matches it. Otherwise it
-must run, and give the right shapes and types.
+must run, and give the right shapes and types. An exclusion of node/NAME holds for newest/NAME too,
+unless it is `outdated`.
 """
 
+import itertools
 from dataclasses import dataclass
 
 
@@ -13,11 +15,25 @@ class Exclusion:
     refusal: str | None
     names: str
     modes: tuple[str, ...] = ("exact", "fast")
+    outdated: bool = False  # the newest onnx has corrected the test
+    may_pass: bool = False  # the expected values vary with the machine that generates them
 
     @property
     def tests(self):
         return self.names.split()
 
+
+def spell_out(pattern, *choices):
+    return " ".join(pattern.format(*each) for each in itertools.product(*choices))
+
+
+SMALL_INTEGER_CASTS = spell_out(
+    "newest/test_{0[0]}_{1}_to_{2}{0[1]}",
+    [("cast", ""), ("castlike", ""), ("castlike", "_expanded")],
+    ["FLOAT", "FLOAT16"],
+    ["INT2", "INT4", "UINT2", "UINT4"],
+)
+SMALL_LOG_PROBABILITY = "newest/test_logsoftmax_small_log_probability_float{}_axis_{}{}"
 
 EXCLUSIONS = [
     Exclusion(
@@ -110,5 +126,55 @@ EXCLUSIONS = [
         reason="The expected values hold 1.9e-7 where the answer is 0. A test shows it.",
         refusal=None,
         names="node/test_dft_inverse node/test_dft_inverse_opset19",
+    ),
+    Exclusion(
+        reason="The expected values align the corners of a fractional size, unlike the standard.",
+        refusal=None,
+        names="""
+        node/test_resize_downsample_scales_cubic_align_corners
+        node/test_resize_downsample_scales_linear_align_corners
+        """,
+        outdated=True,
+    ),
+    Exclusion(
+        reason="The expected values count ceil_mode's overhang as padding. The pinned version of "
+        "this test does not, and nor does ONNX Runtime.",
+        refusal=None,
+        names="newest/test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+    ),
+    Exclusion(
+        reason="The standard leaves a float outside the range of an integer undefined, and the "
+        "expected values follow the version of ml_dtypes. A test compares those inside it.",
+        refusal=None,
+        names=SMALL_INTEGER_CASTS,
+        may_pass=True,
+    ),
+    Exclusion(
+        reason="The expected values are those of LogSoftmax as one node. Spelled out, it stores "
+        "1 + a tiny sum, which rounds to 1 before the logarithm is taken.",
+        refusal=None,
+        names=spell_out(
+            SMALL_LOG_PROBABILITY, [32, 64], [-1, 0, 1], ["_expanded", "_expanded_ver18"]
+        ),
+    ),
+    Exclusion(
+        reason="The same in float16, where `fast` passes because it holds that sum in float32.",
+        refusal=None,
+        names=spell_out(SMALL_LOG_PROBABILITY, [16], [-1, 0, 1], ["_expanded", "_expanded_ver18"]),
+        modes=("exact",),
+    ),
+    Exclusion(
+        reason="`fast` spells LogSoftmax out in float32, and so gives 0 for a result of -3e-8.",
+        refusal=None,
+        names=spell_out(SMALL_LOG_PROBABILITY, [32], [-1, 0, 1], [""])
+        + spell_out(" newest/test_sce_small_loss_float32_{}_expanded", ["mean", "none", "sum"]),
+        modes=("fast",),
+    ),
+    Exclusion(
+        reason="The expected values are those of Attention as one node in float16. Spelled out, "
+        "it rounds in other places, and two outputs move by two units in the last place.",
+        refusal=None,
+        names="newest/test_attention_4d_causal_fp16_expanded",
+        may_pass=True,
     ),
 ]
