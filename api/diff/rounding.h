@@ -1,5 +1,5 @@
 /* How much another runtime's rounding may disturb each node: a model of it as random noise.
- * docs/golden.md gives the rule and its measured margins. */
+ * docs/diff-method.md gives the rule and its measured margins. */
 #ifndef KARAT_API_DIFF_ROUNDING_H
 #define KARAT_API_DIFF_ROUNDING_H
 

@@ -14,6 +14,7 @@ def main(destination):
     short = json.dumps(manifest, separators=(",", ":"))
     variants = [('"precision":"model"', f'"precision":"{p}"') for p in ("f64", "f16", "tf32")]
     variants += [("float32", name) for name in ("bfloat16", "int4", "sequence", "none", "float32")]
+    variants += [('"format":"npy"', f'"format":"{name}"') for name in ("pb", "raw")]
     variants += [('"images"', '"w1"'), ('"images"', '"/stem/Mul_output_0"')]
     variants += [('"external_data":[]', '"external_data":[{"file":"model.onnx","sha256":""}]')]
     for number, (old, new) in enumerate(variants):

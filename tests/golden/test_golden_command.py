@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import resource
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ import karat
 from support import (
     BUILD,
     CASES,
+    ROOT,
     assert_near_peak,
     assert_same_bits,
     available_isas,
@@ -76,6 +78,16 @@ def test_a_bundle_is_the_same_bytes_on_any_machine_and_in_any_release(tmp_path):
         options = ["--random", 1, "--sets", 2, "--all-tensors", "--format", "npy"]
         golden(tmp_path / isa, NET, *options, "--isa", isa, "--threads", threads)
         assert contents(tmp_path / isa) == expected
+
+
+def test_the_examples_of_the_guide_print_what_it_shows(tmp_path):
+    (tmp_path / "build").mkdir()
+    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    page = (ROOT / "docs/golden.md").read_text("utf-8").replace("\\\n", "")
+    examples = re.findall(r"```sh\nbuild/karat (.*?)\n```\n```\n(.*?)```", page, re.S)
+    assert len(examples) == 4
+    for command, shown in examples:
+        assert karat_command(*command.split(), cwd=tmp_path, status=None).stdout == shown
 
 
 def test_several_files_or_a_folder_make_a_set_each(tmp_path):
