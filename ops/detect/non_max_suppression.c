@@ -14,51 +14,62 @@
 #include "ops/shape/indexing.h"
 
 typedef struct {
-    double low[2], high[2];
+    double top, left, bottom, right;
     double score;
     int64_t index;
 } Box;
+
+static double intersection_over_union(const Box *a, const Box *b)
+{
+    double top = a->top > b->top ? a->top : b->top;
+    double left = a->left > b->left ? a->left : b->left;
+    double bottom = a->bottom < b->bottom ? a->bottom : b->bottom;
+    double right = a->right < b->right ? a->right : b->right;
+    if (bottom <= top || right <= left)
+        return 0;
+
+    double shared = (bottom - top) * (right - left);
+    double area_a = (a->bottom - a->top) * (a->right - a->left);
+    double area_b = (b->bottom - b->top) * (b->right - b->left);
+    return shared / (area_a + area_b - shared);
+}
+
+/* `boxes` (count) are those of one class, from the best down. Moves those that are kept, `most` at
+ * the most, to the front, and returns their number. */
+static int64_t suppress(Box *boxes, int64_t count, double iou_threshold, int64_t most)
+{
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count && kept < most; i++) {
+        bool overlaps = false;
+        for (int64_t j = 0; j < kept && !overlaps; j++)
+            overlaps = intersection_over_union(&boxes[j], &boxes[i]) > iou_threshold;
+        if (!overlaps)
+            boxes[kept++] = boxes[i];
+    }
+    return kept;
+}
+
+/* ---- From the tensors to boxes, and back */
 
 typedef struct {
     bool centered, has_score_threshold;
     int64_t most_per_class;
     double iou_threshold, score_threshold;
-    Type type; /* of iou_threshold */
 } Settings;
 
 static Box read_box(const Tensor *boxes, int64_t number, bool centered)
 {
-    Box box = {0};
-    for (int axis = 0; axis < 2; axis++) {
-        double a = tensor_real(boxes, 4 * number + axis),
-               b = tensor_real(boxes, 4 * number + 2 + axis);
-        box.low[axis] = centered ? a - b / 2 : a < b ? a : b;
-        box.high[axis] = centered ? a + b / 2 : a < b ? b : a;
-    }
-    return box;
-}
-
-static double intersection_over_union(const Box *a, const Box *b)
-{
-    double shared = 1, area_a = 1, area_b = 1;
-    for (int axis = 0; axis < 2; axis++) {
-        double low = a->low[axis] > b->low[axis] ? a->low[axis] : b->low[axis];
-        double high = a->high[axis] < b->high[axis] ? a->high[axis] : b->high[axis];
-        if (high <= low)
-            return 0;
-        shared *= high - low;
-        area_a *= a->high[axis] - a->low[axis];
-        area_b *= b->high[axis] - b->low[axis];
-    }
-    return shared / (area_a + area_b - shared);
-}
-
-/* The threshold was rounded when it was stored: an overlap that rounds to it does not exceed it. */
-static bool overlaps(const Settings *settings, const Box *a, const Box *b)
-{
-    double iou = intersection_over_union(a, b);
-    return iou > settings->iou_threshold &&
-           round_to_type(settings->type, iou) > settings->iou_threshold;
+    double v[4];
+    widen_row(boxes, number, 4, v);
+    if (centered)
+        return (Box){.top = v[1] - v[3] / 2,
+                     .left = v[0] - v[2] / 2,
+                     .bottom = v[1] + v[3] / 2,
+                     .right = v[0] + v[2] / 2};
+    return (Box){.top = v[0] < v[2] ? v[0] : v[2],
+                 .left = v[1] < v[3] ? v[1] : v[3],
+                 .bottom = v[0] < v[2] ? v[2] : v[0],
+                 .right = v[1] < v[3] ? v[3] : v[1]};
 }
 
 /* Of equal scores, the earlier box is the better. */
@@ -70,29 +81,13 @@ static int best_first(const void *left, const void *right)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-/* Moves the boxes that are kept to the front, and returns their number. */
-static int64_t suppress(const Settings *settings, Box *boxes, int64_t count)
-{
-    qsort(boxes, (size_t)count, sizeof *boxes, best_first);
-    int64_t kept = 0;
-    for (int64_t i = 0; i < count && kept < settings->most_per_class; i++) {
-        int64_t better = 0;
-        while (better < kept && !overlaps(settings, &boxes[better], &boxes[i]))
-            better++;
-        if (better == kept)
-            boxes[kept++] = boxes[i];
-    }
-    return kept;
-}
-
-/* The boxes of one row of the scores that pass the threshold. Returns their number. */
+/* The boxes of one row of the scores that pass the threshold, best first. Returns their number. */
 static int64_t find_candidates(const Call *call, const Settings *settings, int64_t row,
                                double *scores, Box *boxes)
 {
     const Tensor *all = call->in[1];
     int64_t image = row / all->shape.dims[1], count = all->shape.dims[2], found = 0;
-    convert_elements(TYPE_FLOAT64, scores, all->type,
-                     (const char *)all->data + row * bytes_from_axis(all, 2), count);
+    widen_row(all, row, count, scores);
     for (int64_t i = 0; i < count; i++)
         if (settings->has_score_threshold ? scores[i] > settings->score_threshold
                                           : !isnan(scores[i])) {
@@ -100,7 +95,21 @@ static int64_t find_candidates(const Call *call, const Settings *settings, int64
             boxes[found].score = scores[i];
             boxes[found++].index = i;
         }
+    qsort(boxes, (size_t)found, sizeof *boxes, best_first);
     return found;
+}
+
+/* A threshold was rounded when it was stored, so an overlap that rounds to it does not exceed it.
+ * This finds the largest such overlap by bisection. */
+static double last_that_rounds_to(Type type, double threshold)
+{
+    double low = threshold, high = 2;
+    for (;;) {
+        double middle = (low + high) / 2;
+        if (middle == low || middle == high)
+            return low;
+        *(round_to_type(type, middle) > threshold ? &high : &low) = middle;
+    }
 }
 
 static Status read_settings(Call *call, Settings *settings)
@@ -125,10 +134,11 @@ static Status read_settings(Call *call, Settings *settings)
         .most_per_class = most ? index_at(most, 0) : 0,
         .iou_threshold = iou ? tensor_real(iou, 0) : 0,
         .score_threshold = score ? tensor_real(score, 0) : 0,
-        .type = iou ? iou->type : boxes->type,
     };
     REQUIRE(settings->iou_threshold >= 0 && settings->iou_threshold <= 1,
             "iou_threshold is %g, and must be from 0 to 1", settings->iou_threshold);
+    settings->iou_threshold =
+        last_that_rounds_to((iou ? iou : boxes)->type, settings->iou_threshold);
     return STATUS_OK;
 }
 
@@ -150,8 +160,8 @@ static Status evaluate(Call *call)
     TRY_ALLOCATE(boxes, pool_allocate(&call->pool, (size_t)dims[2], sizeof *boxes));
     for (int64_t row = 0; row < rows; row++) {
         TRY(runtime_poll(call->runtime));
-        int64_t kept =
-            suppress(&settings, boxes, find_candidates(call, &settings, row, scores, boxes));
+        int64_t count = find_candidates(call, &settings, row, scores, boxes);
+        int64_t kept = suppress(boxes, count, settings.iou_threshold, settings.most_per_class);
         for (int64_t i = 0; i < kept; i++) {
             TRY_ALLOCATE(selected,
                          pool_grow(&call->pool, selected, (size_t)total, sizeof *selected));

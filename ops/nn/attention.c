@@ -27,11 +27,33 @@
 #include "ops/math/elementary.h"
 #include "ops/nn/cost.h"
 #include "ops/nn/softmax.h"
+#include "ops/nn/textbook.h"
 
-enum { PRESENT_KEY = 1, PRESENT_VALUE, SHOWN_SCORES };             /* outputs */
-enum { STAGE_PRODUCT, STAGE_CAPPED, STAGE_MASKED, STAGE_WEIGHTS }; /* that SHOWN_SCORES can show */
+/* ---- The formula, for one head with no mask */
 
-/* ---- The three steps */
+/* q, k, v and y are (tokens, size). `weights` is room for one number for each token. */
+void attention_head(const double *q, const double *k, const double *v, int64_t tokens, int64_t size,
+                    double *weights, double *y)
+{
+    double scale = 1 / sqrt((double)size);
+    for (int64_t t = 0; t < tokens; t++) {
+        for (int64_t j = 0; j < tokens; j++) {
+            double dot = 0;
+            for (int64_t i = 0; i < size; i++)
+                dot += q[t * size + i] * k[j * size + i];
+            weights[j] = scale * dot;
+        }
+        softmax_row(weights, weights, tokens, 1);
+        for (int64_t i = 0; i < size; i++) {
+            double mix = 0;
+            for (int64_t j = 0; j < tokens; j++)
+                mix += weights[j] * v[j * size + i];
+            y[t * size + i] = mix;
+        }
+    }
+}
+
+/* ---- The operator: the same three steps, taken apart so that masks can come between them */
 
 void attention_scores(const double *query, const double *keys, const Heads *layout, double scale,
                       double *scores)
@@ -71,6 +93,9 @@ void attention_mix(const double *weights, const double *values, const Heads *lay
 }
 
 /* ---- One query */
+
+enum { PRESENT_KEY = 1, PRESENT_VALUE, SHOWN_SCORES };             /* outputs */
+enum { STAGE_PRODUCT, STAGE_CAPPED, STAGE_MASKED, STAGE_WEIGHTS }; /* that SHOWN_SCORES can show */
 
 typedef struct {
     int64_t batch, head, token;
@@ -148,7 +173,9 @@ static void kernel(const Call *call, Tasks tasks)
     double *scores = tasks.scratch;
 
     for (int64_t row = tasks.begin; row < tasks.end; row++) {
-        Query query = {row / q->tokens / q->heads, row / q->tokens % q->heads, row % q->tokens};
+        Query query = {.batch = row / q->tokens / q->heads,
+                       .head = row / q->tokens % q->heads,
+                       .token = row % q->tokens};
         int64_t shared_head = query.head / (q->heads / k->heads);
 
         attention_scores(queries + heads_offset(q, query.batch, query.head, query.token),

@@ -18,6 +18,15 @@
 #include "core/operator.h"
 #include "ops/nn/moments.h"
 
+/* One channel of one image: x and y are (height * width), and the rest belong to that channel. */
+static void batch_norm_plane(const double *x, double *y, int64_t size, double mean, double variance,
+                             double scale, double bias, double epsilon)
+{
+    double gain = scale / sqrt(variance + epsilon);
+    for (int64_t i = 0; i < size; i++)
+        y[i] = (x[i] - mean) * gain + bias;
+}
+
 enum { RUNNING_MEAN = 1, RUNNING_VARIANCE, MEASURED_MEAN, MEASURED_VARIANCE, OUTPUT_COUNT };
 
 /* For training mode only. */
@@ -53,13 +62,11 @@ static void kernel(const Call *call, Tasks tasks)
             moments = measured;
         }
 
-        double gain =
-            input_reals(call, BATCH_NORM_SCALE)[channel] / sqrt(moments.variance + norm->epsilon);
+        double scale = input_reals(call, BATCH_NORM_SCALE)[channel];
         double bias = input_reals(call, BATCH_NORM_BIAS)[channel];
         for (int64_t image = 0; image < norm->batch; image++)
-            for (int64_t i = 0; i < norm->plane_size; i++)
-                y[image * image_size + i] =
-                    (x[image * image_size + i] - moments.mean) * gain + bias;
+            batch_norm_plane(x + image * image_size, y + image * image_size, norm->plane_size,
+                             moments.mean, moments.variance, scale, bias, norm->epsilon);
     }
 }
 

@@ -24,8 +24,37 @@
 #include <inttypes.h>
 
 #include "ops/nn/cost.h"
+#include "ops/nn/textbook.h"
 
-/* ---- The arithmetic */
+/* ---- The formula, for one image
+ *
+ *     x (in_channels, height, width)   w (out_channels, in_channels, rows, columns)
+ *     y (out_channels, out_height, out_width) */
+
+void conv_2d(Conv2d s, const double *x, const double *w, const double *bias, double *y)
+{
+    for (int64_t m = 0; m < s.out_channels; m++)
+        for (int64_t oy = 0; oy < s.out_height; oy++)
+            for (int64_t ox = 0; ox < s.out_width; ox++) {
+                double sum = 0;
+                for (int64_t ky = 0; ky < s.rows; ky++)
+                    for (int64_t kx = 0; kx < s.columns; kx++) {
+                        int64_t iy = oy * s.stride + ky * s.dilation - s.pad;
+                        int64_t ix = ox * s.stride + kx * s.dilation - s.pad;
+                        if (iy < 0 || iy >= s.height || ix < 0 || ix >= s.width)
+                            continue; /* the padding is zero */
+                        for (int64_t c = 0; c < s.in_channels; c++)
+                            sum += w[((m * s.in_channels + c) * s.rows + ky) * s.columns + kx] *
+                                   x[(c * s.height + iy) * s.width + ix];
+                    }
+                y[(m * s.out_height + oy) * s.out_width + ox] = sum + bias[m];
+            }
+}
+
+/* ---- The operator: the same sums, for any number of axes, with groups, and transposed
+ *
+ * The loop over ox moves innermost, where it reads neighbouring pixels and no sum waits for
+ * another. */
 
 /* The output is a list of rows: by image, then by channel, then from top to bottom. */
 void conv_row(const ConvGeometry *conv, const double *input, const double *weights, int64_t row,

@@ -22,8 +22,53 @@
 #include <math.h>
 
 #include "ops/nn/cost.h"
+#include "ops/nn/textbook.h"
 
-/* ---- The arithmetic */
+/* ---- The formula, for one image */
+
+/* A plane (height, width), read at the point (py, px). */
+static double bilinear(const double *plane, int64_t height, int64_t width, double py, double px)
+{
+    int64_t top = (int64_t)floor(py), bottom = top + 1, left = (int64_t)floor(px), right = left + 1;
+    double fy = py - (double)top, fx = px - (double)left;
+    bool has_top = top >= 0 && top < height, has_bottom = bottom >= 0 && bottom < height;
+    bool has_left = left >= 0 && left < width, has_right = right >= 0 && right < width;
+
+    double a = has_top && has_left ? plane[top * width + left] : 0;
+    double b = has_top && has_right ? plane[top * width + right] : 0;
+    double c = has_bottom && has_left ? plane[bottom * width + left] : 0;
+    double d = has_bottom && has_right ? plane[bottom * width + right] : 0;
+    return (1 - fy) * (1 - fx) * a + (1 - fy) * fx * b + fy * (1 - fx) * c + fy * fx * d;
+}
+
+/* x, w and y are as in conv_2d. With a tap k for each of the filter's rows * columns places,
+ *
+ *     offset (taps, 2, out_height, out_width)   mask (taps, out_height, out_width) */
+void deform_conv_2d(Conv2d s, const double *x, const double *w, const double *bias,
+                    const double *offset, const double *mask, double *y)
+{
+    int64_t taps = s.rows * s.columns, outputs = s.out_height * s.out_width;
+    for (int64_t m = 0; m < s.out_channels; m++)
+        for (int64_t o = 0; o < outputs; o++) {
+            double sum = 0;
+            for (int64_t c = 0; c < s.in_channels; c++)
+                for (int64_t k = 0; k < taps; k++) {
+                    /* Where Conv would read, and where this tap reads instead. */
+                    int64_t iy = o / s.out_width * s.stride + k / s.columns * s.dilation - s.pad;
+                    int64_t ix = o % s.out_width * s.stride + k % s.columns * s.dilation - s.pad;
+                    double py = (double)iy + offset[2 * k * outputs + o];
+                    double px = (double)ix + offset[(2 * k + 1) * outputs + o];
+
+                    double pixel = bilinear(x + c * s.height * s.width, s.height, s.width, py, px);
+                    sum += w[(m * s.in_channels + c) * taps + k] * (mask[k * outputs + o] * pixel);
+                }
+            y[m * outputs + o] = sum + bias[m];
+        }
+}
+
+/* ---- The operator: the same sums, for any number of axes and with groups
+ *
+ * It finds the corners once for all the channels, and each sample once for all the filters. */
 
 int deform_corners(const Window *window, const double *point, Corner *corners)
 {

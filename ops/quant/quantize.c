@@ -23,13 +23,49 @@
 #include "ops/math/arguments.h"
 #include "ops/nn/cost.h"
 
-/* One bit of the quotient can decide which integer is nearest, so the division is done in the type
- * that the specification names, and not in float64 like other arithmetic. */
-static double divide_in(Type type, double x, double scale)
+/* `count` values that share a scale and a zero point, to integers from `lowest` to `highest`.
+ *
+ * One bit of the quotient can decide which integer is nearest. So the division is done in float32,
+ * as the specification has it, and not in float64 like other arithmetic. */
+static void quantize(const double *x, double *q, int64_t count, float scale, double zero_point,
+                     double lowest, double highest)
 {
-    if (type == TYPE_FLOAT32)
-        return (float)x / (float)scale;
-    return round_to_type(type, round_to_type(type, x) / round_to_type(type, scale));
+    for (int64_t i = 0; i < count; i++) {
+        double nearest = rintf((float)x[i] / scale) + zero_point;
+        q[i] = nearest < lowest ? lowest : nearest > highest ? highest : nearest;
+    }
+}
+
+static void dequantize(const double *q, double *x, int64_t count, double scale, double zero_point)
+{
+    for (int64_t i = 0; i < count; i++)
+        x[i] = (q[i] - zero_point) * scale;
+}
+
+/* As quantize, for a division in any type, and for small floats too. */
+static void quantize_any(const double *x, double *q, int64_t count, Type division, double scale,
+                         double zero_point, StoredRange range)
+{
+    scale = round_to_type(division, scale);
+    for (int64_t i = 0; i < count; i++) {
+        double steps = round_to_type(division, round_to_type(division, x[i]) / scale);
+        q[i] = quantize_steps(steps, zero_point, range);
+    }
+}
+
+/* ---- The kernels, which cut a tensor into runs that share a scale. A task is one element. */
+
+/* How many elements from `i` on, and before `end`, share the scale of element `i`. */
+static int64_t run_length(const Quantization *q, int64_t i, int64_t end)
+{
+    if (q->granularity == PER_TENSOR)
+        return end - i;
+    if (q->granularity == PER_AXIS)
+        return min_int(end - i, q->inner - i % q->inner);
+    if (q->inner > 1)
+        return 1; /* the neighbours are in other blocks */
+    int64_t place = i % q->length;
+    return min_int(end - i, min_int(q->length - place, q->block_size - place % q->block_size));
 }
 
 static void quantize_kernel(const Call *call, Tasks tasks)
@@ -40,10 +76,15 @@ static void quantize_kernel(const Call *call, Tasks tasks)
     double *y = output_reals(call, 0);
     StoredRange range = stored_range(call->out[0].type, q->saturate);
 
-    for (int64_t i = tasks.begin; i < tasks.end; i++) {
+    for (int64_t i = tasks.begin, count; i < tasks.end; i += count) {
         int64_t p = parameter_index(q, i);
-        double steps = divide_in(q->division_type, x[i], scales[p]);
-        y[i] = quantize_steps(steps, zero_points ? zero_points[p] : 0, range);
+        double zero_point = zero_points ? zero_points[p] : 0;
+        count = run_length(q, i, tasks.end);
+        if (q->division_type == TYPE_FLOAT32 && range.integers)
+            quantize(x + i, y + i, count, (float)scales[p], zero_point, range.lowest,
+                     range.highest);
+        else
+            quantize_any(x + i, y + i, count, q->division_type, scales[p], zero_point, range);
     }
 }
 
@@ -53,9 +94,10 @@ static void dequantize_kernel(const Call *call, Tasks tasks)
     const double *zero_points = input_reals(call, 2);
     double *y = output_reals(call, 0);
 
-    for (int64_t i = tasks.begin; i < tasks.end; i++) {
+    for (int64_t i = tasks.begin, count; i < tasks.end; i += count) {
         int64_t p = parameter_index(call->state, i);
-        y[i] = (x[i] - (zero_points ? zero_points[p] : 0)) * scales[p];
+        count = run_length(call->state, i, tasks.end);
+        dequantize(x + i, y + i, count, scales[p], zero_points ? zero_points[p] : 0);
     }
 }
 
