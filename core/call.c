@@ -89,7 +89,7 @@ Status call_prepare(Call *call)
     if (backend && backend->choose_twin)
         TRY(backend->choose_twin(call));
 
-    const int64_t most_scratch = MAX_ELEMENTS * 64;
+    const int64_t most_scratch = MAX_ELEMENTS * 64; /* times any thread count, fits in a size_t */
     if (call->scratch_bytes < 0 || call->scratch_bytes > most_scratch ||
         call->task_scratch_bytes < 0 || call->task_scratch_bytes > most_scratch)
         return fail(STATUS_LIMIT, "it needs more working memory than any machine has");
@@ -214,8 +214,10 @@ Status call_execute(Call *call, void *workspace)
         const Tensor *input = call->in[i];
         if (input && input_kernel_type(call, i) != input->type)
             convert(call,
-                    (Conversion){input_kernel_type(call, i), input->type, call->wide_in[i],
-                                 input->data},
+                    (Conversion){.to = input_kernel_type(call, i),
+                                 .from = input->type,
+                                 .destination = call->wide_in[i],
+                                 .source = input->data},
                     tensor_count(input));
     }
 
@@ -230,8 +232,10 @@ Status call_execute(Call *call, void *workspace)
         const Tensor *output = &call->out[i];
         if (has_output(call, i) && (output->type != TYPE_INT64 || call->elements == ELEMENTS_REAL))
             convert(call,
-                    (Conversion){output->type, kernel_type(call, output), output->data,
-                                 call->wide_out[i]},
+                    (Conversion){.to = output->type,
+                                 .from = kernel_type(call, output),
+                                 .destination = output->data,
+                                 .source = call->wide_out[i]},
                     tensor_count(output));
     }
     return STATUS_OK;

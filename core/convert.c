@@ -16,7 +16,9 @@ UNALIGNED(uint32_t, AnyUint32);
 UNALIGNED(int16_t, AnyInt16);
 UNALIGNED(uint16_t, AnyUint16);
 
-enum { BLOCK = 256 };
+enum {
+    BLOCK = 256
+}; /* elements that pass through the stack at a time: 4 KiB, in the first cache */
 
 #define EACH(statement)                 \
     for (int64_t i = 0; i < count; i++) \

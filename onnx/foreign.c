@@ -26,7 +26,7 @@ static const struct {
     {0, "\xff\xd8\xff", "a JPEG image"},
 };
 
-enum { LOOK_AHEAD = 4096 };
+enum { LOOK_AHEAD = 4096 }; /* bytes; a format shows itself in its header */
 
 static bool has_at(Span bytes, size_t offset, const char *text)
 {

@@ -226,7 +226,7 @@ static Status prepare_align(Call *call)
     if (regions->sampling_ratio > MAX_SAMPLING_RATIO)
         return fail(STATUS_LIMIT, "sampling_ratio is over %d", MAX_SAMPLING_RATIO);
 
-    call->raw_inputs = 1 << 2;
+    call->raw_inputs = 1U << 2; /* the batch indices */
     call->task_count = count * regions->bins[0] * regions->bins[1];
     call->task_cost = 2 * CYCLES_LOCATE + CYCLES_PER_BIN * regions->channels;
     call->task_scratch_bytes = regions->channels * (int64_t)sizeof(double);

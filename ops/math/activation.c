@@ -165,9 +165,9 @@ static double read_parameter(Call *call, Parameter parameter)
 static Status prepare(Call *call)
 {
     const Formula *formula = call->node->op->details;
-    *(Activation *)call->state =
-        (Activation){formula->function, read_parameter(call, formula->alpha),
-                     read_parameter(call, formula->beta)};
+    *(Activation *)call->state = (Activation){.function = formula->function,
+                                              .alpha = read_parameter(call, formula->alpha),
+                                              .beta = read_parameter(call, formula->beta)};
     set_output(call, 0, call->in[0]->type, &call->in[0]->shape);
     call->task_cost = CYCLES_EXP;
     return STATUS_OK;

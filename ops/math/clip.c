@@ -37,8 +37,9 @@ static void integer_kernel(const Call *call, Tasks tasks)
 
 static Status prepare_from_attributes(Call *call)
 {
-    *(Activation *)call->state = (Activation){clip_between, attribute_float(call, "min", -FLT_MAX),
-                                              attribute_float(call, "max", FLT_MAX)};
+    *(Activation *)call->state = (Activation){.function = clip_between,
+                                              .alpha = attribute_float(call, "min", -FLT_MAX),
+                                              .beta = attribute_float(call, "max", FLT_MAX)};
     set_output(call, 0, call->in[0]->type, &call->in[0]->shape);
     return STATUS_OK;
 }

@@ -67,8 +67,10 @@ static Status prepare(Call *call)
     TRY(resolve_axis(given_axis, x->shape.rank, &axis));
 
     Cumulative *c = call->state;
-    *c = (Cumulative){lines_along(&x->shape, axis), node_is(call->node, "CumProd"),
-                      attribute_int(call, "exclusive", 0), attribute_int(call, "reverse", 0)};
+    *c = (Cumulative){.lines = lines_along(&x->shape, axis),
+                      .multiply = node_is(call->node, "CumProd"),
+                      .exclusive = attribute_int(call, "exclusive", 0),
+                      .reverse = attribute_int(call, "reverse", 0)};
     set_output(call, 0, x->type, &x->shape);
     call->task_count = c->lines.count;
     call->task_cost = CYCLES_CHAINED * c->lines.length;

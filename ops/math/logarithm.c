@@ -7,6 +7,10 @@
 /* Below this, f(x) = x + O(x^2) rounds to x. Above the other, x^2 + 1 is as good as x^2. */
 static const double TINY = 0x1p-54, LARGE = 0x1p40;
 
+/* Beyond these sizes of x: exp(-x) is lost beside exp(x); exp(x) nears the largest double; and
+ * exp(x) is 0 or infinite, even when halved. */
+static const double ONE_SIDED = 40, NEAR_OVERFLOW = 700, OUT_OF_RANGE = 1000;
+
 /* With x = 2^n m and m near 1, log(x) = n log(2) + 2 atanh(s), where s = (m - 1) / (m + 1). */
 static Pair pair_log(Pair x)
 {
@@ -34,14 +38,14 @@ static Pair reduced_expm1(Pair x, int *n)
 /* 2^shift exp(x), for any x but NaN. */
 static double shifted_exp(Pair x, int shift)
 {
-    if (fabs(x.high) >= 1000)
+    if (fabs(x.high) >= OUT_OF_RANGE)
         return x.high < 0 ? 0 : INFINITY;
     int n;
     Pair fraction = reduced_expm1(x, &n);
     return ldexp(pair_add(pair(1), fraction).high, n + shift);
 }
 
-/* For |x| < 700. */
+/* For |x| < NEAR_OVERFLOW. */
 static Pair pair_expm1(double x)
 {
     int n;
@@ -54,7 +58,7 @@ double exact_expm1(double x)
 {
     if (isnan(x) || fabs(x) < TINY)
         return x;
-    return fabs(x) < 700 ? pair_expm1(x).high : shifted_exp(pair(x), 0) - 1;
+    return fabs(x) < NEAR_OVERFLOW ? pair_expm1(x).high : shifted_exp(pair(x), 0) - 1;
 }
 
 double exact_log(double x)
@@ -101,7 +105,7 @@ double exact_sinh(double x)
     double a = fabs(x);
     if (isnan(x) || a < TINY)
         return x;
-    if (a > 40)
+    if (a > ONE_SIDED)
         return copysign(shifted_exp(pair(a), -1), x);
     Pair u = pair_expm1(a);
     return copysign(0.5 * pair_add(u, pair_divide(u, pair_add(u, pair(1)))).high, x);
@@ -112,7 +116,7 @@ double exact_cosh(double x)
     double a = fabs(x);
     if (isnan(x))
         return x;
-    if (a > 40)
+    if (a > ONE_SIDED)
         return shifted_exp(pair(a), -1);
     Pair growing = pair_add(pair_expm1(a), pair(1));
     return 0.5 * pair_add(growing, pair_divide(pair(1), growing)).high;

@@ -92,9 +92,10 @@ static Status prepare_likelihood(Call *call)
     static const char *const reductions[] = {"mean", "sum", "none", NULL};
     int reduction;
     TRY(attribute_choice(call, "reduction", reductions, &reduction));
-    *(Loss *)call->state =
-        (Loss){lines_along(&x->shape, 1), (LossReduction)reduction,
-               has_attribute(call, "ignore_index"), attribute_int(call, "ignore_index", 0)};
+    *(Loss *)call->state = (Loss){.scores = lines_along(&x->shape, 1),
+                                  .reduction = (LossReduction)reduction,
+                                  .ignores = has_attribute(call, "ignore_index"),
+                                  .ignore_index = attribute_int(call, "ignore_index", 0)};
     set_output(call, 0, x->type, reduction == REDUCE_NONE ? &targets : &(Shape){0});
     return STATUS_OK;
 }

@@ -41,7 +41,8 @@ void vector_times_matrix(double *restrict y, const double *a, int64_t a_step, co
 Status matmul_prepare_tasks(Call *call);
 Status gemm_prepare(Call *call);
 
-/* A task is a piece of one row of Y: up to MATMUL_TASK_COLUMNS elements, from element `first`. */
+/* A task is a piece of one row of Y: up to MATMUL_TASK_COLUMNS elements, from element `first`.
+ * That many sums stay in the first cache, and one wide row still gives several threads work. */
 enum { MATMUL_TASK_COLUMNS = 256 };
 typedef struct {
     int64_t first, columns;

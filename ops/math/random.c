@@ -11,8 +11,11 @@
 
 #include "ops/math/arguments.h"
 #include "ops/math/elementary.h"
+#include "ops/nn/cost.h"
 #include "ops/nn/softmax.h"
 #include "ops/shape/indexing.h"
+
+enum { CYCLES_PER_DRAW = 10 }; /* one hash of the key and the index */
 
 static uint64_t random_key(const Call *call)
 {
@@ -128,18 +131,18 @@ static Status prepare_draws(Call *call, Spread spread, int64_t cost)
 static Status prepare_uniform(Call *call)
 {
     double low = attribute_float(call, "low", 0), high = attribute_float(call, "high", 1);
-    return prepare_draws(call, (Spread){low, high - low}, 30);
+    return prepare_draws(call, (Spread){low, high - low}, CYCLES_PER_DRAW);
 }
 
 static Status prepare_normal(Call *call)
 {
     double mean = attribute_float(call, "mean", 0), scale = attribute_float(call, "scale", 1);
-    return prepare_draws(call, (Spread){mean, scale}, 300);
+    return prepare_draws(call, (Spread){mean, scale}, CYCLES_LOG + CYCLES_SINE);
 }
 
 static Status prepare_bernoulli(Call *call)
 {
-    call->task_cost = 10;
+    call->task_cost = CYCLES_PER_DRAW;
     return set_drawn_output(call, call->in[0]->type, TYPES_NUMBER | TYPES_BOOL,
                             &call->in[0]->shape);
 }
@@ -154,7 +157,7 @@ static Status prepare_multinomial(Call *call)
     Shape shape = {2, {rows, samples}};
     TRY(shape_check(&shape));
     call->task_count = rows;
-    call->task_cost = 40 * (classes + samples);
+    call->task_cost = (CYCLES_EXP + CYCLES_PER_DRAW) * (classes + samples);
     call->task_scratch_bytes = classes * (int64_t)sizeof(double);
     return set_drawn_output(call, TYPE_INT32, TYPE_BIT(TYPE_INT32) | TYPE_BIT(TYPE_INT64), &shape);
 }

@@ -10,6 +10,7 @@
 #include "ops/math/arguments.h"
 #include "ops/math/integers.h"
 #include "ops/math/lines.h"
+#include "ops/nn/cost.h"
 #include "ops/shape/indexing.h"
 
 typedef struct {
@@ -54,7 +55,7 @@ static Status prepare_arg(Call *call, bool largest)
     if (!attribute_int(call, "keepdims", 1))
         shape_remove(&shape, axis);
     set_output(call, 0, TYPE_INT64, &shape);
-    call->task_cost = 5 * ranking->input.length;
+    call->task_cost = CYCLES_CHAINED * ranking->input.length;
     return STATUS_OK;
 }
 
@@ -147,12 +148,15 @@ static Status prepare_top_k(Call *call)
     set_output(call, 0, x->type, &shape);
     set_output(call, 1, TYPE_INT64, &shape);
 
+    const int64_t cycles_to_sift = 100; /* one candidate through the heap */
     bool largest = attribute_int(call, "largest", 1);
     Ranking *ranking = call->state;
-    *ranking = (Ranking){lines_along(&x->shape, axis), lines_along(&shape, axis), largest,
+    *ranking = (Ranking){.input = lines_along(&x->shape, axis),
+                         .output = lines_along(&shape, axis),
+                         .largest = largest,
                          .nan_first = largest};
     call->task_count = ranking->input.count;
-    call->task_cost = 10 * ranking->input.length + 100 * k;
+    call->task_cost = CYCLES_CONVERT * ranking->input.length + cycles_to_sift * k;
     call->task_scratch_bytes = k * (int64_t)sizeof(Candidate);
     return STATUS_OK;
 }

@@ -132,7 +132,8 @@ static Status prepare(Call *call)
     TRY(shape_check(&shape));
     set_output(call, 0, TYPE_FLOAT32, &shape);
     call->task_count = shape_product(&shape, 0, shape.rank - 1);
-    call->task_cost = v->width + task_cost_of(row_length, 30 * v->longest);
+    enum { CYCLES_PER_TOKEN = 30 }; /* to look one token of an n-gram up */
+    call->task_cost = v->width + task_cost_of(row_length, CYCLES_PER_TOKEN * v->longest);
     return STATUS_OK;
 }
 

@@ -16,6 +16,7 @@
  * Here the sums are made by Conv itself (see wrapped.h), since float64 holds them exactly. The
  * state is a Wrapped: the operands are x, w and the bias, and the inner state is a ConvGeometry. */
 #include "ops/nn/conv.h"
+#include "ops/nn/cost.h"
 #include "ops/quant/wrapped.h"
 
 enum { X, W, BIAS };
@@ -61,7 +62,7 @@ static Status prepare_qlinear(Call *call)
 
     const ConvGeometry *conv = ((const Wrapped *)call->state)->inner.state;
     call->task_count = conv->batch * conv->out_channels * conv->window.row_count;
-    call->task_cost = 20 * conv->window.row_length;
+    call->task_cost = CYCLES_DIVIDE * conv->window.row_length;
     return wrapped_quantize_output(call, 6, 7, call->in[0]->type);
 }
 

@@ -61,7 +61,7 @@ static int64_t run_length(const Quantization *q, int64_t i, int64_t end)
     if (q->granularity == PER_TENSOR)
         return end - i;
     if (q->granularity == PER_AXIS)
-        return min_int(end - i, q->inner - i % q->inner);
+        return q->inner == 1 ? 1 : min_int(end - i, q->inner - i % q->inner);
     if (q->inner > 1)
         return 1; /* the neighbours are in other blocks */
     int64_t place = i % q->length;

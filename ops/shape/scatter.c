@@ -92,7 +92,7 @@ static Status prepare_updates(Call *call, const Shape *expected)
     ((Scatter *)call->state)->reduction = (Reduction)reduction;
     if (reduction != REPLACE) {
         call->elements = ELEMENTS_WIDE;
-        call->raw_inputs = 1 << 1;
+        call->raw_inputs = 1U << 1; /* the indices */
     }
     TRY(expect_same_type(call->in[2], call->in[0], "the updates"));
     TRY(expect_shape(call->in[2], expected, "the updates"));

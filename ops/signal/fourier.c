@@ -109,7 +109,8 @@ static Status prepare_transform(Call *call, Shape shape, int axis, int64_t lengt
     if (f->output.count > 0)
         TRY(fft_create(length, &call->pool, &f->fft));
     call->task_count = f->output.count;
-    call->task_cost = 50 * f->fft.padded;
+    const int64_t cycles_per_point = 50; /* half a butterfly in each of about ten passes */
+    call->task_cost = cycles_per_point * f->fft.padded;
     call->task_scratch_bytes = f->fft.padded * (int64_t)sizeof(Complex);
     return STATUS_OK;
 }

@@ -8,6 +8,7 @@
 
 #include "ops/math/arguments.h"
 #include "ops/math/elementary.h"
+#include "ops/nn/cost.h"
 #include "ops/shape/indexing.h"
 
 enum { BANDS, DFT_LENGTH, SAMPLE_RATE, LOWER_EDGE, UPPER_EDGE };
@@ -71,7 +72,7 @@ static Status prepare(Call *call)
     TRY(shape_check(&shape));
     set_output(call, 0, type, &shape);
     call->task_count = mel->bands;
-    call->task_cost = 1000 + 5 * shape.dims[0];
+    call->task_cost = 3 * CYCLES_POW + CYCLES_CHAINED * shape.dims[0];
     return STATUS_OK;
 }
 

@@ -42,9 +42,9 @@ static inline double float_at(Floats floats, int64_t index)
 /* ---- What each instruction set provides: see kernels/twins.c */
 
 enum {
-    TWIN_ROWS = 6,
-    BLOCK_DEPTH = 128,
-    BLOCK_COLUMNS = 192 /* a multiple of every TwinKernels.strip */
+    TWIN_ROWS = 6,      /* the micro-kernel's MR: its sums then fill most of the vector registers */
+    BLOCK_DEPTH = 128,  /* KC: a strip of B this deep stays in the first cache */
+    BLOCK_COLUMNS = 192 /* NC: a multiple of every TwinKernels.strip (NR); B stays in the second */
 };
 
 /* Elements `to + i * to_step` of a row come from `from + i * from_step`, for i below `count`. */
