@@ -1,5 +1,6 @@
 /* The formula is that of ops/nn/attention.c, but for the mask: a key that is padding is not hidden
- * outright, and has `mask_filter_value` added to its score. */
+ * outright, and has `mask_filter_value` added to its score. And causal attention hides nothing from
+ * the last query, even where there are more new keys than queries. */
 #include "ops/contrib/multi_head.h"
 
 #include <math.h>
@@ -64,6 +65,7 @@ static void adjust_scores(const Call *call, int64_t batch, int64_t head, int64_t
     const double *mask = input_reals(call, m->mask_input),
                  *bias = input_reals(call, m->score_bias_input);
     int64_t keys = m->joined[KEYS].tokens;
+    bool is_last = query == m->output.tokens - 1;
     if (bias)
         bias += batch * m->score_bias_steps[0] + head * m->score_bias_steps[1] + query * keys;
     for (int64_t key = 0; key < keys; key++) {
@@ -71,7 +73,7 @@ static void adjust_scores(const Call *call, int64_t batch, int64_t head, int64_t
             scores[key] += bias[key];
         if (is_padding(m, mask, batch, query, key))
             scores[key] += m->mask_value;
-        if (m->causal && key > m->past_tokens + query)
+        if (m->causal && key > m->past_tokens + query && !is_last)
             scores[key] = -INFINITY;
     }
 }

@@ -7,6 +7,7 @@ from onnx import TensorProto
 
 from karat import InvalidModelError, UnsupportedError
 from support import assert_near_peak, node_model, random, run, run_node
+from support.microsoft import Draws, check_against_peer
 
 BATCH, HEADS, TOKENS, SIZE, PAST = 2, 3, 5, 4, 2
 WIDTH = HEADS * SIZE
@@ -107,6 +108,53 @@ def test_multi_head_attention_can_return_its_scores(mode):
     mask, added = padding("by key", TOKENS)
     expected = [attend(q, k, v, added), k, v, q @ k.swapaxes(2, 3) / 2 + added]
     check("MultiHeadAttention", [Q, K, V, BIAS, mask], expected, mode, mask_filter_value=-3.0)
+
+
+def test_with_more_keys_than_queries_the_last_query_sees_them_all(mode):
+    k, v = random(2, BATCH, TOKENS + 3, WIDTH)
+    hidden = np.triu(np.full((TOKENS, TOKENS + 3), -np.inf), 1)
+    hidden[-1] = 0
+    expected = attend(split(Q), split(k), split(v), hidden)
+    check("MultiHeadAttention", [Q, k, v], [expected], mode, unidirectional=1)
+
+
+def draw_masks(draw, batch, heads, queries, keys):
+    """A mask that keeps the first key, and an attention bias."""
+    by_query = draw.integers(0, 1, batch, queries, keys) | (np.arange(keys) == 0)
+    mask = draw.choice(None, draw.integers(1, keys, batch), by_query[:, 0].copy(), by_query)
+    bias = draw.floats(draw.choice(1, batch), draw.choice(1, heads), queries, keys)
+    return mask, draw.maybe(bias)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_multi_head_attention_agrees_with_onnx_runtime(seed):
+    draw = Draws(seed)
+    batch, heads, size = draw.integer(1, 3), draw.integer(1, 3), draw.integer(1, 9)
+    queries, keys, earlier = draw.integer(1, 5), draw.integer(1, 7), draw.choice(0, 0, 3)
+    k, v = draw.floats(2, batch, keys, heads * size)
+    inputs = [draw.floats(batch, queries, heads * size), k, v]
+    inputs += [draw.maybe(draw.floats(3 * heads * size))]
+    inputs += draw_masks(draw, batch, heads, queries, earlier + keys)
+    if earlier:
+        inputs += list(draw.floats(2, batch, heads, earlier, size))
+    attributes = {"unidirectional": seed % 2, "mask_filter_value": draw.maybe(-3.0)}
+    outputs = 3 if earlier else draw.choice(1, 3)
+    check_against_peer("MultiHeadAttention", inputs, num_heads=heads, outputs=outputs, **attributes)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_attention_agrees_with_onnx_runtime(seed):
+    draw = Draws(seed)
+    batch, heads, size = draw.integer(1, 3), draw.integer(1, 3), draw.integer(1, 9)
+    tokens, earlier = draw.integer(1, 5), draw.choice(0, 3)
+    mask, bias = draw_masks(draw, batch, heads, tokens, earlier + tokens)
+    inputs = [draw.floats(batch, tokens, 7), draw.floats(7, 3 * heads * size) / 3]
+    inputs += [draw.floats(3 * heads * size), mask]
+    inputs += [draw.floats(2, batch, heads, earlier, size)] if earlier else [None, bias]
+    attributes = {"unidirectional": seed % 2, "mask_filter_value": draw.maybe(-3.0)}
+    check_against_peer(
+        "Attention", inputs, num_heads=heads, outputs=1 + (earlier > 0), **attributes
+    )
 
 
 def test_interleaved_inputs_mean_the_same(mode):

@@ -14,6 +14,7 @@ typedef struct {
     int64_t queries, past_tokens, keys;
     double scale;
     bool causal;
+    bool last_sees_all; /* of the queries, however many keys there are: see multi_head.c */
 } Attending;
 
 static const int64_t SWAP_HEADS_AND_TOKENS[] = {0, 2, 1, 3};
@@ -55,14 +56,19 @@ static int attend(const Expansion *e, Attending *a)
                 apply_with(e, "Concat", OF(a->past[part], a->parts[part]), WITH_INT("axis", 2));
 
     /* The kernel's own causality counts from the first key. A last query sees them all. */
-    if (a->causal && a->past_tokens > 0 && a->past_tokens + 1 < a->keys) {
+    int64_t last = a->past_tokens + a->queries - 1;
+    bool reaches = a->last_sees_all && last + 1 < a->keys;
+    bool from_first = a->past_tokens == 0 && !reaches;
+    if (a->causal && !from_first && a->past_tokens + 1 < a->keys) {
         int places =
             reshaped(e, counting(e, a->past_tokens, a->queries), &(Shape){2, {a->queries, 1}});
         int later = apply(e, "Less", OF(places, counting(e, 0, a->keys)));
+        if (reaches)
+            later = apply(e, "And", OF(later, apply(e, "Less", OF(places, real(e, (double)last)))));
         a->mask = add_masks(e, a->mask, penalty(e, later, -INFINITY));
     }
     Attribute attributes[] = {WITH_FLOAT("scale", a->scale),
-                              WITH_INT("is_causal", a->causal && a->past_tokens == 0)};
+                              WITH_INT("is_causal", a->causal && from_first)};
     const int inputs[] = {a->parts[QUERIES], a->parts[KEYS], a->parts[VALUES], a->mask};
     Node part = part_named("Attention", (Operands){inputs, 4});
     part.attributes = attributes;
@@ -96,7 +102,8 @@ void expand_attention(const Expansion *e)
                    attention->past_tokens,
                    attention->key.tokens,
                    attention->scale,
-                   attention->causal};
+                   attention->causal,
+                   .last_sees_all = false};
     const Heads *heads[] = {&attention->query, &attention->new_key, &attention->new_value};
     for (int part = 0; part < PART_COUNT; part++)
         a.parts[part] = e->call->in[part]->shape.rank == 3
@@ -141,7 +148,8 @@ static Attending attending_of(const Expansion *e, const MultiHead *m)
                        m->past_tokens,
                        m->joined[KEYS].tokens,
                        m->scale,
-                       m->causal};
+                       m->causal,
+                       .last_sees_all = true};
 }
 
 static int64_t width_of(const Heads *heads)
