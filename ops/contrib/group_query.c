@@ -19,8 +19,9 @@ TokenSpan group_query_span(const Call *call, int64_t batch)
 {
     const GroupQuery *g = call->state;
     const Tensor *counts = optional_input(call, GQA_QUERY_COUNTS);
+    bool counts_all = g->block_size > 0; /* SparseAttention has the lengths themselves */
     TokenSpan span = {.queries = counts ? index_at(counts, batch) : g->output.tokens,
-                      .length = index_at(call->in[GQA_LAST_POSITIONS], batch) + 1};
+                      .length = index_at(call->in[GQA_LAST_POSITIONS], batch) + !counts_all};
     if (g->prompt)
         span.length = min_int(span.length, span.queries);
     else
@@ -255,6 +256,11 @@ static Status prepare_softmax(Call *call, GroupQuery *g)
     REQUIRE(g->causal || g->window == 0, "local_window_size needs causal attention");
     g->sink = attribute_int(call, "smooth_softmax", 0) == 1 || optional_input(call, GQA_HEAD_SINK);
     TRY(expect_operand(call, GQA_HEAD_SINK, &(Shape){1, {y->heads}}, "head_sink"));
+
+    if (optional_input(call, GQA_BLOCK_ROWS)) {
+        g->block_size = attribute_int(call, "sparse_block_size", 0);
+        call->raw_inputs |= 1U << GQA_BLOCK_ROWS | 1U << GQA_BLOCK_COLUMNS;
+    }
 
     const Tensor *bias = optional_input(call, GQA_BIAS);
     if (!bias)

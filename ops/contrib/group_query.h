@@ -27,8 +27,10 @@ enum {
     GQA_VALUE_SCALE,
     GQA_QUERY_NORM,
     GQA_KEY_NORM,
-    GQA_QUERY_COUNTS /* query_seqlens */
-};                   /* inputs */
+    GQA_QUERY_COUNTS, /* query_seqlens */
+    GQA_BLOCK_ROWS,   /* only SparseAttention, which runs this operator inside it, has these two */
+    GQA_BLOCK_COLUMNS
+}; /* inputs */
 
 enum { GQA_PRESENT_KEY = 1, GQA_PRESENT_VALUE, GQA_SCORES }; /* outputs */
 
@@ -63,6 +65,8 @@ typedef struct {
     bool sink;      /* the softmax has one more term: exp(head_sink[head]), or without it exp(0) */
     int64_t bias_steps[3]; /* by sequence, head and query. A column is a position */
     ShownScores shown;     /* the rows of GQA_SCORES have total_length columns */
+
+    int64_t block_size; /* 0, unless this is a SparseAttention */
 } GroupQuery;
 
 /* One sequence in one run. The present holds the positions from `present_start` up to

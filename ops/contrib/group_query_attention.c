@@ -12,7 +12,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/contrib/group_query.h"
+#include "ops/contrib/sparse_attention.h"
 #include "ops/math/elementary.h"
 #include "ops/nn/attention.h"
 #include "ops/nn/cost.h"
@@ -177,6 +177,8 @@ static void attend(const Call *call, const TokenSpan *span, Token query, double 
                      joined(call, KEYS, query.batch, shared_head) + skipped, &visible, g->scale,
                      scores);
     adjust_scores(call, query, keys, scores);
+    if (g->block_size > 0)
+        sparse_hide_keys(call, query.head, span->first_query + query.token, keys, scores);
     if (shown && g->shown == SHOW_SCORES)
         memcpy(shown + keys.begin, scores, (size_t)count * sizeof *scores);
 

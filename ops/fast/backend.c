@@ -94,7 +94,7 @@ static const SpelledOut expansions[] = {
     {"", NAMES("Einsum"), expand_einsum, 12, "matrix products, unless it takes a diagonal"},
     {"", NAMES("Attention"), expand_attention, 16, NULL},
     {MICROSOFT, NAMES("Attention"), expand_self_attention, 40, "a product, then blocks of queries"},
-    {MICROSOFT, NAMES("MultiHeadAttention"), expand_multi_head_attention, 40, "blocks of queries"},
+    {MICROSOFT, NAMES("MultiHeadAttention"), expand_multi_head_attention, 48, "blocks of queries"},
     {MICROSOFT, NAMES("QAttention"), expand_qlinear, 40, "an int8 product, then blocks of queries"},
     {MICROSOFT,
      NAMES("QLinearSoftmax", "QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearReduceMean",
@@ -103,6 +103,15 @@ static const SpelledOut expansions[] = {
     {MICROSOFT, NAMES("QLinearConcat"), expand_qlinear_concat, 0,
      "each input is requantised into its place"},
     {MICROSOFT, NAMES("DynamicQuantizeMatMul"), expand_dynamic_product, 0, "int8 kernels"},
+    {MICROSOFT, NAMES("MatMulBnb4"), expand_matmul_bnb4, 24,
+     "unpacked to floats at load, then " PRODUCT_PATH},
+    {MICROSOFT, NAMES("GridSample", "ConvTransposeWithDynamicPads", "QLinearConv", "NhwcMaxPool"),
+     expand_respelled, 4, "that of the standard operator"},
+    {"", NAMES("CausalConvWithState"), expand_causal_conv, 16, "a depthwise convolution"},
+    {MICROSOFT, NAMES("CausalConvWithState"), expand_causal_conv, 16, "a depthwise convolution"},
+    {MICROSOFT, NAMES("GatedAdd"), expand_gated_add, 2, "one elementwise pass"},
+    {MICROSOFT, NAMES("GatedRMSNorm"), expand_gated_norm, 10, "vector kernels"},
+    {MICROSOFT, NAMES("LinearAttentionGate"), expand_decay_gate, 10, "elementwise passes"},
 };
 
 static const SpelledOut scaled_sums = {"", NAMES("Mul"), expand_scaled_sums, 4, NULL};

@@ -116,20 +116,13 @@ static void *operand_data(const Call *call, Operand *operand)
 
 /* ---- Prepare */
 
-static int64_t reserve_scratch(Call *call, size_t bytes)
-{
-    int64_t offset = call->scratch_bytes;
-    /* Capped, so that the sum cannot overflow. The core refuses much less than this. */
-    call->scratch_bytes = min_int(offset + (int64_t)align_to_line(bytes), INT64_MAX / 4);
-    return offset;
-}
-
 Status wrapped_begin(Call *call, const Operand *operands, int count)
 {
     Wrapped *wrapped = call->state;
     TRY_ALLOCATE(wrapped->operands,
                  pool_copy(&call->pool, operands, (size_t)count, sizeof *operands));
     wrapped->operand_count = count;
+    wrapped->node = *call->node;
     wrapped->scale = wrapped->zero_point = ABSENT;
     return STATUS_OK;
 }
@@ -174,18 +167,14 @@ Status wrapped_prepare(Call *call, const char *domain, const char *name, int ops
 {
     Wrapped *wrapped = call->state;
     REQUIRE(has_output(call, 0), "the output is missing");
-    if (attribute_int(call, "channels_last", 0))
-        return fail(STATUS_UNSUPPORTED, "channels_last is not supported: use the model as it was "
-                                        "before ONNX Runtime optimised it for one machine");
+    REQUIRE(!attribute_int(call, "channels_last", 0), "it has no attribute \"channels_last\"");
     Tensor *inputs;
     TRY_ALLOCATE(inputs,
                  pool_allocate(&call->pool, (size_t)wrapped->operand_count, sizeof *inputs));
     for (int i = 0; i < wrapped->operand_count; i++)
         TRY(describe_operand(call, &wrapped->operands[i], &inputs[i]));
 
-    /* The float operator finds its attributes on a copy of the node. */
     Node *node = &wrapped->node;
-    *node = *call->node;
     node->op_type = name;
     node->domain = domain;
     node->opset = opset;
@@ -221,6 +210,8 @@ Status wrapped_quantize_output(Call *call, int scale, int zero_point, Type type)
 Status wrapped_run(const Call *call)
 {
     Wrapped *wrapped = call->state;
+    if (wrapped->channels_first)
+        return respelled_execute(call, wrapped->channels_first);
     Call *inner = &wrapped->inner;
     char *scratch = call->scratch;
     for (int i = 0; i < wrapped->operand_count; i++)

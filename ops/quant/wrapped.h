@@ -3,6 +3,7 @@
 #ifndef KARAT_OPS_QUANT_WRAPPED_H
 #define KARAT_OPS_QUANT_WRAPPED_H
 
+#include "ops/contrib/respelled.h"
 #include "ops/quant/quantize.h"
 
 enum { ABSENT = MANY }; /* an input index that no node has */
@@ -44,14 +45,17 @@ typedef struct {
     int operand_count;
     int scale, zero_point; /* the inputs that quantise output 0; `scale` is ABSENT if none do */
 
-    Node node;
+    /* If the node is channels-last, this runs it again channels-first, and the rest is not used. */
+    Respelled *channels_first;
+
+    Node node;  /* has the float operator's attributes */
     Call inner; /* its `state` is the float operator's geometry */
     int64_t workspace_offset, *output_offsets;
 } Wrapped;
 
-/* The steps of prepare. The first copies the operands, which the caller may then refine. The second
- * sets the outputs, with `type` for every float. The third makes output 0 a quantised one, of the
- * type of its zero point, or without one of `type`. */
+/* The steps of prepare. The first copies the operands and the node, which the caller may then
+ * refine. The second sets the outputs, with `type` for every float. The third makes output 0 a
+ * quantised one, of the type of its zero point, or without one of `type`. */
 Status wrapped_begin(Call *call, const Operand *operands, int count);
 Status wrapped_prepare(Call *call, const char *domain, const char *name, int opset, Type type);
 Status wrapped_quantize_output(Call *call, int scale, int zero_point, Type type);

@@ -7,10 +7,12 @@ import pytest
 from onnx import TensorProto
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
+from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from support import assert_near_peak, make_model, node, random, run
 from support.layers import assert_layers_agree
+from support.microsoft import run_peer
 
 MICROSOFT = {"domain": "com.microsoft"}
 FLOAT_BY_DEFAULT = {"DefaultTensorType": TensorProto.FLOAT}
@@ -124,6 +126,43 @@ def test_dynamic_quantisation(build, written, per_channel, tmp_path, mode):
     quantization.quantize_dynamic(model, path, per_channel=per_channel, **options)
     assert operators_in(path) >= written
     assert_layers_agree(path, feeds, mode=mode)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_dynamic_quantisation_of_an_lstm(per_channel, tmp_path, mode):
+    feeds, path = {"x": random(5, 2, 6)}, tmp_path / "model.onnx"
+    weights = {"w": random(2, 28, 6) / 3, "r": random(2, 28, 7) / 3, "b": random(2, 56)}
+    lstm = node("LSTM", "x w r b", "y", hidden_size=7, direction="bidirectional")
+    model = float_model([lstm], feeds, weights)
+    quantization.quantize_dynamic(model, path, per_channel=per_channel, reduce_range=True)
+    assert operators_in(path) == {"DynamicQuantizeLSTM"}
+    assert_near_peak(run(path, feeds, mode=mode), run_peer(onnx.load(path), feeds), 1e-5)
+
+
+def test_a_quantised_file_saved_with_every_optimisation_is_channels_last(tmp_path, mode):
+    (model, feeds), path = classifier(), tmp_path / "model.onnx"
+    options = {"activation_type": QuantType.QUInt8, "reduce_range": True}
+    options["extra_options"] = {"ForceQuantizeNoInputCheck": True}
+    quantization.quantize_static(model, path, OneBatch(feeds), QuantFormat.QOperator, **options)
+    saving = onnxruntime.SessionOptions()
+    saving.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+    saving.log_severity_level = 3
+    onnxruntime.InferenceSession(path, saving)
+
+    nodes = onnx.load(saving.optimized_model_filepath).graph.node
+    assert any(a.name == "channels_last" and a.i for each in nodes for a in each.attribute)
+    assert_layers_agree(saving.optimized_model_filepath, feeds, mode=mode)
+
+
+@pytest.mark.parametrize("kind", [MatMulBnb4Quantizer.FP4, MatMulBnb4Quantizer.NF4])
+def test_bitsandbytes_weights(kind, mode):
+    feeds = {"x": random(3, 50)}
+    model = float_model([node("MatMul", "x w", "y")], feeds, {"w": random(50, 21)})
+    quantizer = MatMulBnb4Quantizer(model, kind, block_size=64)
+    quantizer.process()
+    model = quantizer.model.model
+    assert {each.op_type for each in model.graph.node} == {"MatMulBnb4"}
+    assert_near_peak(run(model, feeds, mode=mode), run_peer(model, feeds), 1e-5)
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

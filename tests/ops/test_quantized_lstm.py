@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from karat import BadInputError, InvalidModelError
-from support import assert_near_peak, run_node
+from support import assert_close, assert_near_peak, assert_same_bits, run_node
 from support.microsoft import Draws, check_against_peer
 
 OP = "DynamicQuantizeLSTM"
+WEIGHTS = (1, 2, 3, 8, 9, 10, 11)
 
 
 def draw_matrix(draw, directions, depth, columns):
@@ -58,7 +59,7 @@ def test_it_agrees_with_onnx_runtime(seed):
     draw = Draws(seed)
     sizes = draw.integer(1, 5), draw.integer(1, 3), draw.integer(1, 20), draw.integer(1, 9)
     inputs, attributes = draw_case(draw, *sizes)
-    constants = (1, 2, 3, 8, 9, 10, 11) if seed % 4 else ()
+    constants = WEIGHTS if seed % 4 else ()
     unwanted = draw.choice((), (), (0,), (1, 2))
     check_against_peer(OP, inputs, constants=constants, unwanted=unwanted, **attributes)
 
@@ -73,6 +74,39 @@ def test_it_is_near_the_lstm_of_its_dequantised_weights(seed, mode):
         plain[matrix] = (centred * scales.reshape(by_column)).swapaxes(1, 2).copy()
     ours = run_node(OP, inputs, domain="com.microsoft", mode=mode, **attributes)
     assert_near_peak(ours, run_node("LSTM", plain, **attributes), 0.03)
+
+
+def plain_case(draw, *sizes):
+    """One that the fast path takes."""
+    inputs, attributes = draw_case(draw, *sizes)
+    inputs[7] = None
+    plain = {"clip": None, "input_forget": None, "constants": WEIGHTS}
+    return inputs, attributes | plain | {"domain": "com.microsoft"}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_fast_path_agrees_with_the_reference(seed, isa):
+    """In a longer walk a state would be rounded the other way sooner or later."""
+    draw = Draws(seed)
+    batch, size = draw.choice((1, 70), (2, 133), (50, 3), (3, 17))
+    inputs, attributes = plain_case(draw, draw.integer(1, 3), batch, draw.choice(2, 7, 1100), size)
+    if seed % 2:  # the full range, and lengths of 0
+        for matrix in 1, 2:
+            inputs[matrix] = draw.integers(-128, 127, *inputs[matrix].shape, dtype=inputs[1].dtype)
+        inputs[4] = draw.integers(0, len(inputs[0]), batch)
+    ours = run_node(OP, inputs, mode="fast", isa=isa, **attributes)
+    assert_near_peak(ours, run_node(OP, inputs, **attributes), 1e-5)
+    assert_same_bits(run_node(OP, inputs, mode="fast", isa=isa, threads=2, **attributes), ours)
+
+
+def test_a_nan_reaches_only_the_later_steps_of_its_sequence(mode):
+    inputs, attributes = plain_case(Draws(1), 3, 2, 5, 4)
+    inputs[0][1, 0, 2], inputs[4] = np.nan, None
+    y = run_node(OP, inputs, mode=mode, **attributes)[0][:, 0]
+    steps = slice(0, 2) if attributes["direction"] == "reverse" else slice(1, 3)
+    expected = np.zeros(y.shape, bool)
+    expected[steps, 0] = True
+    assert_close(np.isnan(y), expected)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 #include "ops/fast/match/affine.h"
 #include "ops/math/matmul.h"
 #include "ops/nn/batch_norm.h"
+#include "ops/nn/causal_conv.h"
 
 enum { ADDEND = 2 };
 
@@ -69,4 +70,47 @@ void expand_batch_norm(const Expansion *e)
     int factor = apply(e, "Div", OF(in[BATCH_NORM_SCALE], deviation));
     int centred = apply(e, "Sub", OF(in[0], in[BATCH_NORM_MEAN]));
     replace(e, plus(e, apply(e, "Mul", OF(centred, factor)), in[BATCH_NORM_BIAS]));
+}
+
+/* (batch, channels, time), from the layout of a CausalConvWithState. */
+static int as_lines(const Expansion *e, int x, int64_t length)
+{
+    const CausalConv *conv = e->call->state;
+    if (!conv->channels_last)
+        return x;
+    Shape shape = {3, {e->call->in[0]->shape.dims[0], length, conv->channels}};
+    return transposed(e, reshaped(e, x, &shape), (int64_t[]){0, 2, 1}, 3);
+}
+
+static int from_lines(const Expansion *e, int lines, int output)
+{
+    if (((const CausalConv *)e->call->state)->channels_last)
+        lines = transposed(e, lines, (int64_t[]){0, 2, 1}, 3);
+    return reshaped(e, lines, &e->call->out[output].shape);
+}
+
+/* A depthwise Conv over the past and the input, end to end. */
+void expand_causal_conv(const Expansion *e)
+{
+    const CausalConv *conv = e->call->state;
+    if (!is_single(e->call->out[0].type))
+        return;
+    int x = as_lines(e, input(e, 0), conv->length), past = input(e, CAUSAL_PAST);
+    int lines =
+        past == NO_VALUE
+            ? apply(e, "Pad", OF(x, integers(e, (int64_t[]){0, 0, conv->kept, 0, 0, 0}, 6)))
+            : apply_with(e, "Concat", OF(as_lines(e, past, conv->kept), x), WITH_INT("axis", 2));
+
+    Attribute attributes[] = {WITH_INT("group", conv->channels),
+                              {"dilations", ATTRIBUTE_INTS, 1, .ints = &conv->dilation}};
+    const int inputs[] = {lines, input(e, CAUSAL_WEIGHTS), input(e, CAUSAL_BIAS)};
+    Node part = part_named("Conv", (Operands){inputs, 3});
+    part.attributes = attributes;
+    part.attribute_count = 2;
+    int y = plan_add_part(e->plan, e->call, &part);
+    if (conv->silu)
+        y = apply(e, "Mul", OF(y, apply(e, "Sigmoid", OF(y))));
+    int results[2] = {from_lines(e, y, 0)};
+    results[1] = from_lines(e, sliced(e, lines, 2, conv->length, conv->kept), CAUSAL_PRESENT);
+    plan_replace(e->plan, e->call, results);
 }

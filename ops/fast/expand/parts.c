@@ -43,7 +43,7 @@ int integers(const Expansion *e, const int64_t *numbers, int count)
     return plan_add_constant(e->plan, &(Shape){1, {count}}, TYPE_INT64, elements);
 }
 
-static int converted(const Expansion *e, int x, Type type)
+int converted(const Expansion *e, int x, Type type)
 {
     if (x == NO_VALUE || plan_tensor(e->plan, x)->type == type)
         return x;

@@ -3,6 +3,7 @@
 #ifndef KARAT_OPS_FAST_EXPAND_PARTS_H
 #define KARAT_OPS_FAST_EXPAND_PARTS_H
 
+#include "ops/contrib/respelled.h"
 #include "ops/fast/lowering.h"
 
 typedef struct {
@@ -15,9 +16,14 @@ typedef void Expander(const Expansion *e);
 Expander expand_activation, expand_bias_gelu, expand_mean, expand_power;
 Expander expand_reduction, expand_log_softmax, expand_skip_norm, expand_group_norm, expand_lrn;
 Expander expand_conv, expand_gemm, expand_matmul, expand_batch_norm;
-Expander expand_einsum;
+Expander expand_einsum, expand_causal_conv;
+Expander expand_respelled, expand_gated_add, expand_gated_norm, expand_decay_gate,
+    expand_matmul_bnb4;
 Expander expand_attention, expand_self_attention, expand_multi_head_attention;
 Expander expand_qlinear, expand_qlinear_concat, expand_dynamic_product, expand_scaled_sums;
+
+/* Puts the operator that `r` runs in the place of the node. */
+void expand_inner_operator(const Expansion *e, const Respelled *r);
 
 /* Whether a Mul reads the sums of MatMulInteger or ConvInteger, through a Cast. */
 bool scales_integer_sums(const Graph *graph, const Node *node);
@@ -55,6 +61,7 @@ int plus(const Expansion *e, int x, int addend); /* which may be NO_VALUE */
 int real(const Expansion *e, double number);
 int integers(const Expansion *e, const int64_t *numbers, int count);
 int widened(const Expansion *e, int x);
+int converted(const Expansion *e, int x, Type type);
 
 /* For a node with one output. The result is reshaped and converted to suit it. */
 void replace(const Expansion *e, int result);

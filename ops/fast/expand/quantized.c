@@ -22,6 +22,10 @@ void expand_qlinear(const Expansion *e)
 {
     enum { MOST_OPERANDS = 8, MOST_OUTPUTS = 2 };
     const Wrapped *wrapped = e->call->state;
+    if (wrapped->channels_first) {
+        expand_inner_operator(e, wrapped->channels_first);
+        return;
+    }
     int inputs[MOST_OPERANDS], results[MOST_OUTPUTS];
     for (int i = 0; i < wrapped->operand_count; i++) {
         Quantized q = wrapped_operand(e->call, i);
