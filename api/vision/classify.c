@@ -41,7 +41,7 @@ Status classify_setup(karat_vision *vision, Settings settings)
     TRY(setting_integer(settings, "top-k", 1, INT_MAX, &classifier->top_k));
 
     TRY(pipeline_connect(vision, settings, (Size){224, 224}));
-    TRY(pipeline_keep_output(vision, 0));
+    TRY(pipeline_keep_outputs(vision, vision->outputs, NULL));
     TRY(pipeline_learn_shapes(vision, MAX_RANK));
     int64_t class_count;
     TRY(count_classes(vision->outputs, &class_count));

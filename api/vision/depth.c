@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/vision/pipeline.h"
+#include "api/vision/upsample.h"
 
 /* Where sizes are open: a multiple of 32, for convolutions, and of 14, for DINOv2's patches. */
 enum { USUAL_SIDE = 448 };
@@ -24,8 +25,9 @@ Status depth_setup(karat_vision *vision, Settings settings)
         }
     SUMMARISE(vision, "%s; ", vision->output_count > 1 ? ")" : "");
 
-    TRY(pipeline_keep_output(vision, chosen));
-    TRY(choose_recipe(&vision->format, settings, PRESET_IMAGENET, &vision->recipe));
+    TRY(pipeline_keep_outputs(vision, &vision->outputs[chosen], NULL));
+    Preset usual = declares_task(vision->model, "depth") ? PRESET_UNIT : PRESET_IMAGENET;
+    TRY(choose_recipe(&vision->format, settings, usual, &vision->recipe));
     describe_recipe(&vision->format, &vision->recipe, vision->summary, sizeof vision->summary);
     return STATUS_OK;
 }
@@ -47,30 +49,29 @@ static Status find_map_size(const Output *output, int64_t *height, int64_t *widt
     return STATUS_OK;
 }
 
-/* The two map pixels around a pixel of the photo, and the share of the second. */
-typedef struct {
-    int64_t before, after;
-    float share;
-} Between;
-
-static Between locate(const Axis *axis, int pixel, int input_length, int64_t map_length)
+/* Ultralytics puts the map's first and last pixels on the photo's. */
+static Sampling corner_to_corner(int photo_length, int64_t map_length)
 {
-    double shrink = (double)map_length / input_length;
-    double position = ((pixel - axis->start) / axis->step + 0.5) * shrink - 0.5;
-
-    /* Keep off the padding, whose depth means nothing. */
-    double first = floor(axis->first * shrink), end = ceil((axis->first + axis->count) * shrink);
-    position = fmin(fmax(position, first), fmin(end, (double)map_length) - 1);
-    return (Between){(int64_t)floor(position), (int64_t)ceil(position),
-                     (float)(position - floor(position))};
+    double last = (double)map_length - 1;
+    return (Sampling){.step = last / fmax(photo_length - 1, 1), .last = last};
 }
 
-static float mix(float before, float after, float share)
+static Status report_holes(karat_vision *vision, const karat_tensor *map)
 {
-    return before == after ? before : before + (after - before) * share;
+    const float *values = karat_tensor_data(map);
+    int64_t count = karat_tensor_count(map), holes = 0;
+    for (int64_t i = 0; i < count; i++)
+        holes += !isfinite(values[i]);
+    if (holes == count)
+        return fail(STATUS_BAD_INPUT, "output \"%s\" gives NaN or infinity for every pixel",
+                    vision->outputs->name);
+    if (holes)
+        WARN(vision, "the depth map has holes: %lld of its %lld pixels are NaN or infinite",
+             (long long)holes, (long long)count);
+    return STATUS_OK;
 }
 
-static Status depth(karat_vision *vision, const karat_image *photo, karat_tensor **map)
+static Status depth(karat_vision *vision, const karat_image *photo, karat_tensor **result)
 {
     Placement placement;
     int64_t height, width;
@@ -78,27 +79,29 @@ static Status depth(karat_vision *vision, const karat_image *photo, karat_tensor
     TRY(pipeline_run_photo(vision, photo, &placement));
     TRY(find_map_size(vision->outputs, &height, &width));
 
-    Between *columns;
-    TRY_ALLOCATE(columns, pool_allocate(&vision->results, photo->width, sizeof *columns));
-    for (int x = 0; x < photo->width; x++)
-        columns[x] = locate(&placement.x, x, vision->format.size.width, width);
-
-    TRY((Status)karat_tensor_create(KARAT_FLOAT32, 2, (int64_t[]){photo->height, photo->width},
-                                    map));
-    float *result = karat_tensor_data(*map);
-    for (int y = 0; y < photo->height; y++) {
-        Between row = locate(&placement.y, y, vision->format.size.height, height);
-        const float *above = vision->outputs->values + row.before * width;
-        const float *below = vision->outputs->values + row.after * width;
-        for (const Between *x = columns; x < columns + photo->width; x++)
-            *result++ = mix(mix(above[x->before], above[x->after], x->share),
-                            mix(below[x->before], below[x->after], x->share), row.share);
+    Upsampling map = map_over_input(&placement, vision->format.size, height, width);
+    map.values = vision->outputs->values;
+    if (declares_task(vision->model, "depth") && vision->recipe.fit.kind == FIT_STRETCH) {
+        map.x = corner_to_corner(photo->width, width);
+        map.y = corner_to_corner(photo->height, height);
     }
-    return STATUS_OK;
+    Between *columns;
+    TRY(locate_columns(&vision->results, &map, 0, photo->width, &columns));
+    TRY((Status)karat_tensor_create(KARAT_FLOAT32, 2, (int64_t[]){photo->height, photo->width},
+                                    result));
+    float *values = karat_tensor_data(*result);
+    for (int y = 0; y < photo->height; y++)
+        upsample_row(&map, columns, photo->width, y, values + (size_t)y * photo->width);
+    return report_holes(vision, *result);
 }
 
 karat_status karat_depth(karat_vision *vision, const karat_image *image, karat_tensor **map)
 {
     *map = NULL;
-    return (karat_status)depth(vision, image, map);
+    Status status = depth(vision, image, map);
+    if (status != STATUS_OK) {
+        karat_tensor_free(*map);
+        *map = NULL;
+    }
+    return (karat_status)status;
 }

@@ -20,6 +20,23 @@ bool graph_has(const karat_model *model, const char *op_type)
     return false;
 }
 
+bool has_input(const karat_model *model, const char *name)
+{
+    for (size_t i = 0; i < karat_model_input_count(model); i++)
+        if (strcmp(karat_model_input(model, i)->name, name) == 0)
+            return true;
+    return false;
+}
+
+bool stem_has(const karat_model *model, const char *op_type)
+{
+    const karat_node_info *node;
+    for (size_t i = 0; (node = karat_model_node(model, i)) && !strstr(node->op_type, "Conv"); i++)
+        if (is_a(node, op_type))
+            return true;
+    return false;
+}
+
 bool is_read_by(const karat_model *model, const char *value, const char *op_type)
 {
     for (size_t i = 0; i < karat_model_node_count(model); i++) {
@@ -95,9 +112,11 @@ bool tail_has(const karat_model *model, const char *value, const char *op_type)
 static bool has_channels(const karat_model *model, const karat_node_info *node,
                          const void *channels)
 {
-    if (strcmp(node->op_type, "Conv") != 0 || node->input_count < 2)
+    /* A Gemm's weights may be transposed, so its bias is the surer sign. */
+    size_t input = strcmp(node->op_type, "Gemm") == 0 ? 2 : 1;
+    if ((input == 1 && strcmp(node->op_type, "Conv") != 0) || node->input_count <= input)
         return false;
-    const karat_tensor *weights = karat_model_initializer(model, node->inputs[1]);
+    const karat_tensor *weights = karat_model_initializer(model, node->inputs[input]);
     return weights && karat_tensor_rank(weights) > 0 &&
            karat_tensor_dims(weights)[0] == *(const int *)channels;
 }

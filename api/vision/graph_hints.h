@@ -8,13 +8,18 @@
 
 bool graph_has(const karat_model *model, const char *op_type);
 
+bool has_input(const karat_model *model, const char *name);
+
+/* Whether such a node comes before the first layer with weights. */
+bool stem_has(const karat_model *model, const char *op_type);
+
 /* Whether such a node takes `value` as its first input. */
 bool is_read_by(const karat_model *model, const char *value, const char *op_type);
 
 /* Whether such a node lies between the last layers with weights and `value`. */
 bool tail_has(const karat_model *model, const char *value, const char *op_type);
 
-/* Whether one of those last layers is a Conv with this many output channels. */
+/* Whether one of those last layers is a Conv or a Gemm with this many output channels. */
 bool tail_starts_with_channels(const karat_model *model, const char *value, int channels);
 
 #endif

@@ -73,19 +73,30 @@ static size_t parse_names(char *text, const char **names, size_t capacity)
     return count;
 }
 
-Status labels_from_metadata(Pool *pool, const karat_model *model, Labels *labels)
+static Status labels_from_text(Pool *pool, const char *stored, size_t length, Labels *labels)
 {
-    *labels = (Labels){0};
-    const char *stored = karat_model_metadata(model, "names");
-    if (!stored)
-        return STATUS_OK;
-    size_t length = strlen(stored), capacity = length / 2; /* each name has two quotes */
+    size_t capacity = length / 2; /* each name has two quotes */
     char *text;
     const char **names;
     TRY_ALLOCATE(text, pool_string(pool, stored, length));
     TRY_ALLOCATE(names, pool_allocate(pool, capacity, sizeof *names));
     *labels = (Labels){names, parse_names(text, names, capacity), "the model's metadata"};
     return STATUS_OK;
+}
+
+Status labels_from_metadata(Pool *pool, const karat_model *model, Labels *labels)
+{
+    *labels = (Labels){0};
+    const char *stored = karat_model_metadata(model, "names");
+    return stored ? labels_from_text(pool, stored, strlen(stored), labels) : STATUS_OK;
+}
+
+Status keypoint_names_from_metadata(Pool *pool, const karat_model *model, Labels *labels)
+{
+    *labels = (Labels){0};
+    const char *stored = karat_model_metadata(model, "kpt_names");
+    const char *list = stored ? strchr(stored, '[') : NULL;
+    return list ? labels_from_text(pool, list, strcspn(list, "]"), labels) : STATUS_OK;
 }
 
 /* ---- A name on each line */
@@ -133,6 +144,19 @@ Status labels_from_numbers(Pool *pool, size_t count, Labels *labels)
         names[i] = digits;
     }
     *labels = (Labels){names, count, NULL};
+    return STATUS_OK;
+}
+
+Status labels_by_coco_id(Pool *pool, Labels *labels)
+{
+    static const int unused[] = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83, COCO_IDS};
+    const char **names;
+    TRY_ALLOCATE(names, pool_allocate(pool, COCO_IDS, sizeof *names));
+    for (int id = 0, skipped = 0; id < COCO_IDS; id++) {
+        skipped += id == unused[skipped];
+        names[id] = id == unused[skipped - 1] ? "N/A" : COCO_LABELS.names[id - skipped];
+    }
+    *labels = (Labels){names, COCO_IDS, "COCO's ids"};
     return STATUS_OK;
 }
 

@@ -13,8 +13,16 @@ typedef struct {
 
 extern const Labels COCO_LABELS, IMAGENET_LABELS;
 
+/* COCO's 80 categories have ids from 1 to 90. A model that keeps those has a class for each number
+ * from 0 on, and the unused ones are named "N/A". */
+enum { COCO_IDS = 91 };
+Status labels_by_coco_id(Pool *pool, Labels *labels);
+
 /* From the model's "names", a list or a dictionary as Python or JSON writes it. */
 Status labels_from_metadata(Pool *pool, const karat_model *model, Labels *labels);
+
+/* From its "kpt_names", which has a list for each class: those of the first. */
+Status keypoint_names_from_metadata(Pool *pool, const karat_model *model, Labels *labels);
 
 /* From the setting "labels"; without it, `labels` is left alone. */
 Status labels_from_settings(Pool *pool, Settings settings, Labels *labels);

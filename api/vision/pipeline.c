@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/vision/side_inputs.h"
+
 /* ---- Setting up */
 
 bool declares_task(const karat_model *model, const char *task)
@@ -14,7 +16,8 @@ bool declares_task(const karat_model *model, const char *task)
 static const karat_value_info *find_image_input(const karat_model *model)
 {
     for (size_t i = 0; i < karat_model_input_count(model); i++)
-        if (could_take_image(karat_model_input(model, i)))
+        if (could_take_image(karat_model_input(model, i)) &&
+            !is_side_input(karat_model_input(model, i)->name))
             return karat_model_input(model, i);
     return NULL;
 }
@@ -40,6 +43,7 @@ Status pipeline_connect(karat_vision *vision, Settings settings, Size open_size)
         return fail(STATUS_BAD_INPUT, "no input of the model takes an image");
     vision->input_name = input->name;
     TRY(choose_format(input, settings, recorded_size(vision->model, open_size), &vision->format));
+    TRY(feed_side_inputs(vision->session, vision->format.size));
 
     const char *chosen = setting_text(settings, "tensor");
     vision->output_count = chosen ? 1 : karat_model_output_count(vision->model);
@@ -48,18 +52,20 @@ Status pipeline_connect(karat_vision *vision, Settings settings, Size open_size)
                  pool_allocate(&vision->pool, vision->output_count, sizeof(Output)));
     if (chosen) {
         TRY_ALLOCATE(vision->outputs->name, pool_string(&vision->pool, chosen, strlen(chosen)));
-        return pipeline_keep_output(vision, 0);
+        return pipeline_keep_outputs(vision, vision->outputs, NULL);
     }
     for (size_t i = 0; i < vision->output_count; i++)
         vision->outputs[i].name = karat_model_output(vision->model, i)->name;
     return (Status)karat_session_select_outputs(vision->session, NULL, 0);
 }
 
-Status pipeline_keep_output(karat_vision *vision, size_t index)
+Status pipeline_keep_outputs(karat_vision *vision, const Output *first, const Output *second)
 {
-    vision->outputs += index;
-    vision->output_count = 1;
-    return (Status)karat_session_select_outputs(vision->session, &vision->outputs->name, 1);
+    const Output kept[] = {*first, second ? *second : *first};
+    const char *names[] = {kept[0].name, kept[1].name};
+    vision->output_count = second ? 2 : 1;
+    memcpy(vision->outputs, kept, vision->output_count * sizeof *kept);
+    return (Status)karat_session_select_outputs(vision->session, names, vision->output_count);
 }
 
 static bool take_declared_shape(const karat_model *model, int last_axis, Output *output)
@@ -87,8 +93,11 @@ Status pipeline_learn_shapes(karat_vision *vision, int last_axis)
     bool known = true;
     for (size_t i = 0; i < vision->output_count && known; i++)
         known = take_declared_shape(vision->model, last_axis, &vision->outputs[i]);
-    if (known)
-        return STATUS_OK;
+    return known ? STATUS_OK : pipeline_run_blank(vision);
+}
+
+Status pipeline_run_blank(karat_vision *vision)
+{
     TRY(choose_recipe(&vision->format, (Settings){0}, PRESET_UNIT, &vision->recipe));
     const karat_image grey = {.pixels = (const uint8_t[]){114, 114, 114}, .width = 1, .height = 1};
     Placement placement;
@@ -112,9 +121,18 @@ Status pipeline_begin(karat_vision *vision, karat_task task, const karat_image *
 {
     if (vision->task != task)
         return fail(STATUS_BAD_INPUT, "this karat_vision was made for another task");
+    pipeline_forget_photo(vision);
+    return check_image(photo, vision->recipe.bits);
+}
+
+void pipeline_forget_photo(karat_vision *vision)
+{
+    karat_tensor_free(vision->held);
+    vision->held = NULL;
+    pool_free(&vision->mask_pool);
     pool_free(&vision->results);
     vision->finding_count = vision->pose_count = 0;
-    return check_image(photo);
+    *vision->warning = '\0';
 }
 
 static Status read_output(karat_vision *vision, const karat_tensor *tensor, Output *output)
@@ -126,6 +144,7 @@ static Status read_output(karat_vision *vision, const karat_tensor *tensor, Outp
     output->shape.rank = karat_tensor_rank(tensor);
     for (int axis = 0; axis < output->shape.rank; axis++)
         output->shape.dims[axis] = karat_tensor_dims(tensor)[axis];
+    output->tensor = tensor;
     output->values = karat_tensor_data(tensor);
     if (type == KARAT_FLOAT32)
         return STATUS_OK;
@@ -160,6 +179,32 @@ Status pipeline_run(karat_vision *vision, const karat_image *photo, const Placem
 
 Status pipeline_run_photo(karat_vision *vision, const karat_image *photo, Placement *placement)
 {
+    vision->format.size = size_for_photo(&vision->format, &vision->recipe, image_size(photo));
     *placement = place_photo(image_size(photo), vision->format.size, vision->recipe.fit);
     return pipeline_run(vision, photo, placement, 1);
+}
+
+Status pipeline_hold_values(karat_vision *vision, const Output *output, const float **values)
+{
+    *values = output->values;
+    if (output->values != karat_tensor_data(output->tensor)) /* converted, into `results` */
+        return STATUS_OK;
+    TRY((Status)karat_tensor_keep(output->tensor, &vision->held));
+    *values = karat_tensor_data(vision->held);
+    return STATUS_OK;
+}
+
+int64_t count_nans(const Output *output)
+{
+    enum { CHUNK = 1 << 30 }; /* so that 32-bit counters serve, which vectorise as floats do */
+    int64_t total = 0, count = shape_count(&output->shape);
+    for (int64_t start = 0; start < count; start += CHUNK) {
+        const float *values = output->values + start;
+        int length = (int)min_int(count - start, CHUNK), nans = 0;
+#pragma omp simd reduction(+ : nans)
+        for (int i = 0; i < length; i++)
+            nans += isnan(values[i]) != 0;
+        total += nans;
+    }
+    return total;
 }

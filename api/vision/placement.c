@@ -8,8 +8,6 @@
  * A 600x400 photo on a 640x640 input has scale 1.067, becomes 640x427, and starts 106 rows down. */
 #include "api/vision/placement.h"
 
-#include <math.h>
-
 /* The context that ViTPose was trained to see around a person's box. */
 #define REGION_MARGIN 1.25
 
@@ -45,7 +43,8 @@ Placement place_photo(Size photo, Size input, Fit fit)
     double across = (double)input.width / photo.width, down = (double)input.height / photo.height;
     if (fit.kind == FIT_STRETCH)
         return (Placement){.x = place_axis(photo.width, input.width, across, input.width, 0),
-                           .y = place_axis(photo.height, input.height, down, input.height, 0)};
+                           .y = place_axis(photo.height, input.height, down, input.height, 0),
+                           .antialias = fit.antialias};
     if (fit.kind == FIT_CROP) {
         double scale = fmax(across, down) / fit.crop;
         return (Placement){.x = crop_axis(photo.width, input.width, scale),
@@ -54,12 +53,8 @@ Placement place_photo(Size photo, Size input, Fit fit)
     }
     double scale = fmin(across, down);
     return (Placement){.x = letterbox_axis(photo.width, input.width, scale, fit),
-                       .y = letterbox_axis(photo.height, input.height, scale, fit)};
-}
-
-static double clamp(double value, double most)
-{
-    return fmin(fmax(value, 0), most);
+                       .y = letterbox_axis(photo.height, input.height, scale, fit),
+                       .antialias = fit.antialias};
 }
 
 /* Unbiased data processing (UDP) measures from the first pixel's centre to the last one's: `input`

@@ -2,6 +2,7 @@
 #ifndef KARAT_API_VISION_PLACEMENT_H
 #define KARAT_API_VISION_PLACEMENT_H
 
+#include <math.h>
 #include <stdbool.h>
 
 #include "api/karat.h"
@@ -21,6 +22,7 @@ typedef struct {
     FitKind kind;
     bool round_down; /* the size of the scaled photo; otherwise it is rounded to nearest */
     double crop;     /* for FIT_CROP, the share of the shorter side that is kept */
+    bool antialias;  /* as Pillow resizes; otherwise as OpenCV does */
 } Fit;
 
 /* Along one axis, input pixel i samples the photo at pixel start + i * step if it is one of the
@@ -40,6 +42,11 @@ Placement place_photo(Size photo, Size input, Fit fit);
 
 /* The region around `box` that a top-down pose model looks at. */
 Placement place_region(Size photo, Size input, karat_box box);
+
+static inline double clamp(double value, double most)
+{
+    return fmin(fmax(value, 0), most);
+}
 
 static inline double to_photo(const Axis *axis, double position)
 {

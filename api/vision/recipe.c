@@ -6,27 +6,44 @@
 
 const char *const PREPROCESS_SETTINGS[] = {"preprocess", "size",   "letterbox", "crop",
                                            "pad",        "mean",   "std",       "divisor",
-                                           "channels",   "layout", NULL};
+                                           "channels",   "layout", "bits",      NULL};
 
-static const char *const PRESET_NAMES[] = {
-    "yolov5",        "yolox", "yolox-legacy", "kneron", "imagenet",
-    "imagenet-crop", "unit",  "unit-crop",    "raw",    NULL};
+/* DETR and torchvision's detectors are trained on photos whose shorter side is the first of these,
+ * unless the longer would then pass the second. */
+enum { SHORTER_SIDE = 800, LONGEST_SIDE = 1333 };
+
+enum { GREY = 114 }; /* YOLOv5's padding, near the mean of ImageNet's pixels */
 
 /* clang-format off */
-#define DIVIDED_BY(divisor) {divisor, {0, 0, 0}, {1, 1, 1}}
-#define IMAGENET {255, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}}
+static const char *const PRESET_NAMES[] = {
+    [PRESET_YOLOV5] = "yolov5", [PRESET_YOLOX] = "yolox", [PRESET_YOLOX_LEGACY] = "yolox-legacy",
+    [PRESET_KNERON] = "kneron", [PRESET_IMAGENET] = "imagenet",
+    [PRESET_IMAGENET_CROP] = "imagenet-crop", [PRESET_UNIT] = "unit",
+    [PRESET_UNIT_CROP] = "unit-crop", [PRESET_RAW] = "raw", [PRESET_RAW16] = "raw16",
+    [PRESET_DETR] = "detr", [PRESET_RTDETR] = "rtdetr", [PRESET_TORCHVISION] = "torchvision", NULL};
+
+#define VALUES(...) .normalisation = {__VA_ARGS__}
+#define DIVIDED_BY(number) VALUES(.divisor = (number), .std = {1, 1, 1})
+#define IMAGENET VALUES(.divisor = 255, .mean = {0.485, 0.456, 0.406}, .std = {0.229, 0.224, 0.225})
+#define STRETCHED .fit = {.kind = FIT_STRETCH}
+#define SMOOTHLY_STRETCHED .fit = {.kind = FIT_STRETCH, .antialias = true}
+#define AS_YOLOX .fit = {.kind = FIT_TOP_LEFT, .round_down = true}, .pad = GREY
 
 static const Recipe PRESETS[] = {
-    /*                    fit, rounded down, crop       pad  BGR */
-    {PRESET_YOLOV5,        {FIT_CENTRE,   false, 1},     114, false, DIVIDED_BY(255)},
-    {PRESET_YOLOX,         {FIT_TOP_LEFT, true,  1},     114, true,  DIVIDED_BY(1)},
-    {PRESET_YOLOX_LEGACY,  {FIT_TOP_LEFT, true,  1},     114, false, IMAGENET},
-    {PRESET_KNERON,        {FIT_TOP_LEFT, false, 1},     0,   false, {256, {0.5, 0.5, 0.5}, {1, 1, 1}}},
-    {PRESET_IMAGENET,      {FIT_STRETCH,  false, 1},     0,   false, IMAGENET},
-    {PRESET_IMAGENET_CROP, {FIT_CROP,     false, 0.875}, 0,   false, IMAGENET},
-    {PRESET_UNIT,          {FIT_STRETCH,  false, 1},     114, false, DIVIDED_BY(255)},
-    {PRESET_UNIT_CROP,     {FIT_CROP,     false, 1},     114, false, DIVIDED_BY(255)},
-    {PRESET_RAW,           {FIT_STRETCH,  false, 1},     114, false, DIVIDED_BY(1)},
+    [PRESET_YOLOV5]        = {.fit = {.kind = FIT_CENTRE}, .pad = GREY, DIVIDED_BY(255)},
+    [PRESET_YOLOX]         = {AS_YOLOX, .bgr = true, DIVIDED_BY(1)},
+    [PRESET_YOLOX_LEGACY]  = {AS_YOLOX, IMAGENET},
+    [PRESET_KNERON]        = {.fit = {.kind = FIT_TOP_LEFT},
+                              VALUES(.divisor = 256, .mean = {0.5, 0.5, 0.5}, .std = {1, 1, 1})},
+    [PRESET_IMAGENET]      = {STRETCHED, IMAGENET},
+    [PRESET_IMAGENET_CROP] = {.fit = {.kind = FIT_CROP, .crop = 0.875}, IMAGENET},
+    [PRESET_UNIT]          = {STRETCHED, .pad = GREY, DIVIDED_BY(255)},
+    [PRESET_UNIT_CROP]     = {.fit = {.kind = FIT_CROP, .crop = 1}, .pad = GREY, DIVIDED_BY(255)},
+    [PRESET_RAW]           = {STRETCHED, .pad = GREY, DIVIDED_BY(1)},
+    [PRESET_RAW16]         = {STRETCHED, VALUES(.divisor = 1, .std = {1, 1, 1}, .is_wide = true)},
+    [PRESET_DETR]          = {SMOOTHLY_STRETCHED, .sizing = SCALED_TO_PHOTO, IMAGENET},
+    [PRESET_RTDETR]        = {SMOOTHLY_STRETCHED, DIVIDED_BY(255)},
+    [PRESET_TORCHVISION]   = {STRETCHED, .sizing = SHRUNK_TO_PHOTO, DIVIDED_BY(255)},
 };
 /* clang-format on */
 
@@ -97,7 +114,9 @@ Status choose_format(const karat_value_info *input, Settings settings, Size open
                             .size = open_size};
     if (format->batch == 0)
         return fail(STATUS_BAD_INPUT, "input \"%s\" takes a batch of no images", input->name);
-    return choose_size(input->name, last_three + !channels_last, settings, &format->size);
+    const int64_t *sides = last_three + !channels_last;
+    format->is_open = sides[0] < 0 && sides[1] < 0 && !setting_text(settings, "size");
+    return choose_size(input->name, sides, settings, &format->size);
 }
 
 /* ---- The recipe */
@@ -118,7 +137,7 @@ static Status read_triple(Settings settings, const char *name, double values[3])
 static Status choose_normalisation(Settings settings, Normalisation *chosen)
 {
     if (setting_text(settings, "mean") || setting_text(settings, "std")) {
-        *chosen = PRESETS[PRESET_UNIT].normalisation;
+        *chosen = PRESETS[chosen->is_wide ? PRESET_RAW16 : PRESET_UNIT].normalisation;
         TRY(read_triple(settings, "mean", chosen->mean));
         TRY(read_triple(settings, "std", chosen->std));
         for (int channel = 0; channel < 3; channel++) {
@@ -150,12 +169,22 @@ Status choose_recipe(const InputFormat *format, Settings settings, Preset usual,
     int preset = usual;
     TRY(setting_choice(settings, "preprocess", PRESET_NAMES, &preset));
     *recipe = PRESETS[preset];
+    recipe->preset = preset;
+    recipe->sizing = format->is_open ? recipe->sizing : FIXED_SIZE;
+    recipe->bits = 8;
+    TRY(setting_integer(settings, "bits", 8, 16, &recipe->bits));
+    TRY(check_bits(recipe->bits));
 
     /* A model that takes integers takes the pixels themselves, moved into its type's range. */
     if (!karat_type_is_float(format->type)) {
-        recipe->normalisation = PRESETS[PRESET_RAW].normalisation;
-        for (int channel = 0; channel < 3 && format->type == KARAT_INT8; channel++)
-            recipe->normalisation.mean[channel] = 128;
+        bool is_wide =
+            karat_type_size(format->type) > 1 && (recipe->bits == 16 || preset == PRESET_RAW16);
+        recipe->normalisation = PRESETS[is_wide ? PRESET_RAW16 : PRESET_RAW].normalisation;
+        double shift = format->type == KARAT_INT8               ? -INT8_MIN
+                       : format->type == KARAT_INT16 && is_wide ? -INT16_MIN
+                                                                : 0;
+        for (int channel = 0; channel < 3; channel++)
+            recipe->normalisation.mean[channel] = shift;
     }
 
     int bgr = recipe->bgr;
@@ -164,6 +193,20 @@ Status choose_recipe(const InputFormat *format, Settings settings, Preset usual,
     TRY(setting_integer(settings, "pad", 0, 255, &recipe->pad));
     TRY(choose_fit(settings, &recipe->fit));
     return choose_normalisation(settings, &recipe->normalisation);
+}
+
+Size size_for_photo(const InputFormat *format, const Recipe *recipe, Size photo)
+{
+    if (recipe->sizing == FIXED_SIZE)
+        return format->size;
+    double shorter = fmin(photo.width, photo.height), longer = fmax(photo.width, photo.height);
+    if (recipe->sizing == SHRUNK_TO_PHOTO && (shorter <= SHORTER_SIDE && longer <= LONGEST_SIDE))
+        return photo;
+    Size size = {.width = SHORTER_SIDE,
+                 .height = (int)fmin(SHORTER_SIDE * longer / shorter, LONGEST_SIDE)};
+    if (SHORTER_SIDE * longer / shorter > LONGEST_SIDE)
+        size.width = (int)fmax(rint(LONGEST_SIDE * shorter / longer), 1);
+    return photo.width <= photo.height ? size : (Size){.width = size.height, .height = size.width};
 }
 
 /* ---- In words */
@@ -185,15 +228,21 @@ void describe_values(const InputFormat *format, const Recipe *recipe, char *line
 {
     const Normalisation *numbers = &recipe->normalisation;
     bool shifted = !all_equal(numbers->mean, 0), scaled = !all_equal(numbers->std, 1);
-    append_to_line(line, size, "%dx%d%s, %s%s", format->size.height, format->size.width,
-                   format->channels_last ? " channels-last" : "", shifted && scaled ? "(" : "",
+    if (recipe->sizing == FIXED_SIZE)
+        append_to_line(line, size, "%dx%d", format->size.height, format->size.width);
+    else
+        append_to_line(line, size, "%s %d by at most %d",
+                       recipe->sizing == SCALED_TO_PHOTO ? "scaled to" : "the photo's size, up to",
+                       SHORTER_SIDE, LONGEST_SIDE);
+    append_to_line(line, size, "%s, %s%s%s", format->channels_last ? " channels-last" : "",
+                   shifted && scaled ? "(" : "", numbers->is_wide ? "16-bit " : "",
                    format->channels == 1 ? "grey"
                    : recipe->bgr         ? "BGR"
                                          : "RGB");
     if (numbers->divisor != 1)
         append_to_line(line, size, " / %g", numbers->divisor);
     else if (!shifted && !scaled)
-        append_to_line(line, size, " from 0 to 255");
+        append_to_line(line, size, " from 0 to %d", numbers->is_wide ? UINT16_MAX : UINT8_MAX);
     if (shifted)
         append_triple(line, size, "-", numbers->mean);
     if (shifted && scaled)
@@ -206,7 +255,9 @@ void describe_recipe(const InputFormat *format, const Recipe *recipe, char *line
 {
     append_to_line(line, size, "preprocess %s (", PRESET_NAMES[recipe->preset]);
     describe_values(format, recipe, line, size);
-    if (recipe->fit.kind == FIT_STRETCH)
+    if (recipe->fit.kind == FIT_STRETCH && recipe->sizing != FIXED_SIZE)
+        append_to_line(line, size, ")");
+    else if (recipe->fit.kind == FIT_STRETCH)
         append_to_line(line, size, ", stretched)");
     else if (recipe->fit.kind == FIT_CROP)
         append_to_line(line, size, ", centre crop of %g)", recipe->fit.crop);

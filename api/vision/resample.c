@@ -3,7 +3,7 @@
  *     weight(i) = 1 - |i - p| / radius
  *
  * A radius of 1 is OpenCV's INTER_LINEAR, which detectors are trained with. Pillow's, used for
- * classifiers, antialiases: its radius grows to the step between samples. Both round to bytes. */
+ * classifiers, antialiases: its radius grows to the step between samples. Both round the result. */
 #include "api/vision/resample.h"
 
 #include <math.h>
@@ -38,20 +38,27 @@ static Status find_taps(Pool *pool, const Axis *axis, int length, bool antialias
 }
 
 /* Mixes the photo's rows into one, over the columns from `begin` to `end`. */
-static void mix_rows(const karat_image *photo, const Taps *down, int begin, int end, float *mixed)
+static void mix_rows(const karat_image *photo, int bits, const Taps *down, int begin, int end,
+                     float *mixed)
 {
-    size_t row_bytes = photo->row_bytes ? photo->row_bytes : 3 * (size_t)photo->width;
+    size_t row_bytes = photo->row_bytes ? photo->row_bytes : 3 * (size_t)photo->width * bits / 8;
     size_t first = 3 * (size_t)begin, last = 3 * (size_t)end;
     for (int tap = 0; tap < down->count; tap++) {
         const uint8_t *row = photo->pixels + (down->first + tap) * row_bytes;
         float weight = down->weights[tap], kept = tap > 0;
+        if (bits == 16) {
+            for (size_t i = first; i < last; i++)
+                mixed[i] =
+                    kept * mixed[i] + weight * (float)((const uint16_t *)(const void *)row)[i];
+            continue;
+        }
 #pragma omp simd
         for (size_t i = first; i < last; i++)
             mixed[i] = kept * mixed[i] + weight * (float)row[i];
     }
 }
 
-static void mix_columns(const float *mixed, const Taps *across, uint8_t *pixel)
+static void mix_columns(const float *mixed, const Taps *across, uint16_t *pixel)
 {
     const float *source = mixed + 3 * (size_t)across->first;
     float red = 0.5F, green = 0.5F, blue = 0.5F; /* so that truncation rounds */
@@ -60,13 +67,13 @@ static void mix_columns(const float *mixed, const Taps *across, uint8_t *pixel)
         green += across->weights[tap] * source[1];
         blue += across->weights[tap] * source[2];
     }
-    pixel[0] = (uint8_t)(int)red;
-    pixel[1] = (uint8_t)(int)green;
-    pixel[2] = (uint8_t)(int)blue;
+    pixel[0] = (uint16_t)(int)red;
+    pixel[1] = (uint16_t)(int)green;
+    pixel[2] = (uint16_t)(int)blue;
 }
 
-static Status resample_in(Pool *pool, const karat_image *photo, const Placement *placement,
-                          uint8_t *canvas, Size size)
+static Status resample_in(Pool *pool, const karat_image *photo, int bits,
+                          const Placement *placement, uint16_t *canvas, Size size)
 {
     const Axis *x = &placement->x, *y = &placement->y;
     Taps *across, *down;
@@ -77,20 +84,21 @@ static Status resample_in(Pool *pool, const karat_image *photo, const Placement 
 
     const Taps *last = &across[x->count - 1];
     for (int row = 0; row < y->count; row++) {
-        mix_rows(photo, &down[row], across->first, last->first + last->count, mixed);
-        uint8_t *pixel = canvas + 3 * ((size_t)(y->first + row) * size.width + x->first);
+        mix_rows(photo, bits, &down[row], across->first, last->first + last->count, mixed);
+        uint16_t *pixel = canvas + 3 * ((size_t)(y->first + row) * size.width + x->first);
         for (int column = 0; column < x->count; column++, pixel += 3)
             mix_columns(mixed, &across[column], pixel);
     }
     return STATUS_OK;
 }
 
-Status resample(const karat_image *photo, const Placement *placement, uint8_t *canvas, Size size)
+Status resample(const karat_image *photo, int bits, const Placement *placement, uint16_t *canvas,
+                Size size)
 {
     if (placement->x.count == 0)
         return STATUS_OK;
     Pool pool = {0};
-    Status status = resample_in(&pool, photo, placement, canvas, size);
+    Status status = resample_in(&pool, photo, bits, placement, canvas, size);
     pool_free(&pool);
     return status;
 }

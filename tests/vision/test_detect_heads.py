@@ -252,11 +252,6 @@ def test_an_open_size_is_the_one_in_the_metadata(tmp_path, photo, imgsz, flags, 
     assert f"({size}, " in karat_command("detect", path, photo, *flags).stderr
 
 
-def test_rotated_boxes_are_not_taken_for_upright_ones(model, photo):
-    path = model(np.zeros((1, 300, 7)), task="obb")
-    assert "rotated boxes" in karat_command("detect", path, photo, status=2).stderr
-
-
 def test_an_empty_handed_yolox_suggests_the_legacy_preprocessing(model, photo):
     said = karat_command("detect", model(yolox_rows()[None]), photo, "--conf", 1).stderr
     assert "--preprocess yolox-legacy" in said

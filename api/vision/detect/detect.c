@@ -1,231 +1,190 @@
 /* Detection: letterbox, run, decode the head, suppress duplicates, and map back to the photo. */
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "api/vision/detect/detector.h"
+#include "api/vision/graph_hints.h"
 
 /* Rounding and quantisation can take a probability a little past 1. */
 #define LARGEST_PROBABILITY 1.05F
 
-typedef enum { UNITS_UNSAID = -1, UNITS_PIXELS, UNITS_FRACTIONS } Units;
+/* A box in fractions of the input may reach past its edge, but not this far. */
+#define LARGEST_FRACTION 2.0F
 
-typedef struct {
-    Head head;
-    const Form *form;
-    void *layout;
-    int class_count; /* 0 if unknown */
-    Units units;
-    float least_score;
-    Suppression suppression;
-    int *wanted; /* the classes to keep; all, if there are none */
-    size_t wanted_count;
-} Detector;
+/* ---- A head that was mistaken for another gives nonsense: say so instead of drawing it. */
 
-/* ---- Setting up */
-
-static Status choose_head(karat_vision *vision, Settings settings, Detector *detector)
+static bool has_area(karat_box box)
 {
-    int given = HEAD_UNKNOWN;
-    TRY(setting_choice(settings, "head", HEAD_NAMES, &given));
-    detector->head = given;
-    if (given == HEAD_UNKNOWN)
-        TRY(recognise_head(vision, vision->labels.count, &detector->head));
-
-    Head head = detector->head;
-    bool has_maps = head == HEAD_YOLOV5 || head == HEAD_YOLOV5_SIGMOID;
-    detector->form = has_maps ? &MAPS_FORM : head == HEAD_NMS ? &LIST_FORM : &TABLE_FORM;
-    if (!has_maps && setting_text(settings, "anchors"))
-        return fail(STATUS_BAD_INPUT, "head %s takes no --anchors", HEAD_NAMES[head]);
-    if (head != HEAD_NMS && setting_text(settings, "columns"))
-        return fail(STATUS_BAD_INPUT, "head %s takes no --columns", HEAD_NAMES[head]);
-
-    SUMMARISE(vision, "head %s", HEAD_NAMES[head]);
-    TRY(detector->form->setup(vision, settings, head, &detector->layout, &detector->class_count));
-    SUMMARISE(vision, "; ");
-    return STATUS_OK;
+    return box.left <= box.right && box.top <= box.bottom;
 }
 
-static Status find_class(const Labels *labels, const char *name, size_t length, int *class_index)
+/* Fractions alone settle a YOLO. Other heads also differ in what their numbers are, and in how the
+ * photo is fitted, so the message must not suggest that one flag will do. */
+static Status unsaid_fractions(const Detector *detector)
 {
-    for (size_t i = 0; i < labels->count; i++)
-        if (strlen(labels->names[i]) == length &&
-            strncasecmp(labels->names[i], name, length) == 0) {
-            *class_index = (int)i;
-            return STATUS_OK;
-        }
-    char *end;
-    long number = strtol(name, &end, 10);
-    if (!length || end != name + length || number < 0 ||
-        number >= (labels->count ? (long)labels->count : INT_MAX))
-        return fail(STATUS_BAD_INPUT, "--classes: the model has no class \"%.*s\"", (int)length,
-                    name);
-    *class_index = (int)number;
-    return STATUS_OK;
+    if (detector->on_grid)
+        return fail(STATUS_BAD_INPUT, "every box lies within 2 pixels of the corner: if they are "
+                                      "fractions of the input, give --box-units fractions");
+    return fail(STATUS_BAD_INPUT,
+                "the boxes are fractions of the input, and nothing says whether they are corners "
+                "or centres and sizes, or how the photo is fitted: give --head rtdetr for an "
+                "RT-DETR; for another model, give all of %s, --box-units and --preprocess",
+                detector->reader == &LIST_READER ? "--columns" : "--head");
 }
 
-static Status choose_classes(karat_vision *vision, const char *list, Detector *detector)
+static Status check_candidates(const karat_vision *vision, const Detector *detector,
+                               const Candidates *found)
 {
-    while (list) {
-        list += strspn(list, " ");
-        size_t length = strcspn(list, ",");
-        TRY_ALLOCATE(detector->wanted, pool_grow(&vision->pool, detector->wanted,
-                                                 detector->wanted_count, sizeof(int)));
-        TRY(find_class(&vision->labels, list, length, &detector->wanted[detector->wanted_count++]));
-        list = list[length] ? list + length + 1 : NULL;
-    }
-    return STATUS_OK;
-}
-
-static Status choose_thresholds(Settings settings, Detector *detector)
-{
-    double least_score = 0.25, most_overlap = 0.45;
-    int agnostic = 0, top_k = 300, units = UNITS_UNSAID;
-    TRY(setting_integer(settings, "agnostic", 0, 1, &agnostic));
-    if (detector->head == HEAD_NMS && !agnostic)
-        most_overlap = 1; /* the model has done it */
-    TRY(setting_real(settings, "conf", 0, 1, &least_score));
-    TRY(setting_real(settings, "iou", 0, 1, &most_overlap));
-    TRY(setting_integer(settings, "top-k", 1, INT_MAX, &top_k));
-    TRY(setting_choice(settings, "box-units", (const char *[]){"pixels", "fractions", NULL},
-                       &units));
-    detector->least_score = (float)least_score;
-    detector->suppression = (Suppression){(float)most_overlap, agnostic, top_k};
-    detector->units = units;
-    return STATUS_OK;
-}
-
-static const char *advice_for(Head head, Preset preset)
-{
-    if (preset == PRESET_YOLOX)
-        return "YOLOX checkpoints from before August 2021 need --preprocess yolox-legacy";
-    if (preset == PRESET_KNERON)
-        return "unless this model is Kneron's, it may need --preprocess yolov5";
-    return head == HEAD_YOLOV5_SIGMOID ? "if this model is Kneron's, it needs --preprocess kneron"
-                                       : NULL;
-}
-
-Status detect_setup(karat_vision *vision, Settings settings)
-{
-    Detector *detector;
-    TRY_ALLOCATE(detector, pool_allocate(&vision->pool, 1, sizeof *detector));
-    vision->state = detector;
-    TRY(pipeline_connect(vision, settings, (Size){640, 640}));
-    TRY(pipeline_learn_shapes(vision, MAX_RANK));
-    TRY(labels_from_metadata(&vision->pool, vision->model, &vision->labels));
-    TRY(labels_from_settings(&vision->pool, settings, &vision->labels));
-    TRY(choose_head(vision, settings, detector));
-    if (detector->class_count)
-        TRY(pipeline_name_classes(vision, detector->class_count, &COCO_LABELS));
-    TRY(choose_classes(vision, setting_text(settings, "classes"), detector));
-    TRY(choose_thresholds(settings, detector));
-
-    TRY(choose_recipe(&vision->format, settings, usual_preset(vision, detector->head),
-                      &vision->recipe));
-    describe_recipe(&vision->format, &vision->recipe, vision->summary, sizeof vision->summary);
-    if (!setting_text(settings, "preprocess"))
-        vision->advice = advice_for(detector->head, vision->recipe.preset);
-    return STATUS_OK;
-}
-
-/* ---- A photo */
-
-Status make_room(karat_vision *vision, int64_t rows, Candidates *found)
-{
-    if (rows > INT_MAX)
-        return fail(STATUS_LIMIT, "the model makes %lld predictions", (long long)rows);
-    TRY_ALLOCATE(found->items, pool_allocate(&vision->results, rows, sizeof *found->items));
-    return STATUS_OK;
-}
-
-/* A head that was mistaken for another gives nonsense: say so instead of drawing it. */
-static Status check_candidates(const Detector *detector, const Candidates *found)
-{
-    bool all_in_corner = found->count > 0;
-    for (const Candidate *each = found->items; each < found->items + found->count; each++) {
+    bool all_fractions = found->count > 0, all_pixels = found->count > 0, all_have_area = true;
+    for (size_t i = 0; i < found->count; i++) {
+        const Candidate *each = &found->items[i];
         if (each->score > LARGEST_PROBABILITY)
             return fail(STATUS_BAD_INPUT,
                         "read as head %s, a box scores %g, which is no probability: give %s",
                         HEAD_NAMES[detector->head], each->score,
-                        detector->head == HEAD_NMS ? "--columns" : "another --head");
+                        detector->reader == &LIST_READER
+                            ? "--columns"
+                            : "another --head, or --keypoint-shape for a pose model");
         if (detector->class_count && each->class_index >= detector->class_count)
             return fail(STATUS_BAD_INPUT,
                         "a box has class %d, but there are only %d names: give --labels",
                         each->class_index, detector->class_count);
-        all_in_corner &= each->box.right < 2 && each->box.bottom < 2;
+        all_fractions &= each->box.right < LARGEST_FRACTION && each->box.bottom < LARGEST_FRACTION;
+        all_pixels &= each->box.right >= LARGEST_FRACTION || each->box.bottom >= LARGEST_FRACTION;
+        all_have_area &= has_area(each->box);
     }
-    if (all_in_corner && detector->units == UNITS_UNSAID)
-        return fail(STATUS_BAD_INPUT, "every box lies within 2 pixels of the corner: if they are "
-                                      "fractions of the input, give --box-units fractions");
+    bool may_be_centres = all_fractions && detector->guessed_corners &&
+                          (!all_have_area || graph_has(vision->model, "GridSample"));
+    if (may_be_centres || (all_fractions && detector->units == UNITS_UNSAID))
+        return unsaid_fractions(detector);
+    if (all_pixels && detector->units == UNITS_FRACTIONS)
+        return fail(STATUS_BAD_INPUT,
+                    "read as head %s, the boxes should be fractions of the input, but one reaches "
+                    "%g",
+                    HEAD_NAMES[detector->head],
+                    fmaxf(found->items->box.right, found->items->box.bottom));
     return STATUS_OK;
 }
+
+/* ---- From candidates to findings */
 
 static bool is_wanted(const Detector *detector, const Candidate *candidate)
 {
     bool wanted = detector->wanted_count == 0;
     for (size_t i = 0; i < detector->wanted_count; i++)
         wanted |= detector->wanted[i] == candidate->class_index;
-    karat_box box = candidate->box;
-    return wanted && box.left <= box.right && box.top <= box.bottom &&
-           isfinite((box.right - box.left) * (box.bottom - box.top));
+    return wanted && has_area(candidate->box);
 }
 
-static void keep_wanted(const Detector *detector, Size input, Candidates *found)
+/* Returns the number that were dropped for a box that is not finite. */
+static size_t keep_wanted(const Detector *detector, Size input, Candidates *found)
 {
     bool fractions = detector->units == UNITS_FRACTIONS;
     float across = fractions ? (float)input.width : 1, down = fractions ? (float)input.height : 1;
-    size_t kept = 0;
+    size_t kept = 0, broken = 0;
     for (size_t i = 0; i < found->count; i++) {
         Candidate each = found->items[i];
-        each.box = (karat_box){each.box.left * across, each.box.top * down, each.box.right * across,
-                               each.box.bottom * down};
-        if (is_wanted(detector, &each))
+        karat_box box = each.box;
+        each.box =
+            (karat_box){box.left * across, box.top * down, box.right * across, box.bottom * down};
+        if (!isfinite((each.box.right - each.box.left) * (each.box.bottom - each.box.top) +
+                      each.angle))
+            broken++;
+        else if (is_wanted(detector, &each))
             found->items[kept++] = each;
     }
     found->count = kept;
+    return broken;
 }
 
-static Status add_finding(karat_vision *vision, const Candidate *candidate, karat_box box)
+static Status add_finding(karat_vision *vision, Detector *detector, const Candidate *candidate)
 {
+    karat_box box = box_to_photo(&detector->placement, detector->photo, candidate->box);
+    if (vision->gives & KARAT_GIVES_ANGLES) {
+        karat_oriented_box *oriented = &vision->oriented_boxes[vision->finding_count];
+        *oriented = oriented_to_photo(&detector->placement, candidate->box, candidate->angle);
+        box = enclosing_box(oriented, detector->photo);
+    }
+    if (!(box.left < box.right && box.top < box.bottom)) /* it lay in the padding */
+        return STATUS_OK;
+
     const char *label = karat_vision_label(vision, candidate->class_index);
     if (!label) {
         char number[16];
         int length = snprintf(number, sizeof number, "%d", candidate->class_index);
         TRY_ALLOCATE(label, pool_string(&vision->results, number, length));
     }
+    detector->sources[vision->finding_count] = *candidate;
     vision->findings[vision->finding_count++] =
         (karat_finding){candidate->class_index, candidate->score, label, box};
     return STATUS_OK;
 }
 
+static Status add_findings(karat_vision *vision, Detector *detector, const Candidates *found)
+{
+    Pool *pool = &vision->results;
+    size_t oriented = vision->gives & KARAT_GIVES_ANGLES ? found->count : 0;
+    TRY_ALLOCATE(vision->findings, pool_allocate(pool, found->count, sizeof(karat_finding)));
+    TRY_ALLOCATE(vision->oriented_boxes, pool_allocate(pool, oriented, sizeof(karat_oriented_box)));
+    TRY_ALLOCATE(detector->sources, pool_allocate(pool, found->count, sizeof(Candidate)));
+    for (size_t i = 0; i < found->count; i++)
+        TRY(add_finding(vision, detector, &found->items[i]));
+    return collect_extras(vision, detector);
+}
+
+/* A prediction with a NaN passes no threshold, so that "nothing found" would be a wrong answer. */
+static Status report_broken(karat_vision *vision, size_t broken_boxes)
+{
+    const Output *output = vision->outputs;
+    int64_t nans = count_nans(output);
+    while (nans == 0 && ++output < vision->outputs + vision->output_count)
+        nans = count_nans(output);
+    if (nans)
+        WARN(vision, "output \"%s\" has NaN in %lld of its %lld values", output->name,
+             (long long)nans, (long long)shape_count(&output->shape));
+    else if (broken_boxes)
+        WARN(vision, "%zu of the model's boxes are infinite", broken_boxes);
+    if (*vision->warning && vision->finding_count == 0)
+        return fail(STATUS_BAD_INPUT, "%s", vision->warning);
+    if (*vision->warning)
+        WARN(vision, ", so objects may be missing or incomplete");
+    return STATUS_OK;
+}
+
 static Status detect(karat_vision *vision, const karat_image *photo)
 {
-    Placement placement;
-    TRY(pipeline_begin(vision, KARAT_DETECT, photo));
-    TRY(pipeline_run_photo(vision, photo, &placement));
+    bool is_one_stage_pose = vision->task == KARAT_POSE && vision->gives & KARAT_GIVES_BOXES;
+    TRY(pipeline_begin(vision, is_one_stage_pose ? KARAT_POSE : KARAT_DETECT, photo));
+    Detector *detector = vision->state;
+    detector->photo = image_size(photo);
+    TRY(pipeline_run_photo(vision, photo, &detector->placement));
 
-    const Detector *detector = vision->state;
-    Candidates found = {.class_count = detector->class_count, .least_score = detector->least_score};
-    TRY(detector->form->read(vision, detector->head, detector->layout, &found));
-    TRY(check_candidates(detector, &found));
-    keep_wanted(detector, vision->format.size, &found);
-    TRY(suppress_duplicates(&vision->results, detector->suppression, &found));
-
-    TRY_ALLOCATE(vision->findings,
-                 pool_allocate(&vision->results, found.count, sizeof(karat_finding)));
-    for (const Candidate *each = found.items; each < found.items + found.count; each++) {
-        karat_box box = box_to_photo(&placement, image_size(photo), each->box);
-        if (box.left < box.right && box.top < box.bottom) /* else it lay in the padding */
-            TRY(add_finding(vision, each, box));
-    }
-    return STATUS_OK;
+    Candidates found = {.score_threshold = detector->score_threshold,
+                        .multi_label = detector->multi_label,
+                        .pool = &vision->results};
+    TRY(detector->reader->read(vision, detector, &found));
+    if (found.out_of_memory)
+        return STATUS_NO_MEMORY;
+    if (found.count > INT_MAX)
+        return fail(STATUS_LIMIT, "the model makes %zu predictions", found.count);
+    TRY(check_candidates(vision, detector, &found));
+    size_t broken_boxes = keep_wanted(detector, vision->format.size, &found);
+    TRY(suppress_duplicates(detector->suppression, &found));
+    TRY(add_findings(vision, detector, &found));
+    return report_broken(vision, broken_boxes);
 }
 
 karat_status karat_detect(karat_vision *vision, const karat_image *image, size_t *count)
 {
     Status status = detect(vision, image);
-    *count = status == STATUS_OK ? vision->finding_count : 0;
+    if (status != STATUS_OK)
+        vision->finding_count = vision->pose_count = 0;
+    *count = vision->finding_count;
     return (karat_status)status;
+}
+
+const karat_oriented_box *karat_vision_oriented_box(const karat_vision *vision, size_t index)
+{
+    bool has_one = vision->gives & KARAT_GIVES_ANGLES && index < vision->finding_count;
+    return has_one ? &vision->oriented_boxes[index] : NULL;
 }

@@ -11,17 +11,36 @@
 #include "api/vision/ranking.h"
 #include "core/tensor.h"
 
-static float smaller(float a, float b)
+static inline float iou(karat_box a, karat_box b)
 {
-    return a < b ? a : b;
+    float left = a.left > b.left ? a.left : b.left, right = a.right < b.right ? a.right : b.right;
+    float top = a.top > b.top ? a.top : b.top, bottom = a.bottom < b.bottom ? a.bottom : b.bottom;
+    float both = (right > left ? right - left : 0) * (bottom > top ? bottom - top : 0);
+    float area_a = (a.right - a.left) * (a.bottom - a.top);
+    float area_b = (b.right - b.left) * (b.bottom - b.top);
+    return both / (area_a + area_b - both);
 }
 
-static float larger(float a, float b)
+/* boxes is (count), best first. Moves those that are kept to the front, and returns their number.
+ */
+static size_t non_max_suppression(Candidate *boxes, size_t count, Suppression rule)
 {
-    return a > b ? a : b;
+    size_t kept = 0;
+    for (size_t i = 0; i < count && kept < rule.top_k; i++) {
+        bool is_duplicate = false;
+        for (size_t j = 0; j < kept; j++)
+            if (rule.agnostic || boxes[j].class_index == boxes[i].class_index)
+                is_duplicate |= iou(boxes[i].box, boxes[j].box) > rule.iou_threshold;
+        if (!is_duplicate)
+            boxes[kept++] = boxes[i];
+    }
+    return kept;
 }
 
-/* Boxes are kept in blocks, an array for each edge, so that one instruction compares several. */
+/* ---- The same for the thousands of candidates that a low score threshold lets through */
+
+/* Kept boxes lie in blocks, an array for each edge, so that one instruction compares several. A
+ * block of this size takes 1 KB, and is long enough to pay for setting up the vector loop. */
 enum { BLOCK = 64 };
 typedef struct {
     float left[BLOCK], top[BLOCK], right[BLOCK], bottom[BLOCK];
@@ -31,71 +50,77 @@ typedef struct {
 typedef struct {
     Block *blocks;
     size_t count;
-} Rivals;
+} KeptBoxes;
 
-static bool overlaps_any(karat_box box, const Block *others, float most_overlap)
+static bool overlaps_any(karat_box box, const KeptBoxes *kept, float iou_threshold)
 {
     int found = 0;
-    float area = (box.right - box.left) * (box.bottom - box.top);
+    for (size_t block = 0; !found && block * BLOCK < kept->count; block++) {
+        const Block *b = &kept->blocks[block];
 #pragma omp simd reduction(| : found)
-    for (int i = 0; i < BLOCK; i++) {
-        float width = smaller(box.right, others->right[i]) - larger(box.left, others->left[i]);
-        float height = smaller(box.bottom, others->bottom[i]) - larger(box.top, others->top[i]);
-        float both = width * height;
-        float other_area =
-            (others->right[i] - others->left[i]) * (others->bottom[i] - others->top[i]);
-        found |= (width > 0) & (height > 0) & (both > most_overlap * (area + other_area - both));
+        for (int i = 0; i < BLOCK; i++)
+            found |= iou(box, (karat_box){b->left[i], b->top[i], b->right[i], b->bottom[i]}) >
+                     iou_threshold;
     }
     return found;
 }
 
-static bool is_duplicate(karat_box box, const Rivals *rivals, float most_overlap)
+static Status keep_box(Pool *pool, KeptBoxes *kept, karat_box box)
 {
-    for (size_t block = 0; block * BLOCK < rivals->count; block++)
-        if (overlaps_any(box, &rivals->blocks[block], most_overlap))
-            return true;
-    return false;
-}
-
-static Status add_rival(Pool *pool, Rivals *rivals, karat_box box)
-{
-    size_t block = rivals->count / BLOCK, i = rivals->count % BLOCK;
+    size_t block = kept->count / BLOCK, i = kept->count % BLOCK;
     if (i == 0) {
-        TRY_ALLOCATE(rivals->blocks, pool_grow(pool, rivals->blocks, block, sizeof(Block)));
-        rivals->blocks[block] = (Block){0};
+        TRY_ALLOCATE(kept->blocks, pool_grow(pool, kept->blocks, block, sizeof(Block)));
+        kept->blocks[block] = (Block){0};
     }
-    rivals->blocks[block].left[i] = box.left;
-    rivals->blocks[block].top[i] = box.top;
-    rivals->blocks[block].right[i] = box.right;
-    rivals->blocks[block].bottom[i] = box.bottom;
-    rivals->count++;
+    kept->blocks[block].left[i] = box.left;
+    kept->blocks[block].top[i] = box.top;
+    kept->blocks[block].right[i] = box.right;
+    kept->blocks[block].bottom[i] = box.bottom;
+    kept->count++;
     return STATUS_OK;
 }
 
-Status suppress_duplicates(Pool *pool, Suppression rule, Candidates *found)
+/* Takes up to `count` candidates from the ranking, and so sorts no more of them than it needs. */
+static Status suppress_many(Suppression rule, Ranking *ranking, size_t count, Candidates *found)
 {
-    size_t most = min_int(rule.top_k, (int64_t)found->count), count = 0, class_count = 1;
-    Ranked *order;
-    TRY_ALLOCATE(order, pool_allocate(pool, found->count, sizeof *order));
-    for (size_t i = 0; i < found->count; i++) {
-        order[i] = (Ranked){found->items[i].score, (int)i};
-        class_count = max_int((int64_t)class_count, found->items[i].class_index + 1);
-    }
-    Candidate *kept;
-    Rivals *by_class;
-    TRY_ALLOCATE(kept, pool_allocate(pool, most, sizeof *kept));
-    TRY_ALLOCATE(by_class, pool_allocate(pool, class_count, sizeof *by_class));
+    int64_t classes = 1;
+    for (size_t i = 0; i < found->count; i++)
+        classes = max_int(classes, found->items[i].class_index + 1);
+    const Candidate *all = found->items;
+    size_t most = count < rule.top_k ? count : rule.top_k;
+    KeptBoxes *by_class;
+    TRY_ALLOCATE(by_class, pool_allocate(found->pool, classes, sizeof *by_class));
+    TRY_ALLOCATE(found->items, pool_allocate(found->pool, most, sizeof *all));
 
-    Ranking ranking = ranking_create(order, found->count);
-    while (ranking.count && count < most) {
-        Candidate next = found->items[ranking_take(&ranking).index];
-        Rivals *rivals = &by_class[rule.agnostic ? 0 : next.class_index];
-        if (rule.most_overlap < 1 && is_duplicate(next.box, rivals, rule.most_overlap))
+    found->count = 0;
+    for (size_t i = 0; i < count && found->count < most; i++) {
+        Candidate next = all[ranking_take(ranking).index];
+        KeptBoxes *kept = &by_class[rule.agnostic ? 0 : next.class_index];
+        if (rule.iou_threshold < 1 && overlaps_any(next.box, kept, rule.iou_threshold))
             continue;
-        TRY(add_rival(pool, rivals, next.box));
-        kept[count++] = next;
+        TRY(keep_box(found->pool, kept, next.box));
+        found->items[found->count++] = next;
     }
-    found->items = kept;
-    found->count = count;
+    return STATUS_OK;
+}
+
+Status suppress_duplicates(Suppression rule, Candidates *found)
+{
+    Ranked *order;
+    TRY_ALLOCATE(order, pool_allocate(found->pool, found->count, sizeof *order));
+    for (size_t i = 0; i < found->count; i++)
+        order[i] = (Ranked){found->items[i].score, (int)i};
+    Ranking ranking = ranking_create(order, found->count);
+    size_t count = found->count < rule.max_candidates ? found->count : rule.max_candidates;
+    if (count > BLOCK && !rule.rotated)
+        return suppress_many(rule, &ranking, count, found);
+
+    const Candidate *all = found->items;
+    TRY_ALLOCATE(found->items, pool_allocate(found->pool, count, sizeof *all));
+    for (found->count = 0; found->count < count; found->count++)
+        found->items[found->count] = all[ranking_take(&ranking).index];
+    if (rule.rotated)
+        return suppress_rotated(rule, found);
+    found->count = non_max_suppression(found->items, count, rule);
     return STATUS_OK;
 }

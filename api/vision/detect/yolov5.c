@@ -4,57 +4,56 @@
  *
  *     centre x = (2 s[0] - 0.5 + cx) * stride      width  = (2 s[2])^2 * anchor width
  *     centre y = (2 s[1] - 0.5 + cy) * stride      height = (2 s[3])^2 * anchor height
- *     score    = s[4] * s[5 + class]               objectness times the best class
+ *     score    = s[4] * s[5 + class]               objectness times the class's own
  *
  * So the centre stays within half a cell of its own, and the size within four times the anchor's.
  * Raw numbers of 0 in cell (3, 2), at stride 8 with anchor 10x13, give a 10x13 box at (28, 20). */
-#include <math.h>
-
 #include "api/vision/detect/heads.h"
 
-/* Some exports end with the Sigmoid, and some leave it to us. */
-static float squashed(const Table *table, int64_t row, int column, bool has_sigmoid)
-{
-    float value = at(table, row, column);
-    return has_sigmoid ? value : 1 / (1 + expf(-value));
-}
-
-void decode_yolov5(const Table *table, Grid grid, Anchor anchor, bool has_sigmoid,
-                   Candidates *found)
+/* map is (height, width, 5 + classes), for one anchor. Exports order those axes in several ways,
+ * hence the steps; and some end with the sigmoid, while others leave it to us. */
+void decode_yolov5(const float *map, Steps steps, Grid grid, int classes, Anchor anchor,
+                   bool are_logits, Candidates *found)
 {
     float stride = (float)grid.stride;
     for (int64_t cy = 0; cy < grid.height; cy++)
         for (int64_t cx = 0; cx < grid.width; cx++) {
-            int64_t row = cy * grid.width + cx;
+            int64_t cell = cy * grid.width + cx;
+            const float *t = map + cell * steps.cell;
 
             /* Most cells hold nothing, and no class can lift a score above the objectness. */
-            float objectness = squashed(table, row, OBJECTNESS, has_sigmoid);
-            if (objectness <= found->least_score)
+            float objectness = t[OBJECTNESS * steps.number];
+            objectness = are_logits ? sigmoid(objectness) : objectness;
+            if (objectness <= found->score_threshold)
                 continue;
 
-            /* The sigmoid keeps order, so the best class is the same before it and after. */
-            int best = best_class(table, row, FIRST_CLASS, found->class_count);
-            float score = objectness * squashed(table, row, FIRST_CLASS + best, has_sigmoid);
-
-            float x = 2 * squashed(table, row, CENTRE_X, has_sigmoid) - 0.5F + (float)cx;
-            float y = 2 * squashed(table, row, CENTRE_Y, has_sigmoid) - 0.5F + (float)cy;
-            float w = 2 * squashed(table, row, WIDTH, has_sigmoid);
-            float h = 2 * squashed(table, row, HEIGHT, has_sigmoid);
-            karat_box box =
-                box_around(x * stride, y * stride, w * w * anchor.width, h * h * anchor.height);
-            propose(found, box, score, best);
+            float s[BOX_NUMBERS];
+            for (int i = 0; i < BOX_NUMBERS; i++)
+                s[i] = are_logits ? sigmoid(t[i * steps.number]) : t[i * steps.number];
+            float x = (2 * s[CENTRE_X] - 0.5F + (float)cx) * stride;
+            float y = (2 * s[CENTRE_Y] - 0.5F + (float)cy) * stride;
+            float width = (2 * s[WIDTH]) * (2 * s[WIDTH]) * anchor.width;
+            float height = (2 * s[HEIGHT]) * (2 * s[HEIGHT]) * anchor.height;
+            propose_classes(found, box_around(x, y, width, height), cell,
+                            (Scores){.values = t + FIRST_CLASS * steps.number,
+                                     .classes = classes,
+                                     .step = steps.number,
+                                     .objectness = objectness,
+                                     .are_logits = are_logits});
         }
 }
 
-void read_decoded(const Table *table, Candidates *found)
+/* For YOLOv5 and YOLOX models that have applied their formula themselves. rows is (count, numbers):
+ * the box in pixels, the objectness, the classes, and perhaps more. */
+void read_decoded(const float *rows, int64_t count, int numbers, int classes, Candidates *found)
 {
-    for (int64_t row = 0; row < table->rows; row++) {
-        float objectness = at(table, row, OBJECTNESS);
-        if (objectness <= found->least_score)
-            continue;
-        int best = best_class(table, row, FIRST_CLASS, found->class_count);
-        karat_box box = box_around(at(table, row, CENTRE_X), at(table, row, CENTRE_Y),
-                                   at(table, row, WIDTH), at(table, row, HEIGHT));
-        propose(found, box, objectness * at(table, row, FIRST_CLASS + best), best);
+    for (int64_t row = 0; row < count; row++) {
+        const float *t = rows + row * numbers;
+        if (t[OBJECTNESS] > found->score_threshold)
+            propose_classes(found, box_around(t[CENTRE_X], t[CENTRE_Y], t[WIDTH], t[HEIGHT]), row,
+                            (Scores){.values = t + FIRST_CLASS,
+                                     .classes = classes,
+                                     .step = 1,
+                                     .objectness = t[OBJECTNESS]});
     }
 }

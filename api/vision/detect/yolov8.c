@@ -6,16 +6,17 @@
  *     centre x, centre y, width, height = t[0], t[1], t[2], t[3]
  *     score                             = t[4 + class]
  *
- * The tensor is (4 + classes) x cells, so that a row of the table is a column of the tensor. */
+ * Its variants put more numbers after the classes: see yolo_seg.c, yolo_pose.c and yolo_obb.c. */
 #include "api/vision/detect/heads.h"
 
-void decode_yolov8(const Table *table, Candidates *found)
+/* t is (4 + classes, cells). */
+void decode_yolov8(const float *t, int64_t cells, int classes, Candidates *found)
 {
-    const int first_class = HEIGHT + 1;
-    for (int64_t row = 0; row < table->rows; row++) {
-        int best = best_class(table, row, first_class, found->class_count);
-        karat_box box = box_around(at(table, row, CENTRE_X), at(table, row, CENTRE_Y),
-                                   at(table, row, WIDTH), at(table, row, HEIGHT));
-        propose(found, box, at(table, row, first_class + best), best);
-    }
+    const float *x = t + CENTRE_X * cells, *y = t + CENTRE_Y * cells;
+    const float *width = t + WIDTH * cells, *height = t + HEIGHT * cells;
+    const float *scores = t + BOX_NUMBERS * cells;
+    for (int64_t cell = 0; cell < cells; cell++)
+        propose_classes(
+            found, box_around(x[cell], y[cell], width[cell], height[cell]), cell,
+            (Scores){.values = scores + cell, .classes = classes, .step = cells, .objectness = 1});
 }

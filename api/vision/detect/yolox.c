@@ -8,29 +8,29 @@
  *
  * The model lists the cells of stride 8 row by row, then those of 16, then those of 32.
  * t = (0.5, 0.5, 0, 0) in cell (3, 2) at stride 8 is that very cell: an 8x8 box at (28, 20). */
-#include <math.h>
-
 #include "api/vision/detect/heads.h"
 
-void decode_yolox(const Table *table, Grid grid, Candidates *found)
+/* map is (height, width, numbers), for one grid: the box, the objectness and the classes. */
+void decode_yolox(const float *map, Grid grid, int numbers, int classes, Candidates *found)
 {
     float stride = (float)grid.stride;
     for (int64_t cy = 0; cy < grid.height; cy++)
         for (int64_t cx = 0; cx < grid.width; cx++) {
-            int64_t row = cy * grid.width + cx;
+            int64_t cell = cy * grid.width + cx;
+            const float *t = map + cell * numbers;
 
             /* Most cells hold nothing, and no class can lift a score above the objectness. */
-            float objectness = at(table, row, OBJECTNESS);
-            if (objectness <= found->least_score)
+            if (t[OBJECTNESS] <= found->score_threshold)
                 continue;
 
-            int best = best_class(table, row, FIRST_CLASS, found->class_count);
-            float score = objectness * at(table, row, FIRST_CLASS + best);
-
-            float x = (at(table, row, CENTRE_X) + (float)cx) * stride;
-            float y = (at(table, row, CENTRE_Y) + (float)cy) * stride;
-            float width = expf(at(table, row, WIDTH)) * stride;
-            float height = expf(at(table, row, HEIGHT)) * stride;
-            propose(found, box_around(x, y, width, height), score, best);
+            float x = (t[CENTRE_X] + (float)cx) * stride;
+            float y = (t[CENTRE_Y] + (float)cy) * stride;
+            float width = expf(t[WIDTH]) * stride;
+            float height = expf(t[HEIGHT]) * stride;
+            propose_classes(found, box_around(x, y, width, height), cell,
+                            (Scores){.values = t + FIRST_CLASS,
+                                     .classes = classes,
+                                     .step = 1,
+                                     .objectness = t[OBJECTNESS]});
         }
 }

@@ -68,7 +68,7 @@ karat_keypoint find_peak(const Heatmap *heatmap)
             best = i;
         }
     int64_t x = best % heatmap->width, y = best / heatmap->width;
-    karat_keypoint peak = {(float)x, (float)y, isfinite(largest) ? largest : 0};
+    karat_keypoint peak = {(float)x, (float)y, largest};
     refine(heatmap, x, y, &peak);
     return peak;
 }

@@ -8,7 +8,7 @@ typedef struct {
     int64_t height, width;
 } Heatmap;
 
-/* The peak, in pixels of the heatmap, and its height as the score. */
+/* The peak, in pixels of the heatmap, and its height as the score: not finite if there is none. */
 karat_keypoint find_peak(const Heatmap *heatmap);
 
 #endif

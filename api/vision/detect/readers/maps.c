@@ -7,7 +7,11 @@
 
 #include "api/vision/detect/detector.h"
 
-enum { USUAL_ANCHORS = 3, MOST_ANCHORS = 64 };
+enum {
+    MOST_ANCHORS = 64,    /* of all grids together; the published models have 9 or 12 */
+    LARGEST_STRIDE = 256, /* twice that of the coarsest grid in use, P7 */
+    FINEST_STRIDE = 8     /* of the grids that have default anchors */
+};
 
 /* Width and height in pixels, as published with the models: strides 8 to 32, and 8 to 64. */
 static const double P5_ANCHORS[] = {10, 13, 16,  30,  33, 23,  30,  61,  62,
@@ -30,7 +34,7 @@ typedef struct {
 /* The grid of this size over the input, if there is one. */
 static bool find_grid(Size input, int64_t height, int64_t width, Grid *grid)
 {
-    for (int stride = 1; stride <= 256; stride *= 2) {
+    for (int stride = 1; stride <= LARGEST_STRIDE; stride *= 2) {
         *grid = grid_over(input, stride);
         if (grid->height == height && grid->width == width)
             return true;
@@ -43,20 +47,28 @@ static bool find_map(const Output *output, Size input, int anchors, Map *map)
     const int64_t *dims = output->shape.dims;
     int rank = output->shape.rank;
     Grid *grid = &map->grid;
+    Table *table = &map->table;
     if (rank == 5 && dims[1] == anchors && find_grid(input, dims[2], dims[3], grid)) {
-        map->table = (Table){output->values, dims[2] * dims[3], dims[4], dims[4], 1};
-        map->anchor_step = map->table.rows * map->table.columns;
+        *table = (Table){
+            .rows = dims[2] * dims[3], .columns = dims[4], .row_step = dims[4], .column_step = 1};
+        map->anchor_step = table->rows * table->columns;
     } else if (rank == 4 && dims[1] % anchors == 0 && find_grid(input, dims[2], dims[3], grid)) {
-        map->table =
-            (Table){output->values, dims[2] * dims[3], dims[1] / anchors, 1, dims[2] * dims[3]};
-        map->anchor_step = map->table.rows * map->table.columns;
+        *table = (Table){.rows = dims[2] * dims[3],
+                         .columns = dims[1] / anchors,
+                         .row_step = 1,
+                         .column_step = dims[2] * dims[3]};
+        map->anchor_step = table->rows * table->columns;
     } else if (rank == 4 && dims[3] % anchors == 0 && find_grid(input, dims[1], dims[2], grid)) {
-        map->table = (Table){output->values, dims[1] * dims[2], dims[3] / anchors, dims[3], 1};
-        map->anchor_step = map->table.columns;
+        *table = (Table){.rows = dims[1] * dims[2],
+                         .columns = dims[3] / anchors,
+                         .row_step = dims[3],
+                         .column_step = 1};
+        map->anchor_step = table->columns;
     } else {
         return false;
     }
-    return dims[0] > 0 && map->table.columns > FIRST_CLASS && map->table.columns <= INT_MAX;
+    table->values = output->values;
+    return dims[0] > 0 && table->columns > FIRST_CLASS && table->columns <= INT_MAX;
 }
 
 /* A map for each output, finest first. */
@@ -97,25 +109,25 @@ static Status read_given_anchors(Settings settings, int grids, Anchors *anchors)
     return STATUS_OK;
 }
 
-static Status setup(karat_vision *vision, Settings settings, Head head, void **layout,
-                    int *class_count)
+static Status setup(karat_vision *vision, Settings settings, Detector *detector)
 {
     Anchors *anchors;
     TRY_ALLOCATE(anchors, pool_allocate(&vision->pool, 1, sizeof *anchors));
-    *layout = anchors;
+    detector->layout = anchors;
+    detector->extras = (Extras){0};
     int grids = (int)min_int((int64_t)vision->output_count, MOST_ANCHORS + 1);
     bool given = setting_text(settings, "anchors");
-    anchors->per_grid = USUAL_ANCHORS;
+    anchors->per_grid = YOLOV5_ANCHORS;
     if (given)
         TRY(read_given_anchors(settings, grids, anchors));
 
     Map *maps;
-    TRY(error_context(find_maps(vision, head, anchors->per_grid, &maps),
+    TRY(error_context(find_maps(vision, detector->head, anchors->per_grid, &maps),
                       "with %d anchors to a cell (see --anchors)", anchors->per_grid));
-    *class_count = (int)maps->table.columns - FIRST_CLASS;
+    detector->class_count = (int)maps->table.columns - FIRST_CLASS;
     if (given)
         return STATUS_OK;
-    if (maps->grid.stride != 8 || (grids != 3 && grids != 4))
+    if (maps->grid.stride != FINEST_STRIDE || (grids != 3 && grids != 4))
         return fail(STATUS_BAD_INPUT,
                     "there are no default anchors for %d grids from stride %d: give --anchors",
                     grids, maps->grid.stride);
@@ -124,27 +136,23 @@ static Status setup(karat_vision *vision, Settings settings, Head head, void **l
     return STATUS_OK;
 }
 
-static Status read_maps(karat_vision *vision, Head head, const void *layout, Candidates *found)
+static Status read_maps(karat_vision *vision, Detector *detector, Candidates *found)
 {
-    const Anchors *anchors = layout;
+    const Anchors *anchors = detector->layout;
     Map *maps;
-    TRY(find_maps(vision, head, anchors->per_grid, &maps));
-    if (maps->table.columns != FIRST_CLASS + found->class_count)
-        return WRONG_OUTPUTS(vision, head, "the classes that the model declares");
-    int64_t rows = 0;
-    for (size_t i = 0; i < vision->output_count; i++)
-        rows += anchors->per_grid * maps[i].table.rows;
-    TRY(make_room(vision, rows, found));
+    TRY(find_maps(vision, detector->head, anchors->per_grid, &maps));
+    if (maps->table.columns != FIRST_CLASS + detector->class_count)
+        return WRONG_OUTPUTS(vision, detector->head, "the classes that the model declares");
 
     const double *size = anchors->sizes;
     for (Map *map = maps; map < maps + vision->output_count; map++)
-        for (int i = 0; i < anchors->per_grid; i++, size += 2) {
-            Table table = map->table;
-            table.values += i * map->anchor_step;
-            Anchor anchor = {(float)size[0], (float)size[1]};
-            decode_yolov5(&table, map->grid, anchor, head == HEAD_YOLOV5_SIGMOID, found);
-        }
+        for (int i = 0; i < anchors->per_grid; i++, size += 2)
+            decode_yolov5(map->table.values + i * map->anchor_step,
+                          (Steps){.cell = map->table.row_step, .number = map->table.column_step},
+                          map->grid, detector->class_count,
+                          (Anchor){(float)size[0], (float)size[1]}, detector->head == HEAD_YOLOV5,
+                          found);
     return STATUS_OK;
 }
 
-const Form MAPS_FORM = {setup, read_maps};
+const Reader MAPS_READER = {setup, read_maps};
