@@ -54,10 +54,13 @@ static bool classify(Job *job, Photo *photo, void *context)
     if (photo->result) {
         json_object_set_new(photo->result, "classes", json_classes(vision, count));
     } else {
-        print_line("%s:", photo->path);
+        print_line("%s:", photo->name);
         print_table(vision, count);
     }
-    return !job->options->output || (draw_tags(&photo->image, vision) && save_photo(job, photo));
+    if (!job->output)
+        return true;
+    Image canvas = canvas_over(photo->pixels);
+    return draw_tags(&canvas, vision) && save_picture(job, photo, &canvas, true);
 }
 
 static ExitStatus run(const void *parsed, Strings arguments)
@@ -76,7 +79,7 @@ const Command classify_command = {
     .name = "classify",
     .arguments = "MODEL IMAGE...",
     .summary = "Name what each image shows",
-    .details = "An IMAGE is a JPEG, a PNG or a folder of them. By default it is prepared as for "
+    .details = "An IMAGE is a photo, a folder of them or a video. By default it is prepared as for "
                "ImageNet.\n\n"
                "    karat classify resnet50.onnx cat.jpg --top-k 3",
     .options = options,

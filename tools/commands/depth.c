@@ -16,7 +16,8 @@ typedef struct {
 } Settings;
 
 static const Option options[] = {
-    {"-o, --output PATH", "write the map: a .png, .jpg or .npy file, or a folder",
+    {"-o, --output PATH",
+     "write the map: a .png, .jpg, .npy or video file, or a folder; or JSON lines, as .jsonl",
      TEXT(Settings, job.output)},
     {"--format color|png16|npy",
      "color (the default): from dark for the least value to light for the greatest; png16: 16-bit "
@@ -32,13 +33,16 @@ static const Option options[] = {
 
 typedef struct {
     const float *values;
-    size_t count;
+    size_t count, holes;      /* a hole is NaN or infinite */
     double least, most, mean; /* of the finite values */
 } Map;
 
 static Map measure(const karat_tensor *tensor)
 {
-    Map map = {karat_tensor_data(tensor), karat_tensor_count(tensor), INFINITY, -INFINITY, 0};
+    Map map = {.values = karat_tensor_data(tensor),
+               .count = karat_tensor_count(tensor),
+               .least = INFINITY,
+               .most = -INFINITY};
     size_t finite = 0;
     for (size_t i = 0; i < map.count; i++)
         if (isfinite(map.values[i])) {
@@ -47,7 +51,8 @@ static Map measure(const karat_tensor *tensor)
             map.mean += map.values[i];
             finite++;
         }
-    map.mean = finite ? map.mean / (double)finite : NAN;
+    map.holes = map.count - finite;
+    map.mean /= (double)finite;
     return map;
 }
 
@@ -57,28 +62,30 @@ static double share_of_range(const Map *map, size_t index)
                                   : 0;
 }
 
-static bool write_colours(const char *path, const Map *map, Image *canvas)
+static bool save_colours(Job *job, const Photo *photo, const Map *map)
 {
-    size_t index = 0;
-    for (int y = 0; y < canvas->height; y++)
-        for (int x = 0; x < canvas->width; x++)
-            blend_pixel(canvas, x, y, ramp_colour((float)share_of_range(map, index++)), 1);
-    return write_image(path, canvas);
+    const Colour hole = {128, 128, 128}; /* on no part of the ramp */
+    Image canvas = canvas_over(photo->pixels);
+    size_t i = 0;
+    for (int y = 0; y < canvas.height; y++)
+        for (int x = 0; x < canvas.width; x++, i++)
+            blend_pixel(
+                &canvas, x, y,
+                isfinite(map->values[i]) ? ramp_colour((float)share_of_range(map, i)) : hole, 1);
+    return save_picture(job, photo, &canvas, false);
 }
 
 static bool write_png16(const char *path, const Map *map, double scale, const Photo *photo)
 {
     if (scale && (round(map->least * scale) < 0 || round(map->most * scale) > UINT16_MAX))
         notice("%s: values times --png-scale run from %g to %g, and are clipped to 0 and 65535",
-               photo->path, map->least * scale, map->most * scale);
-    uint16_t *greys = allocate(map->count, sizeof *greys);
+               photo->name, map->least * scale, map->most * scale);
+    uint16_t *greys = karat_tensor_data(photo->pixels); /* which has served, and is large enough */
     for (size_t i = 0; i < map->count; i++) {
         double grey = scale ? map->values[i] * scale : share_of_range(map, i) * UINT16_MAX;
-        greys[i] = (uint16_t)fmin(fmax(round(grey), 0), UINT16_MAX);
+        greys[i] = isfinite(map->values[i]) ? (uint16_t)fmin(fmax(round(grey), 0), UINT16_MAX) : 0;
     }
-    bool ok = write_grey16_png(path, greys, photo->image.width, photo->image.height);
-    free(greys);
-    return ok;
+    return write_grey16_png(path, greys, photo->view.width, photo->view.height);
 }
 
 static bool write_npy(const char *path, const karat_tensor *tensor)
@@ -91,12 +98,13 @@ static bool write_npy(const char *path, const karat_tensor *tensor)
 static bool save(Job *job, Photo *photo, const Settings *settings, const karat_tensor *tensor,
                  const Map *map)
 {
+    if (settings->format == AS_COLOURS)
+        return save_colours(job, photo, map);
     char *path;
     if (!output_path(job, photo, settings->format == AS_NPY ? ".npy" : ".png", &path))
         return false;
-    bool ok = settings->format == AS_NPY     ? write_npy(path, tensor)
-              : settings->format == AS_PNG16 ? write_png16(path, map, settings->scale, photo)
-                                             : write_colours(path, map, &photo->image);
+    bool ok = settings->format == AS_NPY ? write_npy(path, tensor)
+                                         : write_png16(path, map, settings->scale, photo);
     free(path);
     return ok;
 }
@@ -107,13 +115,19 @@ static bool find_depth(Job *job, Photo *photo, void *settings)
     if (!check(karat_depth(job->model.vision, &photo->view, &tensor)))
         return false;
     Map map = measure(tensor);
-    if (photo->result)
+    if (photo->result) {
+        print_warning(job->model.vision, photo);
         json_object_update_new(photo->result,
-                               json_pack("{so so so}", "min", json_finite(map.least), "max",
-                                         json_finite(map.most), "mean", json_finite(map.mean)));
-    else
-        print_line("%s: from %g to %g, mean %g", photo->path, map.least, map.most, map.mean);
-    bool ok = !job->options->output || save(job, photo, settings, tensor, &map);
+                               json_pack("{so so so sI}", "min", json_finite(map.least), "max",
+                                         json_finite(map.most), "mean", json_finite(map.mean),
+                                         "holes", (json_int_t)map.holes));
+    } else if (map.holes) {
+        print_line("%s: from %g to %g, mean %g; %zu of the %zu pixels are holes (NaN or infinite)",
+                   photo->name, map.least, map.most, map.mean, map.holes, map.count);
+    } else {
+        print_line("%s: from %g to %g, mean %g", photo->name, map.least, map.most, map.mean);
+    }
+    bool ok = !job->output || save(job, photo, settings, tensor, &map);
     karat_tensor_free(tensor);
     return ok;
 }
@@ -122,7 +136,7 @@ static bool find_depth(Job *job, Photo *photo, void *settings)
 static bool choose_format(Settings *settings)
 {
     const char *output = settings->job.output;
-    if (!output)
+    if (!output || (names_a_file(output) && has_extension(output, ".jsonl")))
         return !(settings->format || settings->scale) || fail("--format and --png-scale need -o");
     bool is_npy = has_extension(output, ".npy"), is_jpeg = has_jpeg_extension(output);
     if (!settings->format)
@@ -132,6 +146,8 @@ static bool choose_format(Settings *settings)
     bool agrees = settings->format == AS_NPY
                       ? !is_jpeg && !has_extension(output, ".png")
                       : !is_npy && !(is_jpeg && settings->format == AS_PNG16);
+    if (names_a_file(output) && has_video_extension(output))
+        agrees = settings->format == AS_COLOURS;
     return agrees || fail("-o %s does not suit that --format", output);
 }
 
@@ -149,12 +165,13 @@ const Command depth_command = {
     .name = "depth",
     .arguments = "MODEL IMAGE...",
     .summary = "Make a depth map of each image",
-    .details = "An IMAGE is a JPEG, a PNG or a folder of them. The map has the image's size and "
-               "the model's\n"
-               "units. Of several outputs, the one with \"depth\" in its name is read unless "
-               "--tensor says otherwise.\n\n"
-               "    karat depth depth.onnx room.jpg -o room-depth.png\n"
-               "    karat depth depth.onnx photos -o maps --png-scale 1000",
+    .details =
+        "An IMAGE is a photo, a folder of them or a video. The map has the image's size and the\n"
+        "model's units. Of several outputs, the one with \"depth\" in its name is read unless\n"
+        "--tensor says otherwise.\n\n"
+        "    karat depth depth.onnx room.jpg -o room-depth.png\n"
+        "    karat depth depth.onnx photos -o maps --png-scale 1000\n"
+        "    karat depth depth.onnx walk.mp4 -o walk-depth.mp4",
     .options = options,
     .settings_size = sizeof(Settings),
     .run = run,

@@ -16,7 +16,8 @@ typedef struct {
 } Settings;
 
 static const Option options[] = {
-    {"-o, --output PATH", "draw the skeletons: a .png or .jpg file, or a folder",
+    {"-o, --output PATH",
+     "draw the skeletons: a .png, .jpg or video file, or a folder; or write JSON lines, as .jsonl",
      TEXT(Settings, job.output)},
     {"--skeleton NAME",
      "coco, coco_25, wholebody, mpii, aic, ap10k or apt36k (default: by the number of keypoints)",
@@ -26,7 +27,8 @@ static const Option options[] = {
     {"--box LEFT,TOP,RIGHT,BOTTOM", "where a person is, in pixels; may be repeated",
      LIST(Settings, boxes)},
     {"--detector MODEL",
-     "find the people with this model; the options down to --box-units are for it",
+     "find the people with this model; the options down to --box-units are for it, or for a "
+     "YOLO-pose",
      TEXT(Settings, detector_path)},
     {"--detector-preprocess NAME", "its --preprocess", TEXT(Settings, detector_preprocess)},
     {"--detector-size SIZE", "its --size", TEXT(Settings, detector_size)},
@@ -73,21 +75,29 @@ static bool parse_boxes(Strings texts, Boxes *boxes)
     return true;
 }
 
-static bool open_detector(const Settings *settings, VisionModel *detector)
+/* Without --detector its options go to the pose model, which takes them if it is a detector too. */
+static bool open_detector(const Settings *settings, SettingList *own_settings,
+                          VisionModel *detector)
 {
+    if (!settings->detector_path && (settings->detector_preprocess || settings->detector_size))
+        return fail("the options of a detector need --detector");
+    if (!settings->detector_path)
+        return add_detector_settings(own_settings, &settings->detector);
+    if (settings->boxes.count)
+        return fail("give --box or --detector, not both");
     SettingList list = {0};
     add_setting(&list, "preprocess", settings->detector_preprocess);
     add_setting(&list, "size", settings->detector_size);
-    bool ok = add_detector_settings(&list, &settings->detector);
-    if (ok && !settings->detector_path)
-        ok = list.count == 0 || fail("the options of a detector need --detector");
-    else if (ok && settings->boxes.count)
-        ok = fail("give --box or --detector, not both");
-    else if (ok)
-        ok = open_vision_model(settings->detector_path, &settings->job.session, KARAT_DETECT, &list,
-                               detector);
+    bool ok = add_detector_settings(&list, &settings->detector) &&
+              open_vision_model(settings->detector_path, &settings->job.session, KARAT_DETECT,
+                                &list, detector);
     release_settings(&list);
     return ok;
+}
+
+static bool is_one_stage(const karat_vision *vision)
+{
+    return karat_vision_gives(vision) & KARAT_GIVES_BOXES;
 }
 
 static bool suits_skeleton(const char *label, const karat_skeleton *skeleton)
@@ -110,7 +120,7 @@ static bool detect_boxes(const Posing *posing, const karat_skeleton *skeleton, c
          !posing->settings->detector.classes && i < karat_vision_label_count(detector); i++)
         choosy |= suits_skeleton(karat_vision_label(detector, i), skeleton);
     size_t count;
-    if (!check(karat_detect(detector, &photo->view, &count)))
+    if (!detect_in(detector, photo, &count))
         return false;
     for (size_t i = 0; i < count; i++) {
         const karat_finding *finding = karat_vision_finding(detector, i);
@@ -125,16 +135,34 @@ static bool find_boxes(const Posing *posing, const karat_skeleton *skeleton, con
 {
     if (posing->detector.vision)
         return detect_boxes(posing, skeleton, photo, boxes);
-    karat_box whole = {0, 0, (float)photo->image.width, (float)photo->image.height};
+    karat_box whole = {0, 0, (float)photo->view.width, (float)photo->view.height};
     for (size_t i = 0; i < posing->given.count; i++) {
         karat_box box = posing->given.items[i];
         if (box.left >= whole.right || box.top >= whole.bottom || box.right <= 0 || box.bottom <= 0)
             return fail("--box %s lies outside its %d by %d pixels",
-                        posing->settings->boxes.items[i], photo->image.width, photo->image.height);
+                        posing->settings->boxes.items[i], photo->view.width, photo->view.height);
         *APPEND(boxes->items, boxes->count) = box;
     }
     if (!posing->given.count)
         *APPEND(boxes->items, boxes->count) = whole;
+    return true;
+}
+
+/* Leaves the keypoints of each box in `vision`. */
+static bool estimate(const Posing *posing, karat_vision *vision, const Photo *photo, Boxes *boxes)
+{
+    if (is_one_stage(vision)) {
+        size_t count;
+        if (!detect_in(vision, photo, &count))
+            return false;
+        for (size_t i = 0; i < count; i++)
+            *APPEND(boxes->items, boxes->count) = karat_vision_finding(vision, i)->box;
+        return true;
+    }
+    if (!find_boxes(posing, karat_vision_skeleton(vision), photo, boxes) ||
+        !check(karat_pose(vision, &photo->view, boxes->items, boxes->count)))
+        return false;
+    print_warning(vision, photo);
     return true;
 }
 
@@ -154,31 +182,34 @@ static void print_pose(const karat_skeleton *skeleton, karat_box box, const kara
     table_print(&table);
 }
 
-static json_t *json_pose(const karat_skeleton *skeleton, karat_box box,
-                         const karat_keypoint *points)
+static json_t *json_pose(const karat_vision *vision, size_t index, karat_box box)
 {
+    const karat_skeleton *skeleton = karat_vision_skeleton(vision);
+    const karat_keypoint *points = karat_vision_keypoints(vision, index);
     json_t *list = json_array();
     for (size_t i = 0; i < skeleton->keypoint_count; i++)
         json_array_append_new(list,
                               json_pack("{ss so so so}", "name", skeleton->keypoint_names[i], "x",
                                         json_position(points[i].x), "y", json_position(points[i].y),
                                         "score", json_score(points[i].score)));
-    return json_pack("{so so}", "xyxy", json_box(box), "keypoints", list);
+    const karat_finding *finding = karat_vision_finding(vision, index);
+    json_t *pose = finding ? json_detection(finding) : json_pack("{so}", "xyxy", json_box(box));
+    json_object_set_new(pose, "keypoints", list);
+    return pose;
 }
 
 static void report(const karat_vision *vision, Photo *photo, Boxes boxes)
 {
     const karat_skeleton *skeleton = karat_vision_skeleton(vision);
     if (!photo->result) {
-        print_line("%s: %zu pose%s", photo->path, boxes.count, boxes.count == 1 ? "" : "s");
+        print_line("%s: %zu pose%s", photo->name, boxes.count, boxes.count == 1 ? "" : "s");
         for (size_t i = 0; i < boxes.count; i++)
             print_pose(skeleton, boxes.items[i], karat_vision_keypoints(vision, i));
         return;
     }
     json_t *poses = json_array();
     for (size_t i = 0; i < boxes.count; i++)
-        json_array_append_new(
-            poses, json_pose(skeleton, boxes.items[i], karat_vision_keypoints(vision, i)));
+        json_array_append_new(poses, json_pose(vision, i, boxes.items[i]));
     json_object_update_new(photo->result,
                            json_pack("{ss so}", "skeleton", skeleton->name, "poses", poses));
 }
@@ -189,18 +220,18 @@ static bool find_poses(Job *job, Photo *photo, void *context)
     karat_vision *vision = job->model.vision;
     const karat_skeleton *skeleton = karat_vision_skeleton(vision);
     Boxes boxes = {0};
-    bool ok = find_boxes(posing, skeleton, photo, &boxes) &&
-              check(karat_pose(vision, &photo->view, boxes.items, boxes.count));
+    bool ok = estimate(posing, vision, photo, &boxes);
     if (ok) {
         posing->photos++;
         posing->poses += boxes.count;
         report(vision, photo, boxes);
     }
-    if (ok && job->options->output) {
+    if (ok && job->output) {
+        Image canvas = canvas_over(photo->pixels);
         for (size_t i = 0; i < boxes.count; i++)
-            draw_skeleton(&photo->image, skeleton, karat_vision_keypoints(vision, i),
-                          boxes.items[i], (float)posing->settings->least_score);
-        ok = save_photo(job, photo);
+            draw_skeleton(&canvas, skeleton, karat_vision_keypoints(vision, i), boxes.items[i],
+                          (float)posing->settings->least_score);
+        ok = save_picture(job, photo, &canvas, true);
     }
     free(boxes.items);
     return ok;
@@ -213,11 +244,15 @@ static ExitStatus run(const void *parsed, Strings arguments)
     Job job = {.options = &settings->job};
     add_setting(&job.settings, "skeleton", settings->skeleton);
     bool ok = parse_boxes(settings->boxes, &posing.given) &&
-              open_detector(settings, &posing.detector) && job_begin(&job, KARAT_POSE, arguments);
+              open_detector(settings, &job.settings, &posing.detector) &&
+              job_begin(&job, KARAT_POSE, arguments);
+    if (ok && is_one_stage(job.model.vision) && (posing.given.count || posing.detector.vision))
+        ok =
+            fail("%s finds the people itself: it takes no --box or --detector", arguments.items[0]);
     if (ok)
         job_run(&job, find_poses, &posing);
     if (posing.photos && !posing.poses)
-        give_advice(posing.detector.vision);
+        give_advice(posing.detector.vision ? posing.detector.vision : job.model.vision);
     close_vision_model(&posing.detector);
     free(posing.given.items);
     return job_end(&job, ok);
@@ -226,11 +261,12 @@ static ExitStatus run(const void *parsed, Strings arguments)
 const Command pose_command = {
     .name = "pose",
     .arguments = "MODEL IMAGE...",
-    .summary = "Find keypoints and skeletons with ViTPose",
+    .summary = "Find keypoints and skeletons with ViTPose or YOLO-pose",
     .details =
-        "An IMAGE is a JPEG, a PNG or a folder of them. With neither --detector nor --box, the "
-        "whole\n"
-        "image is taken for one person.\n\n"
+        "An IMAGE is a photo, a folder of them or a video. YOLO-pose finds the people itself. "
+        "ViTPose\n"
+        "needs --detector or --box, and with neither it takes the whole image for one person.\n\n"
+        "    karat pose yolo11n-pose.onnx dancers.mp4 -o poses.mp4\n"
         "    karat pose vitpose-b-coco.onnx dancers.jpg --detector yolox_s.onnx -o poses.jpg",
     .options = options,
     .settings_size = sizeof(Settings),

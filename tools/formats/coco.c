@@ -1,55 +1,60 @@
 #include "tools/formats/coco.h"
 
-#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "tools/formats/file.h"
+#include "tools/formats/coco_ids.h"
+#include "tools/formats/json_file.h"
+#include "tools/formats/rle.h"
 
-enum { COCO_CLASSES = 80, MOST_ID_DIGITS = 18 };
+enum { COCO_CLASSES = 80 };
 
-/* Maps the `key` of each item in a list of the annotations to its "id". */
-static json_t *ids_by_name(const json_t *list, const char *key, bool is_path)
+static bool read_ids(CocoResults *results, const char *annotations, Strings paths)
 {
-    json_t *ids = json_object();
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-        const char *name = json_string_value(json_object_get(item, key));
-        if (name)
-            json_object_set(ids, is_path ? file_name_of(name) : name, json_object_get(item, "id"));
-    }
-    return ids;
-}
-
-bool coco_begin(CocoResults *results, const char *path, const char *annotations)
-{
-    *results = (CocoResults){0};
-    if (!pending_begin(&results->file, path, PENDING_FILE))
+    json_t *document;
+    if (!read_json_file(annotations, &document))
         return false;
-    fputs("[", results->file.stream);
-    if (!annotations)
-        return true;
-    json_error_t error;
-    json_t *document = json_load_file(annotations, 0, &error);
-    if (!document)
-        return fail("%s: %s", annotations, error.text);
-    results->image_ids = ids_by_name(json_object_get(document, "images"), "file_name", true);
-    results->category_ids = ids_by_name(json_object_get(document, "categories"), "name", false);
+    results->images = match_images(json_object_get(document, "images"), paths);
+    results->category_ids = json_object();
+    const json_t *categories = json_object_get(document, "categories");
+    for (size_t i = 0; i < json_array_size(categories); i++) {
+        const json_t *category = json_array_get(categories, i);
+        const char *name = json_string_value(json_object_get(category, "name"));
+        if (name)
+            json_object_set(results->category_ids, name, json_object_get(category, "id"));
+    }
     json_decref(document);
     return true;
 }
 
-/* Without annotations, 000000000139.jpg is image 139, and cat.jpg is "cat". */
-static json_t *image_id(const CocoResults *results, const Photo *photo)
+static bool is_same_file(const char *one, const char *other)
 {
-    if (results->image_ids)
-        return json_incref(json_object_get(results->image_ids, file_name_of(photo->path)));
-    char *stem = photo_stem(photo);
-    size_t digits = strspn(stem, "0123456789");
-    json_t *id = digits && digits <= MOST_ID_DIGITS && !stem[digits]
-                     ? json_integer(strtoll(stem, NULL, 10))
-                     : json_text(stem);
-    free(stem);
-    return id;
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool coco_begin(CocoResults *results, const Job *job, const char *path, const char *annotations)
+{
+    *results = (CocoResults){0};
+    if (json_object_size(job->videos))
+        return fail("--coco is for photos; for a video, use --json or --yolo");
+    if (is_claimed(job, path) || (annotations && is_same_file(path, annotations)))
+        return fail("--coco %s would overwrite an input", path);
+    if (!pending_begin(&results->file, path, PENDING_FILE))
+        return false;
+    fputs("[", results->file.stream);
+    if (annotations)
+        return read_ids(results, annotations, job->paths);
+    results->images = invent_images(job->paths);
+    return true;
+}
+
+CocoBox coco_box(karat_box box)
+{
+    return (CocoBox){rounded_position(box.left), rounded_position(box.top),
+                     rounded_position(box.right - box.left),
+                     rounded_position(box.bottom - box.top)};
 }
 
 /* COCO numbers its own 80 categories from 1 to 90, with gaps. */
@@ -68,38 +73,42 @@ static json_t *category_id(const CocoResults *results, const karat_vision *detec
     return json_integer(id);
 }
 
-static bool list_detections(const CocoResults *results, json_t *image, const karat_vision *detector,
-                            json_t *list)
+static bool list_detections(const CocoResults *results, const Photo *photo, json_t *image_id,
+                            karat_vision *detector, json_t *list)
 {
     const karat_finding *finding;
     for (size_t i = 0; (finding = karat_vision_finding(detector, i)); i++) {
         json_t *category = category_id(results, detector, finding);
+        if (!category && strcmp(finding->label, UNUSED_CLASS) == 0)
+            continue;
         if (!category)
             return fail("--coco-ids has no category \"%s\" (--labels renames the classes)",
                         finding->label);
-        karat_box box = finding->box;
-        json_array_append_new(list,
-                              json_pack("{sO so s[oooo] so}", "image_id", image, "category_id",
-                                        category, "bbox", json_position(box.left),
-                                        json_position(box.top), json_position(box.right - box.left),
-                                        json_position(box.bottom - box.top), "score",
-                                        json_score(finding->score)));
+        CocoBox box = coco_box(finding->box);
+        json_t *item = json_pack("{sO so s[ffff] so}", "image_id", image_id, "category_id",
+                                 category, "bbox", box.left, box.top, box.width, box.height,
+                                 "score", json_score(finding->score));
+        json_array_append_new(list, item);
+        if (!add_rle(item, "segmentation", detector, i, &photo->view))
+            return false;
     }
     return true;
 }
 
-bool coco_add(CocoResults *results, const Photo *photo, const karat_vision *detector)
+bool coco_add(CocoResults *results, const Photo *photo, karat_vision *detector)
 {
-    json_t *image = image_id(results, photo), *list = json_array();
-    bool ok = image ? list_detections(results, image, detector, list)
-                    : fail("--coco-ids has no image of this name");
+    const json_t *image = json_array_get(results->images, photo->index);
+    if (!json_is_object(image))
+        return fail("%s", json_is_string(image) ? json_string_value(image)
+                                                : "--coco-ids has no image of this name");
+    json_t *list = json_array();
+    bool ok = list_detections(results, photo, json_object_get(image, "id"), detector, list);
     for (size_t i = 0; ok && i < json_array_size(list); i++) {
         fputs(results->count++ ? ",\n" : "\n", results->file.stream);
         json_dumpf(json_array_get(list, i), results->file.stream,
                    JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
     }
     json_decref(list);
-    json_decref(image);
     return ok;
 }
 
@@ -107,7 +116,7 @@ bool coco_end(CocoResults *results, bool ok)
 {
     if (ok)
         fputs("\n]\n", results->file.stream);
-    json_decref(results->image_ids);
+    json_decref(results->images);
     json_decref(results->category_ids);
     return pending_end(&results->file, ok);
 }

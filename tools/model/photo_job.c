@@ -1,13 +1,16 @@
 #include "tools/model/photo_job.h"
 
-#include <math.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tools/formats/file.h"
 
 const Option job_options[] = {
-    {JSON_OPTION(JobOptions, json)},
+    {"--json",
+     "print JSON, and nothing else, on standard output: one document, or with video a line for "
+     "each frame",
+     FLAG(JobOptions, json)},
     {"--tensor NAME", "the output to read, where the model has several", TEXT(JobOptions, tensor)},
     {GROUP(JobOptions, preprocess, preprocess_options)},
     {GROUP(JobOptions, session, session_options)},
@@ -52,164 +55,181 @@ bool add_labels_file(SettingList *settings, const char *path)
 
 /* ---- The photos */
 
-static bool add_folder(const char *folder, Strings *paths)
+/* `seen` holds real paths, so that a link cannot lead the search in a circle. */
+static bool add_images(Job *job, const char *folder, json_t *seen)
 {
+    char *real = realpath(folder, NULL);
+    bool is_new = real && !json_object_get(seen, real);
+    if (is_new)
+        json_object_set_new_nocheck(seen, real, json_true());
+    free(real);
+
     Strings entries = {0};
-    size_t before = paths->count;
-    bool ok = list_folder(folder, &entries);
-    for (size_t i = 0; i < entries.count; i++)
-        if (!is_folder(entries.items[i]) && looks_like_image(entries.items[i]))
-            strings_add(paths, entries.items[i]);
+    bool ok = !is_new || list_folder(folder, &entries);
+    for (size_t i = 0; ok && i < entries.count; i++) {
+        if (is_folder(entries.items[i]))
+            ok = !job->searches_subfolders || add_images(job, entries.items[i], seen);
+        else if (looks_like_image(entries.items[i]))
+            strings_add(&job->paths, entries.items[i]);
+    }
     strings_release(&entries);
-    return ok && (paths->count > before || fail("the folder %s has no images", folder));
+    return ok;
 }
 
-static void claim(Job *job, const char *path)
+static bool add_folder(Job *job, const char *folder)
 {
-    char *real = realpath(path, NULL);
-    if (real)
-        json_object_set_new_nocheck(job->claimed, real, json_true());
-    free(real);
+    size_t before = job->paths.count;
+    json_t *seen = json_object();
+    bool ok = add_images(job, folder, seen);
+    json_decref(seen);
+    return ok && (job->paths.count > before || fail("the folder %s has no images", folder));
 }
 
-static bool is_claimed(const Job *job, const char *path)
+static void count_failure(Job *job)
 {
-    char *real = realpath(path, NULL);
-    bool claimed = real && json_object_get(job->claimed, real);
-    free(real);
-    return claimed;
-}
-
-static bool names_a_file(const char *output)
-{
-    return !is_folder(output) && (looks_like_image(output) || has_extension(output, ".npy"));
+    report_error();
+    job->failures++;
 }
 
 bool job_begin(Job *job, karat_task task, Strings arguments)
 {
+    job->videos = json_object();
     for (size_t i = 1; i < arguments.count; i++) {
-        if (!is_folder(arguments.items[i])) {
-            strings_add(&job->paths, arguments.items[i]);
-        } else if (!add_folder(arguments.items[i], &job->paths)) {
-            report_error();
-            job->failures++;
-        }
+        const char *path = arguments.items[i];
+        if (!is_folder(path))
+            strings_add(&job->paths, path);
+        else if (!add_folder(job, path))
+            count_failure(job);
+        if (!is_folder(path) && is_video(path))
+            json_object_set_new_nocheck(job->videos, path, json_true());
     }
-    job->claimed = json_object();
-    for (size_t i = 0; i < job->paths.count; i++)
-        claim(job, job->paths.items[i]);
-
     const JobOptions *options = job->options;
-    const char *output = options->output;
-    if (output && names_a_file(output)) {
-        if (job->paths.count > 1)
-            return fail("-o %s is one file, but there are %zu images: give a folder", output,
-                        job->paths.count);
-        if (is_claimed(job, output))
-            return fail("-o %s would overwrite the image itself", output);
-        if (!has_jpeg_extension(output) && !has_extension(output, ".png") &&
-            !(task == KARAT_DEPTH && has_extension(output, ".npy")))
-            return fail("-o %s: pictures are written as .png or .jpg", output);
-    }
     add_setting(&job->settings, "tensor", options->tensor);
     add_text_options(&job->settings, preprocess_options, &options->preprocess);
-    return open_vision_model(arguments.items[0], &options->session, task, &job->settings,
-                             &job->model);
+    return plan_outputs(job, task) && open_vision_model(arguments.items[0], &options->session, task,
+                                                        &job->settings, &job->model);
+}
+
+void print_warning(const karat_vision *vision, const Photo *photo)
+{
+    if (karat_vision_warning(vision))
+        notice("%s: %s", photo->name, karat_vision_warning(vision));
+}
+
+bool detect_in(karat_vision *vision, const Photo *photo, size_t *count)
+{
+    if (!check(karat_vision_set_bits(vision, bits_of(photo->pixels))) ||
+        !check(karat_detect(vision, &photo->view, count)))
+        return false;
+    print_warning(vision, photo);
+    return true;
+}
+
+/* While a video is being written, its frames' results are not printed, and the bar stays in view.
+ */
+static json_t *start_result(const Job *job, const Photo *photo)
+{
+    if (!job->results && !job->lines && !(photo->clip && job->output))
+        return NULL;
+    json_t *result = json_pack("{so}", "image", json_text(photo->path));
+    if (photo->clip) {
+        FrameRate rate = photo->clip->reader.rate;
+        double time = (double)photo->clip->frame * (double)rate.seconds / (double)rate.frames;
+        json_object_set_new(result, "frame", json_integer((json_int_t)photo->clip->frame));
+        json_object_set_new(result, "time", json_score(time));
+    }
+    json_object_set_new(result, "width", json_integer(photo->view.width));
+    json_object_set_new(result, "height", json_integer(photo->view.height));
+    return result;
+}
+
+static bool write_line(FILE *stream, const json_t *result)
+{
+    if (stream == stdout)
+        end_progress();
+    json_dumpf(result, stream, JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    return (fputc('\n', stream) != EOF && fflush(stream) == 0) ||
+           fail("cannot write its line of JSON: %s", strerror(errno));
+}
+
+static bool run_task(Job *job, Photo *photo, PhotoTask *task, void *context)
+{
+    photo->view = view_of(photo->pixels);
+    photo->result = start_result(job, photo);
+    bool ok = check(karat_vision_set_bits(job->model.vision, bits_of(photo->pixels))) &&
+              task(job, photo, context) && (!job->lines || write_line(job->lines, photo->result));
+    if (ok && job->results)
+        json_array_append(job->results, photo->result);
+    json_decref(photo->result);
+    return ok;
+}
+
+static bool run_frames(Job *job, Photo *photo, PhotoTask *task, void *context)
+{
+    Clip *clip = photo->clip;
+    for (;; clip->frame++) {
+        size_t expected = clip->reader.expected_frames;
+        show_progress(clip->frame, expected > clip->frame ? expected : clip->frame + 1,
+                      photo->path);
+        if (!ffmpeg_read_pixels(&clip->reader.ffmpeg, &photo->pixels))
+            return false;
+        if (!photo->pixels)
+            return true;
+        char *name = format_text("%s, frame %zu", photo->path, clip->frame);
+        photo->name = name;
+        bool ok = run_task(job, photo, task, context);
+        free(name);
+        if (!ok)
+            return failed_in("frame %zu", clip->frame);
+    }
+}
+
+static bool run_video(Job *job, Photo *photo, PhotoTask *task, void *context)
+{
+    Clip clip = {.folders = json_object()};
+    photo->clip = &clip;
+    bool ok = video_open(&clip.reader, photo->path) && run_frames(job, photo, task, context);
+    ok = ffmpeg_end(&clip.reader.ffmpeg, ok) && (clip.frame || fail("the video has no frames"));
+    ok = video_end(&clip.writer, ok);
+    if (ok && job->lines != stdout)
+        print_line("%s: %zu frame%s", photo->path, clip.frame, plural(clip.frame));
+    json_decref(clip.folders);
+    photo->clip = NULL;
+    return ok || failed_in("%s", photo->path);
 }
 
 void job_run(Job *job, PhotoTask *task, void *context)
 {
-    json_t *results = job->options->json ? json_array() : NULL;
     for (size_t i = 0; i < job->paths.count; i++) {
-        Photo photo = {.path = job->paths.items[i]};
+        const char *path = job->paths.items[i];
+        Photo photo = {.path = path, .index = i, .name = path};
         if (job->paths.count > 1)
-            show_progress(i, job->paths.count, photo.path);
-        bool ok = read_image(photo.path, &photo.image);
-        photo.view = image_view(&photo.image);
-        if (results)
-            photo.result = json_pack("{so si si}", "image", json_text(photo.path), "width",
-                                     photo.image.width, "height", photo.image.height);
-        if (!ok || !(task(job, &photo, context) || failed_in("%s", photo.path))) {
-            report_error();
-            job->failures++;
-        } else if (results) {
-            json_array_append(results, photo.result);
-        }
-        json_decref(photo.result);
-        free(photo.image.pixels);
+            show_progress(i, job->paths.count, path);
+        bool ok = json_object_get(job->videos, path)
+                      ? run_video(job, &photo, task, context)
+                      : read_image(path, &photo.pixels) &&
+                            (run_task(job, &photo, task, context) || failed_in("%s", path));
+        if (!ok)
+            count_failure(job);
+        job->successes += ok;
+        karat_tensor_free(photo.pixels);
     }
     end_progress();
-    if (results)
-        print_json(results);
+    if (job->results)
+        print_json(json_incref(job->results));
 }
 
 ExitStatus job_end(Job *job, bool ok)
 {
+    if (job->lines_file.name) {
+        bool keep = ok && job->successes;
+        ok = pending_end(&job->lines_file, keep) || (ok && !keep);
+    }
     close_vision_model(&job->model);
     release_settings(&job->settings);
     strings_release(&job->paths);
+    json_decref(job->videos);
     json_decref(job->claimed);
+    json_decref(job->results);
     return ok && job->failures ? EXIT_ERROR : exit_status(ok);
-}
-
-/* ---- The results */
-
-char *photo_stem(const Photo *photo)
-{
-    const char *name = file_name_of(photo->path), *dot = strrchr(name, '.');
-    return format_text("%.*s", (int)(dot && dot != name ? (size_t)(dot - name) : strlen(name)),
-                       name);
-}
-
-bool path_in_folder(Job *job, const Photo *photo, const char *folder, const char *extension,
-                    char **path)
-{
-    *path = NULL;
-    char *place = make_folder(folder) ? realpath(folder, NULL) : NULL;
-    if (!place)
-        return failed_in("cannot write into %s", folder);
-    char *stem = photo_stem(photo);
-    *path = format_text("%s/%s%s", place, stem, extension);
-    for (int number = 2; json_object_get(job->claimed, *path) || is_claimed(job, *path); number++) {
-        free(*path);
-        *path = format_text("%s/%s-%d%s", place, stem, number, extension);
-    }
-    json_object_set_new_nocheck(job->claimed, *path, json_true());
-    free(stem);
-    free(place);
-    return true;
-}
-
-bool output_path(Job *job, const Photo *photo, const char *extension, char **path)
-{
-    const char *output = job->options->output;
-    if (!names_a_file(output))
-        return path_in_folder(job, photo, output, extension, path);
-    *path = format_text("%s", output);
-    return true;
-}
-
-bool save_photo(Job *job, const Photo *photo)
-{
-    char *path;
-    bool ok = output_path(job, photo, has_jpeg_extension(photo->path) ? ".jpg" : ".png", &path) &&
-              write_image(path, &photo->image);
-    free(path);
-    return ok;
-}
-
-json_t *json_position(double position)
-{
-    return json_finite(round(position * 100) / 100);
-}
-
-json_t *json_score(double score)
-{
-    return json_finite(round(score * 1e6) / 1e6);
-}
-
-json_t *json_box(karat_box box)
-{
-    return json_pack("[oooo]", json_position(box.left), json_position(box.top),
-                     json_position(box.right), json_position(box.bottom));
 }

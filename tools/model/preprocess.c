@@ -8,8 +8,11 @@
 
 const Option preprocess_options[] = {
     {"--preprocess NAME",
-     "how an image becomes an input: yolov5, yolox, yolox-legacy, kneron, imagenet, imagenet-crop, "
-     "unit (RGB from 0 to 1), unit-crop or raw (from 0 to 255); the next options change its parts",
+     "how an image becomes an input: yolov5, yolox, yolox-legacy, kneron, detr, rtdetr, "
+     "torchvision, "
+     "imagenet, imagenet-crop, unit (RGB from 0 to 1), unit-crop, raw (from 0 to 255) or raw16 "
+     "(from 0 "
+     "to 65535); the next options change its parts",
      TEXT(PreprocessOptions, preprocess)},
     {"--size SIDE|HEIGHTxWIDTH", "for a model that takes images of any size",
      TEXT(PreprocessOptions, size)},
@@ -65,20 +68,21 @@ void release_settings(SettingList *list)
 bool read_image_as_input(const char *path, const PreprocessOptions *options,
                          const karat_value_info *input, karat_tensor **tensor)
 {
-    Image image;
-    if (!read_image(path, &image))
+    karat_tensor *pixels;
+    if (!read_image(path, &pixels))
         return false;
     SettingList settings = {0};
     add_text_options(&settings, preprocess_options, options);
-    karat_image view = image_view(&image);
+    add_setting(&settings, "bits", bits_of(pixels) == 16 ? "16" : NULL);
+    karat_image view = view_of(pixels);
     char *summary;
     bool ok = check(karat_image_to_tensor(&view, input, settings.items, settings.count, tensor,
                                           &summary)) ||
               failed_in("%s", path);
     if (ok)
-        notice("%s: %s", path, summary);
+        notice("%s: %s%s", path, bits_of(pixels) == 16 ? "all 16 bits kept; " : "", summary);
     karat_free(summary);
     release_settings(&settings);
-    free(image.pixels);
+    karat_tensor_free(pixels);
     return ok;
 }

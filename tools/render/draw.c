@@ -106,3 +106,34 @@ void draw_line(Image *image, karat_keypoint from, karat_keypoint to, float radiu
                 blend_pixel(image, x, y, colour, fminf(covered, 1));
         }
 }
+
+void draw_oriented_box(Image *image, const karat_oriented_box *box, Colour colour)
+{
+    for (int i = 0; i < 4; i++) {
+        const float *from = box->corners[i], *to = box->corners[(i + 1) % 4];
+        /* A line's ends are in pixels' centres, half a pixel from their corners. */
+        draw_line(image, (karat_keypoint){.x = from[0] - 0.5F, .y = from[1] - 0.5F},
+                  (karat_keypoint){.x = to[0] - 0.5F, .y = to[1] - 0.5F},
+                  (float)line_width(image) / 2, colour);
+    }
+}
+
+static bool in_mask(const karat_mask *mask, int x, int y)
+{
+    return x >= 0 && x < mask->width && y >= 0 && y < mask->height &&
+           mask->pixels[(size_t)y * mask->width + x];
+}
+
+void draw_mask(Image *image, const karat_mask *mask, Colour colour)
+{
+    const float tint = 0.45F; /* plain to see, and the object still shows through */
+    int edge = (line_width(image) + 1) / 2;
+    for (int y = 0; y < mask->height; y++)
+        for (int x = 0; x < mask->width; x++) {
+            if (!in_mask(mask, x, y))
+                continue;
+            bool inside = in_mask(mask, x - edge, y) && in_mask(mask, x + edge, y) &&
+                          in_mask(mask, x, y - edge) && in_mask(mask, x, y + edge);
+            blend_pixel(image, mask->left + x, mask->top + y, colour, inside ? tint : 1);
+        }
+}

@@ -28,6 +28,10 @@ void fill_rectangle(Image *image, Rectangle area, Colour colour);
 
 /* The line runs along the inside of the box. */
 void draw_box(Image *image, karat_box box, Colour colour);
+void draw_oriented_box(Image *image, const karat_oriented_box *box, Colour colour);
+
+/* Tints the object, and outlines it, so that neighbours of one colour stay apart. */
+void draw_mask(Image *image, const karat_mask *mask, Colour colour);
 
 /* With round ends and smooth edges. A line of no length is a disc. */
 void draw_line(Image *image, karat_keypoint from, karat_keypoint to, float radius, Colour colour);

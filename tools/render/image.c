@@ -1,26 +1,50 @@
 #include "tools/render/image.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "tools/cli/message.h"
 #include "tools/formats/pending.h"
 #include "tools/render/codecs.h"
+#include "tools/render/ffmpeg.h"
+
+/* ? stands for any byte, and 0 for a zero byte. */
+static const struct {
+    const char *start;
+    FileKind kind;
+} SIGNATURES[] = {
+    {"\xFF\xD8\xFF", FILE_JPEG},   {"\x89PNG", FILE_PNG},
+    {"RIFF????WEBP", FILE_WEBP},   {"BM??????????00??00", FILE_BMP},
+    {"II*0", FILE_TIFF},           {"MM0*", FILE_TIFF},
+    {"????ftyphei", FILE_UNKNOWN}, /* HEIC and AVIF photos, in the container of MP4 */
+    {"????ftypmif", FILE_UNKNOWN}, {"????ftypavif", FILE_UNKNOWN},
+    {"????ftyp", FILE_VIDEO},      {"\x1A\x45\xDF\xA3", FILE_VIDEO}, /* Matroska and WebM */
+    {"RIFF????AVI ", FILE_VIDEO},
+};
 
 static bool starts_with(Bytes file, const char *signature)
 {
-    return file.size >= strlen(signature) && memcmp(file.data, signature, strlen(signature)) == 0;
+    for (size_t i = 0; signature[i]; i++)
+        if (i == file.size ||
+            (signature[i] != '?' &&
+             file.data[i] != (signature[i] == '0' ? 0 : (unsigned char)signature[i])))
+            return false;
+    return true;
 }
 
-static bool is_jpeg(Bytes file)
+FileKind kind_of_file(const char *path)
 {
-    return starts_with(file, "\xFF\xD8\xFF");
-}
-
-static bool is_png(Bytes file)
-{
-    return starts_with(file, "\x89PNG");
+    FILE *stream = is_regular_file(path) ? fopen(path, "rb") : NULL;
+    if (!stream)
+        return FILE_UNKNOWN;
+    unsigned char first[32];
+    Bytes start = {first, fread(first, 1, sizeof first, stream)};
+    fclose(stream);
+    for (size_t i = 0; i < LENGTH(SIGNATURES); i++)
+        if (starts_with(start, SIGNATURES[i].start))
+            return SIGNATURES[i].kind;
+    return FILE_UNKNOWN;
 }
 
 bool has_jpeg_extension(const char *path)
@@ -35,46 +59,101 @@ bool looks_like_image(const char *path)
     for (size_t i = 0; i < LENGTH(extensions); i++)
         if (has_extension(path, extensions[i]))
             return true;
-
-    /* Looking into a pipe would use its bytes up. */
-    struct stat status;
-    FILE *stream = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
-    if (!stream)
-        return false;
-    unsigned char first[4];
-    Bytes start = {first, fread(first, 1, sizeof first, stream)};
-    fclose(stream);
-    return is_jpeg(start) || is_png(start);
+    /* Not TIFF, whose first bytes are also those of cameras' raw files. */
+    FileKind kind = kind_of_file(path);
+    return kind == FILE_JPEG || kind == FILE_PNG || kind == FILE_WEBP || kind == FILE_BMP;
 }
 
-bool create_image(uint32_t width, uint32_t height, Image *image)
+bool create_pixels(uint64_t width, uint64_t height, int bits, karat_tensor **pixels)
 {
-    uint64_t pixels = (uint64_t)width * height;
-    if (pixels > MOST_MEGAPIXELS * UINT64_C(1000000))
-        return fail("%u by %u pixels is past the limit of %d megapixels", width, height,
+    unsigned long long across = width, down = height;
+    if ((double)width * (double)height > MOST_MEGAPIXELS * 1e6)
+        return fail("%llu by %llu pixels is past the limit of %d megapixels", across, down,
                     MOST_MEGAPIXELS);
-    *image = (Image){malloc(3 * pixels), (int)width, (int)height};
-    return image->pixels || fail("out of memory for %u by %u pixels", width, height);
+    const int64_t dims[] = {(int64_t)height, (int64_t)width, 3};
+    return check(karat_tensor_create(bits == 16 ? KARAT_UINT16 : KARAT_UINT8, 3, dims, pixels)) ||
+           failed_in("%llu by %llu pixels", across, down);
 }
 
-static bool decode(Bytes file, Image *image)
+karat_image view_of(const karat_tensor *pixels)
 {
+    const int64_t *dims = karat_tensor_dims(pixels);
+    return (karat_image){
+        .pixels = karat_tensor_data(pixels), .width = (int)dims[1], .height = (int)dims[0]};
+}
+
+int bits_of(const karat_tensor *pixels)
+{
+    return karat_tensor_type(pixels) == KARAT_UINT16 ? 16 : 8;
+}
+
+Image canvas_over(karat_tensor *pixels)
+{
+    karat_image view = view_of(pixels);
+    Image image = {karat_tensor_data(pixels), view.width, view.height};
+    const uint16_t *wide = karat_tensor_data(pixels);
+    for (int64_t i = 0, count = bits_of(pixels) == 16 ? karat_tensor_count(pixels) : 0; i < count;
+         i++)
+        image.pixels[i] = (uint8_t)(wide[i] >> 8);
+    return image;
+}
+
+/* The demuxer is named, so that ffmpeg takes neither the name for a pattern nor the content for
+ * another format. Only its newer releases turn a photo upright, so none is let to. */
+static bool decode_with_ffmpeg(const char *path, const char *demuxer, const char *purpose,
+                               karat_tensor **pixels)
+{
+    char *name = ffmpeg_file_name(path), *most_pixels = format_text("%d000000", MOST_MEGAPIXELS);
+    /* clang-format off */
+    const char *arguments[] = {
+        "ffmpeg", "-nostdin", "-v", "error", "-protocol_whitelist", "file", "-noautorotate",
+        "-max_pixels", most_pixels, "-f", demuxer, "-i", name, "-frames:v", "1", FFMPEG_SCALING,
+        "-vf", "format=rgb24|rgb48be", "-c:v", "ppm", "-f", "image2pipe", "pipe:1", NULL};
+    /* clang-format on */
+    Ffmpeg ffmpeg;
+    bool ok = ffmpeg_start(&ffmpeg, arguments, purpose) && ffmpeg_read_pixels(&ffmpeg, pixels);
+    free(most_pixels);
+    free(name);
+    return ffmpeg_end(&ffmpeg, ok) && (*pixels || fail("ffmpeg found no image in it"));
+}
+
+static bool decode(const char *path, FILE *stream, karat_tensor **pixels, int *orientation)
+{
+    FileKind kind = kind_of_file(path);
+    int first = ungetc(getc(stream), stream); /* all that a pipe lets us see */
+    if (first == EOF)
+        return fail("%s", ferror(stream) ? strerror(errno) : "the file is empty");
+    if (kind == FILE_JPEG || first == 0xFF)
+        return decode_jpeg(stream, pixels, orientation);
+    if (kind == FILE_PNG || first == 0x89)
+        return decode_png(stream, pixels, orientation);
+    if (kind == FILE_BMP)
+        return decode_with_ffmpeg(path, "bmp_pipe", "reading BMP", pixels);
+    if (kind == FILE_WEBP) {
+        read_webp_orientation(stream, orientation);
+        return decode_with_ffmpeg(path, "webp_pipe", "reading WebP", pixels);
+    }
+    if (kind == FILE_TIFF) {
+        read_tiff_orientation(stream, orientation);
+        return decode_with_ffmpeg(path, "tiff_pipe", "reading TIFF", pixels);
+    }
+    return fail("this is not a JPEG or PNG image%s",
+                is_regular_file(path) ? ", nor WebP, BMP or TIFF" : "");
+}
+
+bool read_image(const char *path, karat_tensor **pixels)
+{
+    *pixels = NULL;
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail("cannot read %s: %s", path, strerror(errno));
     int orientation = 1;
-    if (!is_jpeg(file) && !is_png(file))
-        return fail("%s", file.size ? "this is not a JPEG or PNG image" : "the file is empty");
-    return (is_jpeg(file) ? decode_jpeg : decode_png)(file, image, &orientation) &&
-           turn_upright(image, orientation);
-}
-
-bool read_image(const char *path, Image *image)
-{
-    Bytes file = {0};
-    *image = (Image){0};
-    bool ok = read_file(path, &file) && (decode(file, image) || failed_in("%s", path));
-    free(file.data);
+    bool ok = (decode(path, stream, pixels, &orientation) && turn_upright(pixels, orientation)) ||
+              failed_in("%s", path);
+    fclose(stream);
     if (!ok) {
-        free(image->pixels);
-        *image = (Image){0};
+        karat_tensor_free(*pixels);
+        *pixels = NULL;
     }
     return ok;
 }

@@ -61,25 +61,42 @@ static void cmyk_to_rgb(const uint8_t *cmyk, bool inverted, int width, uint8_t *
             *rgb++ = (uint8_t)(((cmyk[channel] ^ flip) * (cmyk[3] ^ flip) + 127) / 255);
 }
 
-static bool read_pixels(j_decompress_ptr codec, Image *image)
+/* libjpeg holds all the coefficients of a progressive file at once, in memory of its own. So see
+ * first that the limit has room for them. */
+static bool check_room_for_scans(j_decompress_ptr codec)
 {
-    if (!create_image(codec->image_width, codec->image_height, image))
+    int64_t coefficients = 0;
+    for (int i = 0; jpeg_has_multiple_scans(codec) && i < codec->num_components; i++)
+        coefficients += (int64_t)codec->comp_info[i].width_in_blocks *
+                        codec->comp_info[i].height_in_blocks * DCTSIZE2;
+    karat_tensor *trial;
+    bool ok = check(karat_tensor_create(KARAT_INT16, 1, &coefficients, &trial));
+    karat_tensor_free(trial);
+    return ok || failed_in("a progressive JPEG of %u by %u pixels", codec->image_width,
+                           codec->image_height);
+}
+
+static bool read_pixels(j_decompress_ptr codec, karat_tensor **pixels)
+{
+    if (!create_pixels(codec->image_width, codec->image_height, 8, pixels) ||
+        !check_room_for_scans(codec))
         return false;
+    Image image = canvas_over(*pixels);
     bool is_cmyk = codec->out_color_space == JCS_CMYK;
     codec->out_color_space = is_cmyk ? JCS_CMYK : JCS_RGB;
     jpeg_start_decompress(codec);
     JSAMPARRAY inks =
         codec->mem->alloc_sarray((j_common_ptr)codec, JPOOL_IMAGE, 4 * codec->image_width, 1);
-    for (int y = 0; y < image->height; y++) {
-        uint8_t *row = image->pixels + 3 * (size_t)y * image->width;
+    for (int y = 0; y < image.height; y++) {
+        uint8_t *row = image.pixels + 3 * (size_t)y * image.width;
         jpeg_read_scanlines(codec, is_cmyk ? inks : &row, 1);
         if (is_cmyk)
-            cmyk_to_rgb(*inks, codec->saw_Adobe_marker, image->width, row);
+            cmyk_to_rgb(*inks, codec->saw_Adobe_marker, image.width, row);
     }
     return true;
 }
 
-static bool decode(j_decompress_ptr codec, Bytes file, Image *image, int *orientation)
+static bool decode(j_decompress_ptr codec, FILE *stream, karat_tensor **pixels, int *orientation)
 {
     static const char exif[] = "Exif\0";
     static struct jpeg_progress_mgr progress = {.progress_monitor = on_progress};
@@ -87,21 +104,21 @@ static bool decode(j_decompress_ptr codec, Bytes file, Image *image, int *orient
         return false;
     jpeg_create_decompress(codec);
     codec->progress = &progress;
-    jpeg_mem_src(codec, file.data, file.size);
+    jpeg_stdio_src(codec, stream);
     jpeg_save_markers(codec, EXIF_MARKER, 0xFFFF);
     jpeg_read_header(codec, TRUE);
     for (jpeg_saved_marker_ptr marker = codec->marker_list; marker; marker = marker->next)
         if (marker->data_length > sizeof exif && memcmp(marker->data, exif, sizeof exif) == 0)
             read_orientation(marker->data + sizeof exif, marker->data_length - sizeof exif,
                              orientation);
-    return read_pixels(codec, image);
+    return read_pixels(codec, pixels);
 }
 
-bool decode_jpeg(Bytes file, Image *image, int *orientation)
+bool decode_jpeg(FILE *stream, karat_tensor **pixels, int *orientation)
 {
     Errors errors;
     struct jpeg_decompress_struct codec = {.err = catch_errors(&errors)};
-    bool ok = decode(&codec, file, image, orientation);
+    bool ok = decode(&codec, stream, pixels, orientation);
     jpeg_destroy_decompress(&codec);
     return ok;
 }

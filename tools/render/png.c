@@ -1,6 +1,5 @@
 /* Through libpng's full interface: the simplified one would apply gamma to the values. */
 #include <png.h>
-#include <string.h>
 
 #include "tools/cli/message.h"
 #include "tools/render/codecs.h"
@@ -21,31 +20,33 @@ static void on_warning(png_structp codec, const char *message)
 
 static void read_bytes(png_structp codec, png_bytep destination, size_t size)
 {
-    Bytes *rest = png_get_io_ptr(codec);
-    if (size > rest->size)
+    if (fread(destination, 1, size, png_get_io_ptr(codec)) != size)
         png_error(codec, "the file is cut short");
-    memcpy(destination, rest->data, size);
-    *rest = (Bytes){rest->data + size, rest->size - size};
 }
 
-static bool decode(png_structp codec, png_infop info, Image *image, int *orientation)
+static bool decode(png_structp codec, png_infop info, karat_tensor **pixels, int *orientation)
 {
     if (setjmp(png_jmpbuf(codec)))
         return false;
-    png_set_user_limits(codec, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* create_image has the limit */
+    png_set_user_limits(codec, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* create_pixels has the limit */
     png_read_info(codec, info);
-    if (!create_image(png_get_image_width(codec, info), png_get_image_height(codec, info), image))
+    png_uint_32 width = png_get_image_width(codec, info),
+                height = png_get_image_height(codec, info);
+    if (!create_pixels(width, height, png_get_bit_depth(codec, info) == 16 ? 16 : 8, pixels))
         return false;
 
     png_set_expand(codec);
-    png_set_strip_16(codec);
+    if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && bits_of(*pixels) == 16)
+        png_set_swap(codec);
     png_set_strip_alpha(codec);
     png_set_gray_to_rgb(codec);
     int passes = png_set_interlace_handling(codec);
     png_read_update_info(codec, info);
     for (int pass = 0; pass < passes; pass++)
-        for (int y = 0; y < image->height; y++)
-            png_read_row(codec, image->pixels + 3 * (size_t)y * image->width, NULL);
+        for (size_t y = 0; y < height; y++)
+            png_read_row(codec,
+                         (png_bytep)karat_tensor_data(*pixels) + y * png_get_rowbytes(codec, info),
+                         NULL);
     png_read_end(codec, info);
 
     png_bytep exif;
@@ -55,12 +56,12 @@ static bool decode(png_structp codec, png_infop info, Image *image, int *orienta
     return true;
 }
 
-bool decode_png(Bytes file, Image *image, int *orientation)
+bool decode_png(FILE *stream, karat_tensor **pixels, int *orientation)
 {
     png_structp codec = png_create_read_struct(PNG_LIBPNG_VER_STRING, NULL, on_error, on_warning);
     png_infop info = png_create_info_struct(codec);
-    png_set_read_fn(codec, &file, read_bytes);
-    bool ok = info ? decode(codec, info, image, orientation) : fail("out of memory");
+    png_set_read_fn(codec, stream, read_bytes);
+    bool ok = info ? decode(codec, info, pixels, orientation) : fail("out of memory");
     png_destroy_read_struct(&codec, &info, NULL);
     return ok;
 }

@@ -39,7 +39,8 @@ static bool find_place(const Image *image, const Places *taken, karat_box box, i
     return false;
 }
 
-static void draw_tag(Image *image, Font *font, const karat_finding *finding, Places *taken)
+static void draw_tag(Image *image, Font *font, const karat_finding *finding, karat_box box,
+                     Places *taken)
 {
     int size = text_height(image), margin = size / 4, height = size + margin;
     char *text = format_text("%s %.2f", finding->label, finding->score);
@@ -50,12 +51,28 @@ static void draw_tag(Image *image, Font *font, const karat_finding *finding, Pla
         width = font_write(font, shown, NULL, 0, 0, INK) + 2 * margin;
     }
     Rectangle place;
-    if (find_place(image, taken, finding->box, width, height, &place)) {
+    if (find_place(image, taken, box, width, height, &place)) {
         *APPEND(taken->items, taken->count) = place;
         fill_rectangle(image, place, palette_colour(finding->class_index));
         font_write(font, shown, image, place.left + margin, place.bottom - margin - size / 20, INK);
     }
     free(text);
+}
+
+/* An oriented box does not reach the corners of the upright one, so its tag starts at its top. */
+static karat_box box_for_tag(const karat_vision *vision, size_t index)
+{
+    karat_box box = karat_vision_finding(vision, index)->box;
+    const karat_oriented_box *oriented = karat_vision_oriented_box(vision, index);
+    if (!oriented)
+        return box;
+    const float *top = oriented->corners[0];
+    for (int i = 1; i < 4; i++)
+        if (oriented->corners[i][1] < top[1] ||
+            (oriented->corners[i][1] == top[1] && oriented->corners[i][0] < top[0]))
+            top = oriented->corners[i];
+    box.left = fminf(fmaxf(top[0], box.left), box.right);
+    return box;
 }
 
 bool draw_tags(Image *image, const karat_vision *vision)
@@ -64,7 +81,7 @@ bool draw_tags(Image *image, const karat_vision *vision)
     Places taken = {0};
     bool ok = font_open(text_height(image), &font);
     for (size_t i = 0; ok && karat_vision_finding(vision, i); i++)
-        draw_tag(image, font, karat_vision_finding(vision, i), &taken);
+        draw_tag(image, font, karat_vision_finding(vision, i), box_for_tag(vision, i), &taken);
     free(taken.items);
     font_close(font);
     return ok;
