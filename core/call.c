@@ -33,33 +33,41 @@ static Status check_signature(const Call *call)
     return STATUS_OK;
 }
 
-Status call_begin(Call *call, Runtime *runtime, const Node *node, const Tensor *inputs)
+Status call_begin_in(Call *call, Runtime *runtime, const Node *node, Tensor *inputs, Pool pool)
 {
     const Operator *op = node->op;
     *call = (Call){.node = node,
                    .runtime = runtime,
                    .opset = node->opset,
                    .input_count = node->input_count,
-                   .output_count = node->output_count};
+                   .output_count = node->output_count,
+                   .pool = pool};
     if (!op)
         return fail(STATUS_UNSUPPORTED, "the operator is not supported");
     size_t reads = (size_t)node_reads(node), slots = (size_t)call_output_slots(call);
 
-    Tensor *copies;
-    TRY_ALLOCATE(copies, pool_copy(&call->pool, inputs, reads, sizeof *copies));
     TRY_ALLOCATE(call->in, pool_allocate(&call->pool, reads, sizeof(const Tensor *)));
     TRY_ALLOCATE(call->out, pool_allocate(&call->pool, slots, sizeof *call->out));
     TRY_ALLOCATE(call->wide_in, pool_allocate(&call->pool, reads + slots, sizeof(void *)));
     TRY_ALLOCATE(call->state, pool_allocate(&call->pool, 1, op->state_size));
     call->wide_out = call->wide_in + reads;
     for (size_t i = 0; i < reads; i++)
-        call->in[i] = copies[i].type == TYPE_UNDEFINED ? NULL : &copies[i];
+        call->in[i] = inputs[i].type == TYPE_UNDEFINED ? NULL : &inputs[i];
 
     call->elements = op->elements;
     call->kernel = op->kernel;
     call->task_count = -1;
     call->task_cost = 1;
     return check_signature(call);
+}
+
+Status call_begin(Call *call, Runtime *runtime, const Node *node, const Tensor *inputs)
+{
+    Pool pool = {0};
+    Tensor *copies;
+    *call = (Call){0};
+    TRY_ALLOCATE(copies, pool_copy(&pool, inputs, (size_t)node_reads(node), sizeof *copies));
+    return call_begin_in(call, runtime, node, copies, pool);
 }
 
 /* `status` is that of the operator's prepare or evaluate. */

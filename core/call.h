@@ -8,6 +8,10 @@
  * keeps its own copy of them, without taking references. Release the call even after a failure. */
 Status call_begin(Call *call, Runtime *runtime, const Node *node, const Tensor *inputs);
 
+/* As call_begin, but the call's pool starts as `pool`, and `inputs`, which lie in it, are not
+ * copied. */
+Status call_begin_in(Call *call, Runtime *runtime, const Node *node, Tensor *inputs, Pool pool);
+
 /* The call's copy of input `index`, so that an executor can point it at data. */
 static inline Tensor *call_input(Call *call, int index)
 {

@@ -60,23 +60,6 @@ static Status fetch(Frame *frame, int value)
     return tensor_keep(&source->constant, &frame->values[value]);
 }
 
-static Status compute(Frame *frame, const Node *node, Call *call)
-{
-    Tensor *inputs;
-    TRY_ALLOCATE(inputs, memory_allocate_zeroed((size_t)node_reads(node), sizeof *inputs));
-    Status status = STATUS_OK;
-    for (int i = 0; i < node_reads(node) && status == STATUS_OK; i++)
-        if (node->inputs[i] != NO_VALUE) {
-            status = fetch(frame, node->inputs[i]);
-            inputs[i] = frame->values[node->inputs[i]];
-        }
-    if (status == STATUS_OK)
-        status = call_at_precision(call, frame->runtime, node, inputs, frame->runtime->precision,
-                                   &frame->workspace);
-    memory_free(inputs);
-    return status;
-}
-
 static Status show(const Runtime *runtime, int node, int value, const Tensor *tensor)
 {
     Tensor exported;
@@ -86,46 +69,66 @@ static Status show(const Runtime *runtime, int node, int value, const Tensor *te
     return status;
 }
 
-/* Moves the outputs into the frame, and lets go of the inputs that nothing else will read. */
-static Status finish_call(Frame *frame, int index, Call *call)
+Status interpret_node(Runtime *runtime, const Graph *graph, int index, const Tensor *inputs,
+                      Call *call, Buffer **workspace)
 {
-    const Node *node = &frame->graph->nodes[index];
+    const Node *node = &graph->nodes[index];
+    const Observer *observer = runtime->depth == 0 ? &runtime->observer : &(Observer){0};
+    TRY(runtime_poll(runtime));
+    double start = observer->step ? clock_seconds() : 0;
+    Status status = call_at_precision(call, runtime, node, inputs, runtime->precision, workspace);
+    Status interrupted = runtime_poll(runtime);
+    TRY(node_error(graph, node, interrupted != STATUS_OK ? interrupted : status));
+
+    /* In `fast`, a subgraph has a plan of its own. */
+    bool planned = runtime->mode == MODE_FAST && node_has_subgraph(node);
+    if (observer->step)
+        observer->step(observer->context,
+                       &(StepReport){.node_name = node->name,
+                                     .op_type = node->op_type,
+                                     .kernel = planned ? "subgraph" : "reference",
+                                     .reference = !planned,
+                                     .flops = 2 * call->multiply_adds,
+                                     .seconds = clock_seconds() - start});
+    for (int i = 0; observer->value && i < node->output_count; i++)
+        if (node->outputs[i] != NO_VALUE)
+            TRY(show(runtime, index, node->outputs[i], &call->out[i]));
+    return STATUS_OK;
+}
+
+/* Moves the outputs into the frame, and lets go of the inputs that nothing else will read. */
+static void finish_call(Frame *frame, const Node *node, const Call *call)
+{
     for (int i = 0; i < node->output_count; i++) {
         int value = node->outputs[i];
-        if (value == NO_VALUE)
-            continue;
-        if (frame->runtime->observer.value && frame->runtime->depth == 0)
-            TRY(show(frame->runtime, index, value, &call->out[i]));
-        bool given = frame->values[value].type != TYPE_UNDEFINED;
-        if (frame->readers_left[value] > 0 && !given)
+        if (value != NO_VALUE && frame->readers_left[value] > 0 &&
+            frame->values[value].type == TYPE_UNDEFINED)
             frame->values[value] = tensor_share(&call->out[i]);
     }
     for (int i = 0; i < node_reads(node); i++)
         if (node->inputs[i] != NO_VALUE && --frame->readers_left[node->inputs[i]] == 0)
             tensor_release(&frame->values[node->inputs[i]]);
-    return STATUS_OK;
 }
 
 static Status run_node(Frame *frame, int index)
 {
     const Node *node = &frame->graph->nodes[index];
-    const Observer *observer = &frame->runtime->observer;
-    TRY(runtime_poll(frame->runtime));
-    double start = observer->step ? clock_seconds() : 0;
-
+    Tensor *inputs;
+    TRY_ALLOCATE(inputs, memory_allocate_zeroed((size_t)node_reads(node), sizeof *inputs));
+    Status status = STATUS_OK;
+    for (int i = 0; i < node_reads(node) && status == STATUS_OK; i++)
+        if (node->inputs[i] != NO_VALUE) {
+            status = node_error(frame->graph, node, fetch(frame, node->inputs[i]));
+            inputs[i] = frame->values[node->inputs[i]];
+        }
     Call call = {0};
-    Status status = compute(frame, node, &call), interrupted = runtime_poll(frame->runtime);
-    status = node_error(frame->graph, node, interrupted != STATUS_OK ? interrupted : status);
-
-    /* In `fast`, a subgraph has a plan of its own. */
-    bool planned = frame->runtime->mode == MODE_FAST && node_has_subgraph(node);
-    if (status == STATUS_OK && observer->step && frame->runtime->depth == 0)
-        observer->step(observer->context,
-                       &(StepReport){node->name, node->op_type, planned ? "subgraph" : "reference",
-                                     !planned, 2 * call.multiply_adds, clock_seconds() - start});
     if (status == STATUS_OK)
-        status = finish_call(frame, index, &call);
+        status =
+            interpret_node(frame->runtime, frame->graph, index, inputs, &call, &frame->workspace);
+    if (status == STATUS_OK)
+        finish_call(frame, node, &call);
     call_release(&call);
+    memory_free(inputs);
     return status;
 }
 

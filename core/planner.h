@@ -28,8 +28,12 @@ static inline int output_value(const Call *call)
     return call->node->outputs[0];
 }
 
-/* The node that makes a value, folded or not; NULL for an initializer or a given value. */
+/* The node that makes a value, folded or not; NULL for an initializer, a given value, or a few
+ * constant integers. */
 Call *plan_producer(const Plan *plan, int value);
+
+/* Whether the first comes earlier in the order of the nodes. */
+bool plan_precedes(const Call *call, const Call *other);
 
 /* The nodes that read a value at run time, each once and in order. */
 int plan_reader_count(const Plan *plan, int value);

@@ -86,11 +86,35 @@ void pool_free(Pool *pool)
     }
 }
 
+void pool_clear(Pool *pool)
+{
+    PoolBlock *block = pool->blocks;
+    if (!block || UNDER_ADDRESS_SANITIZER || block->capacity >= LARGEST_BLOCK) {
+        pool_free(pool);
+        return;
+    }
+    pool_free(&(Pool){block->next});
+    if (block->used > 0)
+        memset(block->data, 0, block->used);
+    block->next = NULL;
+    block->used = 0;
+}
+
+size_t pool_bytes(const Pool *pool)
+{
+    size_t bytes = 0;
+    for (const PoolBlock *block = pool->blocks; block; block = block->next)
+        bytes += block->capacity;
+    return bytes;
+}
+
 void pool_adopt(Pool *pool, Pool *other)
 {
-    PoolBlock **end = &pool->blocks;
+    /* Behind the current block, which may have room left. */
+    PoolBlock **link = pool->blocks ? &pool->blocks->next : &pool->blocks, **end = &other->blocks;
     while (*end)
         end = &(*end)->next;
-    *end = other->blocks;
+    *end = *link;
+    *link = other->blocks;
     other->blocks = NULL;
 }

@@ -103,7 +103,8 @@ static Status adapt_inputs(const Attempt *attempt, Tensor *adapted)
             TRY(round_to_tf32(input, &adapted[i]));
         else if (attempt->input_type && i < adapted_count && input->type != attempt->input_type)
             TRY(with_floats_as(attempt->input_type, input, &adapted[i]));
-        else if (tensor_is_aligned(input))
+        else if (tensor_is_aligned(input) ||
+                 i >= attempt->node->input_count) /* a subgraph sees to its own */
             adapted[i] = tensor_share(input);
         else
             TRY(tensor_keep(input, &adapted[i]));

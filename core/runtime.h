@@ -26,8 +26,7 @@ typedef enum {
 
 /* The tuned code. The core knows it only through this. */
 typedef struct {
-    /* How many simpler nodes `expand` may put in the place of this one; as a rule, 0. */
-    int (*count_parts)(const Graph *graph, const Node *node);
+    /* May spell the node out in simpler ones: see planner.h. */
     void (*expand)(Plan *plan, Call *call);
 
     /* Plans a node with tuned steps, and with it any later nodes that it can fuse (see planner.h).
@@ -86,7 +85,8 @@ typedef struct {
 } Binding;
 
 /* Computes the `wanted` values from the `given` ones, running only the nodes between them. Any
- * value may be given: it takes the place of its initializer or its producer. Given data is aligned.
+ * value may be given: it takes the place of its initializer or its producer. Given data is aligned,
+ * unless it is a constant.
  *
  * On success each wanted tensor holds a reference that the caller releases; after a failure they
  * are zeroed. A wanted tensor that arrives with borrowed `data`, a type and a shape offers that
@@ -97,6 +97,11 @@ Status run_graph(Runtime *runtime, const Graph *graph, const Binding *given, int
 /* The `exact` executor behind run_graph: reference kernels, node by node, with no plan. */
 Status interpret(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
                  Binding *wanted, int wanted_count);
+
+/* Runs node number `index` as the interpreter does, and tells the observer. `inputs` are as for
+ * call_begin, and `workspace` as for call_compute. Release the call even after a failure. */
+Status interpret_node(Runtime *runtime, const Graph *graph, int index, const Tensor *inputs,
+                      Call *call, Buffer **workspace);
 
 /* Fails if the run was cancelled or has passed its deadline. Parallel loops then stop short, so
  * this also tells whether what they made is whole. */

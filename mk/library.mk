@@ -42,8 +42,10 @@ $(BUILD)/libkarat.a: $(LIBRARY_OBJECTS)
 	$(QUIET)rm -f $@
 	$(QUIET)$(AR) rcs $@ $(BUILD)/objects/libkarat.o
 
+# Its threads outlive a dlclose, so its code must too.
 $(BUILD)/$(SONAME): $(LIBRARY_OBJECTS)
-	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(LIBRARY_LIBS) -o $@
+	$(call say,LINK,$@)$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),-z,nodelete \
+	    $^ $(LIBRARY_LIBS) -o $@
 
 $(BUILD)/libkarat.so: $(BUILD)/$(SONAME)
 	$(QUIET)ln -sf $(SONAME) $@

@@ -2,8 +2,8 @@
 #include "core/plan/internal.h"
 
 /* One run may use many plans, for its subgraphs and stages. The cache keeps those of this run and
- * the last, and a few older ones. */
-enum { OLDER_PLANS = 8, MOST_PLANS = 512 };
+ * the last, and of the older ones a few, or as many as take little memory. */
+enum { OLDER_PLANS = 4, OLDER_BYTES = 8 << 20, MOST_PLANS = 512 };
 
 static bool same_key(const Tensor *a, const Tensor *b)
 {
@@ -30,20 +30,19 @@ bool plan_may_mix_pixels(Plan *plan)
     return plan->may_mix_pixels == ANSWER_YES;
 }
 
-static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, const Binding *given,
-                 int given_count, const Binding *wanted, int wanted_count)
+static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, Bindings given,
+                 Bindings wanted)
 {
-    if (plan->source != graph || plan->given_count != given_count ||
-        plan->wanted.count != wanted_count || plan->isa != runtime->isa ||
-        plan->threads != runtime->threads ||
-        plan->observed != (runtime->observer.value && runtime->depth == 0))
+    if (plan->source != graph || plan->given_count != given.count ||
+        plan->wanted.count != wanted.count || plan->isa != runtime->isa ||
+        plan->threads != runtime->threads || plan->observed != is_observed(runtime))
         return false;
-    for (int i = 0; i < given_count; i++)
-        if (plan->given[i].value != given[i].value ||
-            !same_key(&plan->given[i].tensor, &given[i].tensor))
+    for (int i = 0; i < given.count; i++)
+        if (plan->given[i].value != given.items[i].value ||
+            !same_key(&plan->given[i].tensor, &given.items[i].tensor))
             return false;
-    for (int i = 0; i < wanted_count; i++)
-        if (plan->wanted.items[i] != wanted[i].value)
+    for (int i = 0; i < wanted.count; i++)
+        if (plan->wanted.items[i] != wanted.items[i].value)
             return false;
     return plan->may_mix_pixels == NOT_ASKED || plan->may_mix_pixels == may_mix_pixels(runtime);
 }
@@ -51,44 +50,51 @@ static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, c
 static void evict(PlanCache *cache)
 {
     int kept = 0, older = 0;
+    size_t older_bytes = 0;
     for (Plan **link = &cache->newest; *link;) {
         Plan *plan = *link;
-        older += plan->last_run + 1 < cache->run;
-        if (plan->users == 0 && (older > OLDER_PLANS || kept >= MOST_PLANS)) {
+        bool is_older = plan->last_run + 1 < cache->run;
+        older += is_older;
+        older_bytes += is_older ? plan->bytes : 0;
+        if (plan->users == 0 && ((is_older && older > OLDER_PLANS && older_bytes > OLDER_BYTES) ||
+                                 kept >= MOST_PLANS)) {
             *link = plan->older;
             plan_free(plan);
             continue;
-        }
-        /* Results are made again at little cost, and would otherwise add up over the plans. */
-        for (int i = 0; plan->last_run + 1 < cache->run && i < plan->region_count; i++) {
-            buffer_release(plan->regions[i].result);
-            plan->regions[i].result = NULL;
         }
         link = &plan->older;
         kept++;
     }
 }
 
-Status plan_cache_get(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
-                      const Binding *wanted, int wanted_count, Plan **result)
+Status plan_cache_create(Runtime *runtime)
+{
+    if (!runtime->plans)
+        TRY_ALLOCATE(runtime->plans, memory_allocate_zeroed(1, sizeof(PlanCache)));
+    return STATUS_OK;
+}
+
+Status plan_cache_get(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted,
+                      Plan **result)
 {
     PlanCache *cache = runtime->plans;
     Plan **link = &cache->newest;
-    while (*link && !fits(*link, runtime, graph, given, given_count, wanted, wanted_count))
+    while (*link && !fits(*link, runtime, graph, given, wanted))
         link = &(*link)->older;
 
     Plan *plan = *link;
     if (plan) {
         *link = plan->older;
     } else {
-        evict(cache);
-        Status status = plan_infer(runtime, graph, given, given_count, wanted, wanted_count, &plan);
+        Status status = plan_infer(runtime, graph, given, wanted, &plan);
         if (status == STATUS_OK)
             status = plan_lower(plan);
         if (status != STATUS_OK) {
             plan_free(plan);
             return status;
         }
+        plan->bytes += pool_bytes(&plan->pool);
+        evict(cache); /* only now, so that it could take over the others' constants */
     }
     plan->older = cache->newest;
     plan->last_run = cache->run;
@@ -106,6 +112,9 @@ void plan_cache_free(PlanCache *cache)
         cache->newest = plan->older;
         plan_free(plan);
     }
+    outlines_free(cache);
+    results_free(cache);
+    memory_free(cache->memo.buckets);
     buffer_release(cache->arena);
     memory_free(cache);
 }

@@ -35,53 +35,93 @@ static Status gather_inputs(Plan *plan, const Node *node, Tensor *inputs)
     return STATUS_OK;
 }
 
-static Status take_outputs(Plan *plan, const Call *call, bool transient)
+/* The output, if it is the plan's to fill in and has no data yet; or NULL. */
+static PlanValue *unfolded_output(const Plan *plan, const Node *node, int index)
 {
-    for (int i = 0; i < call->output_count; i++) {
-        int index = call->node->outputs[i];
-        PlanValue *value = index == NO_VALUE ? NULL : &plan->values[index];
-        if (!value || value->given != NOT_GIVEN || value->tensor.data)
-            continue;
-        uint64_t identity = value->tensor.identity;
-        TRY(tensor_keep(&call->out[i], &value->tensor));
-        value->tensor.identity = identity;
-        value->transient = transient;
-        if (transient)
-            TRY(list_append(plan, &plan->transients, index));
-    }
+    PlanValue *value = node->outputs[index] == NO_VALUE ? NULL : plan->values[node->outputs[index]];
+    return value && value->given == NOT_GIVEN && !value->tensor.data ? value : NULL;
+}
+
+/* Takes over the reference of `tensor`, and makes it the value's for as long as the plan lasts. */
+static Status keep_as(Plan *plan, uint64_t key, Tensor *tensor, PlanValue *value)
+{
+    const Tensor *kept;
+    TRY(memo_add(plan, key, tensor, &kept));
+    value->tensor = *kept;
     return STATUS_OK;
 }
 
-Status plan_fold(Plan *plan, int index, bool transient)
+static Status take_output(Plan *plan, const Call *call, int index, bool transient)
 {
-    const Node *node = &plan->graph->nodes[index];
+    PlanValue *value = unfolded_output(plan, call->node, index);
+    if (!value)
+        return STATUS_OK;
+    uint64_t identity = value->tensor.identity;
+    Tensor result;
+    if (transient)
+        TRY(list_append(plan, &plan->transients, call->node->outputs[index]));
+    TRY(tensor_keep(&call->out[index], &result));
+    result.identity = is_named_by_contents(&result)
+                          ? identity_of_contents(&result, identity_lasts(identity))
+                          : identity;
+    if (!transient)
+        return keep_as(plan, identity, &result, value);
+    value->tensor = result;
+    value->transient = true;
+    return STATUS_OK;
+}
+
+static Status compute_outputs(Plan *plan, const PlanNode *planned, bool transient)
+{
+    const Node *node = planned->node;
     Tensor *inputs;
     TRY_ALLOCATE(inputs, plan_allocate_briefly(plan, (size_t)node_reads(node), sizeof *inputs));
     Call call = {0};
+    plan->read_weights = true;
     Status status = gather_inputs(plan, node, inputs);
     if (status == STATUS_OK) {
         status = call_begin(&call, plan->runtime, node, inputs);
         if (status == STATUS_OK)
             status = call_compute(&call, &plan->workspace);
-        status = node_error(plan->graph, node, status);
+        status = plan_node_error(plan, planned, status);
     }
     if (status == STATUS_OK)
         status = runtime_poll(plan->runtime);
-    if (status == STATUS_OK)
-        status = take_outputs(plan, &call, transient);
+    for (int i = 0; i < node->output_count && status == STATUS_OK; i++)
+        status = take_output(plan, &call, i, transient);
     call_release(&call);
     for (int i = 0; i < node->input_count; i++)
         tensor_release(&inputs[i]);
     return status;
 }
 
+Status plan_fold(Plan *plan, PlanNode *planned, bool transient)
+{
+    bool complete = true;
+    for (int i = 0; i < planned->node->output_count; i++) {
+        PlanValue *value = unfolded_output(plan, planned->node, i);
+        const Tensor *earlier = NULL;
+        if (value)
+            TRY(memo_find(plan, value->tensor.identity, &earlier));
+        if (earlier)
+            value->tensor = *earlier;
+        complete &= !value || earlier;
+    }
+    return complete ? STATUS_OK : compute_outputs(plan, planned, transient);
+}
+
+static bool awaits_folding(const PlanValue *value)
+{
+    return !value->tensor.data && type_in(value->tensor.type, TYPES_TENSOR) && value->producer;
+}
+
 Status plan_constant(Plan *plan, int index, const Tensor **tensor)
 {
-    *tensor = &plan->values[index].tensor;
-    if (!(*tensor)->data && type_in((*tensor)->type, TYPES_TENSOR) &&
-        plan->graph->values[index].producer != NO_NODE)
-        return plan_fold(plan, plan->graph->values[index].producer, true);
-    if ((*tensor)->storage && (*tensor)->storage->mapped)
+    PlanValue *value = plan->values[index];
+    *tensor = &value->tensor;
+    if (awaits_folding(value))
+        return plan_fold(plan, value->producer, true);
+    if (value->tensor.storage && value->tensor.storage->mapped)
         return list_append(plan, &plan->transients, index); /* so that its pages are dropped */
     return STATUS_OK;
 }
@@ -112,42 +152,64 @@ bool plan_scalar(const Plan *plan, int value, double *scalar)
     return true;
 }
 
-Status plan_pin_constant(Plan *plan, int index)
+Status plan_pin_constant(Plan *plan, int index, bool aligned)
 {
-    const Tensor *tensor;
-    Tensor aligned;
-    TRY(plan_constant(plan, index, &tensor));
-    TRY(tensor_keep(tensor, &aligned));
-    tensor_release(&plan->values[index].tensor);
-    plan->values[index].tensor = aligned;
-    plan->values[index].transient = false;
-    return STATUS_OK;
+    PlanValue *value = plan->values[index];
+    if (awaits_folding(value))
+        TRY(plan_fold(plan, value->producer, false));
+    Tensor tensor = value->tensor;
+    if (value->transient) {
+        value->transient = false;
+        return keep_as(plan, tensor.identity, &tensor, value);
+    }
+    if (!aligned || tensor_is_aligned(&tensor))
+        return STATUS_OK;
+
+    const Tensor *earlier;
+    uint64_t key = identity_derive(tensor.identity, "aligned", strlen("aligned"));
+    TRY(memo_find(plan, key, &earlier));
+    if (earlier) {
+        value->tensor = *earlier;
+        return STATUS_OK;
+    }
+    TRY(tensor_keep(&value->tensor, &tensor));
+    buffer_drop_pages(value->tensor.storage, value->tensor.data, tensor_bytes(&tensor));
+    return keep_as(plan, key, &tensor, value);
 }
 
 void plan_release_transients(Plan *plan)
 {
     for (int i = 0; i < plan->transients.count; i++) {
-        PlanValue *value = &plan->values[plan->transients.items[i]];
+        PlanValue *value = plan->values[plan->transients.items[i]];
         Tensor *tensor = &value->tensor;
-        buffer_drop_pages(tensor->storage, tensor->data, tensor_bytes(tensor));
+        if (plan->read_weights)
+            buffer_drop_pages(tensor->storage, tensor->data, tensor_bytes(tensor));
         if (value->transient) {
             buffer_release(tensor->storage);
             tensor->data = tensor->storage = NULL;
             value->transient = false;
         }
     }
-    plan->transients = (IndexList){0};
-    pool_free(&plan->brief_pool);
+    plan->transients.count = 0;
+    plan->read_weights = false;
+    pool_clear(&plan->brief_pool);
 }
 
-static Status keep(Plan *plan, Buffer *buffer)
+static Status pack_anew(Plan *plan, size_t bytes, Packer *pack, const void *context, Tensor *packed)
 {
-    Buffer **kept;
-    TRY_ALLOCATE(kept,
-                 pool_grow(&plan->pool, plan->kept, (size_t)plan->kept_count, sizeof(Buffer *)));
-    kept[plan->kept_count++] = buffer_retain(buffer);
-    plan->kept = kept;
-    return STATUS_OK;
+    Buffer *buffer;
+    TRY_ALLOCATE(buffer, buffer_create(bytes));
+    *packed = (Tensor){.type = TYPE_UINT8,
+                       .shape = {1, {(int64_t)bytes}},
+                       .data = buffer->data,
+                       .storage = buffer};
+    plan->read_weights = true;
+    Status status = pack(plan, context, buffer->data);
+    if (status == STATUS_OK)
+        status = runtime_poll(plan->runtime);
+    if (status != STATUS_OK)
+        tensor_release(packed);
+    return status;
 }
 
 Status plan_packed(Plan *plan, uint64_t identity, size_t bytes, Packer *pack, const void *context,
@@ -158,21 +220,25 @@ Status plan_packed(Plan *plan, uint64_t identity, size_t bytes, Packer *pack, co
     if (*data)
         return STATUS_OK;
 
-    Buffer *buffer;
-    TRY_ALLOCATE(buffer, buffer_create(bytes));
-    Status status = pack(plan, context, buffer->data);
-    if (status == STATUS_OK)
-        status = runtime_poll(plan->runtime);
-    if (status == STATUS_OK && cache) {
-        status = weight_cache_add(cache, &(PackedWeights){identity, buffer->data, bytes, buffer});
+    const Tensor *kept;
+    Tensor packed;
+    uint64_t key = identity_derive(identity, &bytes, sizeof bytes);
+    TRY(memo_find(plan, key, &kept));
+    if (!kept)
+        TRY(pack_anew(plan, bytes, pack, context, &packed));
+    if (!kept && cache) {
+        Status status =
+            weight_cache_add(cache, &(PackedWeights){identity, packed.data, bytes, packed.storage});
         *data = weight_cache_find(cache, identity, bytes); /* another thread may have been first */
+        if (status != STATUS_OK || *data) {
+            tensor_release(&packed);
+            return status;
+        }
     }
-    if (status == STATUS_OK && !*data) {
-        status = keep(plan, buffer);
-        *data = buffer->data;
-    }
-    buffer_release(buffer);
-    return status;
+    if (!kept)
+        TRY(memo_add(plan, key, &packed, &kept));
+    *data = kept->data;
+    return STATUS_OK;
 }
 
 typedef struct {
@@ -192,7 +258,7 @@ static Status pack_converted(Plan *plan, const void *context, void *destination)
 
 Status plan_constant_view(Plan *plan, int index, Type type, View *view)
 {
-    const PlanValue *value = &plan->values[index];
+    const PlanValue *value = plan->values[index];
     const Tensor *tensor = &value->tensor;
     const void *data = tensor->data;
     if (!data || value->transient || tensor->type != type || !tensor_is_aligned(tensor))

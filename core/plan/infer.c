@@ -1,312 +1,275 @@
-/* The first half of planning: the shape of every value, the fate of every node, and who reads what.
- * Shapes come from the real inputs through each operator's prepare, never from the file. */
+/* The first half of planning: the shape of every value, and the fate of every node. Shapes come
+ * from the real inputs through each operator's prepare, never from the file. */
 #include "core/plan/internal.h"
 
-/* A constant this small is folded at once, since a shape may depend on it. A larger one waits until
- * its data is needed, which for packed or quantised weights may be never. */
-enum { SMALL_CONSTANT = 1024, LONGEST_LAZY_CHAIN = 16 };
+enum { LONGEST_LAZY_CHAIN = 16 }; /* folding such a chain is a recursion */
 
-Status list_append(Plan *plan, IndexList *list, int item)
+/* NULL while not even its shape is known. */
+static const Tensor *known_tensor(const Plan *plan, int index)
 {
-    int *items;
-    TRY_ALLOCATE(items, pool_grow(&plan->pool, list->items, (size_t)list->count, sizeof *items));
-    items[list->count++] = item;
-    list->items = items;
-    return STATUS_OK;
+    const PlanValue *value = plan->values[index];
+    if (!value)
+        return plan->constants[index];
+    return value->tensor.type == TYPE_UNDEFINED ? NULL : &value->tensor;
 }
 
-static bool is_known(const PlanValue *value)
+static Status expect_known(const Plan *plan, int index)
 {
-    return value->tensor.type != TYPE_UNDEFINED;
-}
-
-static Status take_initializer(Plan *plan, int index)
-{
-    const Value *source = &plan->graph->values[index];
-    PlanValue *value = &plan->values[index];
-    if (is_known(value) || source->producer != NO_NODE)
+    if (known_tensor(plan, index) || plan->outline->producers[index] != NO_NODE)
         return STATUS_OK;
-    if (source->constant.type == TYPE_UNDEFINED)
-        return fail(STATUS_BAD_INPUT, "no tensor was given for \"%s\"", source->name);
-    value->tensor = tensor_share(&source->constant);
-    if (!value->tensor.identity)
-        value->tensor.identity = identity_of_bytes(&index, sizeof index);
-    return STATUS_OK;
+    return fail(STATUS_BAD_INPUT, "no tensor was given for \"%s\"",
+                plan->source->values[index].name);
 }
 
-typedef struct {
-    bool tensors, constant; /* of all the inputs */
-    uint64_t identity;
-    int waiting;
-} Inputs;
-
-static Status survey_inputs(Plan *plan, const Node *node, Tensor *tensors, Inputs *inputs)
+/* The identity of an operation's results, if its inputs make them constants; otherwise 0. Of an
+ * input that is not itself a constant, only the type and the shape can go into one. */
+static uint64_t folded_identity(const Plan *plan, uint64_t operation, const int *inputs, int count,
+                                bool reads_shape)
 {
-    *inputs = (Inputs){true, true, identity_of_initializer(~node->ordinal), 0};
-    for (int i = 0; i < node_reads(node); i++) {
-        if (node->inputs[i] == NO_VALUE)
-            continue;
-        TRY(take_initializer(plan, node->inputs[i]));
-        const Tensor *tensor = &plan->values[node->inputs[i]].tensor;
-        tensors[i] = *tensor;
-        if (!tensor_is_aligned(tensor))
-            tensors[i].data = NULL;
-        inputs->tensors &= type_in(tensor->type, TYPES_TENSOR);
-        inputs->constant &= tensor->identity != 0;
-
-        uint64_t identity = tensor->identity;
-        if (!identity) /* then only its shape can go into a constant */
-            identity =
-                identity_of_bytes(tensor->shape.dims, (size_t)tensor->shape.rank * sizeof(int64_t));
-        inputs->identity = identity_combine(inputs->identity, identity);
-        if (tensor->identity && !tensor->data) {
-            int producer = plan->graph->values[node->inputs[i]].producer;
-            inputs->waiting = (int)max_int(inputs->waiting, plan->nodes[producer].waiting);
-        }
+    uint64_t identity = operation;
+    for (int i = 0; i < count; i++) {
+        const Tensor *input = inputs[i] == NO_VALUE ? NULL : known_tensor(plan, inputs[i]);
+        uint64_t term = input ? input->identity : operation;
+        if (!term && !reads_shape)
+            return 0;
+        if (!term)
+            term = identity_derive((uint64_t)input->type << 2, input->shape.dims,
+                                   (size_t)input->shape.rank * sizeof(int64_t));
+        identity = identity_combine(identity, term);
     }
-    return STATUS_OK;
+    return identity;
+}
+
+static uint64_t output_identity(uint64_t identity, int output)
+{
+    return output == 0 ? identity : identity_derive(identity, &output, sizeof output);
+}
+
+/* ---- One node */
+
+/* The call's tables last as long as the plan, so they lie in its pool. */
+static Status try_prepare(Plan *plan, PlanNode *planned)
+{
+    const Node *node = planned->node;
+    Call *call = &planned->call;
+    Tensor *inputs;
+    TRY_ALLOCATE(inputs, plan_allocate(plan, (size_t)node_reads(node), sizeof *inputs));
+    for (int i = 0; i < node_reads(node); i++) {
+        if (node->inputs[i] != NO_VALUE)
+            inputs[i] = plan->values[node->inputs[i]]->tensor;
+        if (inputs[i].data && !tensor_is_aligned(&inputs[i]))
+            inputs[i].data = NULL;
+    }
+    Status status = call_begin_in(call, plan->runtime, node, inputs, plan->pool);
+    if (status == STATUS_OK)
+        status = call_prepare(call);
+    plan->pool = call->pool;
+    call->pool = (Pool){0};
+    return status;
 }
 
 /* If prepare asks for data, it gets that of every constant input and a second try. */
-static Status prepare(Plan *plan, const Node *node, Tensor *tensors, Call *call)
+static Status prepare(Plan *plan, PlanNode *planned)
 {
-    TRY(call_begin(call, plan->runtime, node, tensors));
-    Status status = call_prepare(call);
+    const Node *node = planned->node;
+    Status status = try_prepare(plan, planned);
     if (status != STATUS_NEEDS_DATA)
         return status;
     for (int i = 0; i < node->input_count; i++)
-        if (plan_is_constant(plan, node->inputs[i])) {
-            TRY(plan_pin_constant(plan, node->inputs[i]));
-            tensors[i] = plan->values[node->inputs[i]].tensor;
-        }
-    call_release(call);
-    TRY(call_begin(call, plan->runtime, node, tensors));
-    return call_prepare(call);
+        if (plan_is_constant(plan, node->inputs[i]))
+            TRY(plan_pin_constant(plan, node->inputs[i], true));
+    return try_prepare(plan, planned);
 }
 
-static Status settle_outputs(Plan *plan, int index, const Inputs *inputs, bool constant)
+static int longest_lazy_chain(const Plan *plan, const Node *node)
 {
-    const Node *node = &plan->graph->nodes[index];
-    PlanNode *planned = &plan->nodes[index];
-    planned->state = constant ? NODE_FOLDED : NODE_PLANNED;
-    planned->waiting = constant ? inputs->waiting + 1 : 0;
+    int longest = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        const PlanValue *input = node->inputs[i] == NO_VALUE ? NULL : plan->values[node->inputs[i]];
+        if (input && input->tensor.identity && !input->tensor.data && input->producer)
+            longest = (int)max_int(longest, input->producer->waiting);
+    }
+    return longest;
+}
 
+/* `identity` is 0 unless the outputs are constants. */
+static Status settle_outputs(Plan *plan, PlanNode *planned, uint64_t identity)
+{
+    const Node *node = planned->node;
+    planned->state = identity ? NODE_FOLDED : NODE_PLANNED;
+    planned->waiting = identity ? longest_lazy_chain(plan, node) + 1 : 0;
     bool fold_now = node->op->evaluate || (node->op->flags & OP_READS_SHAPE) ||
                     planned->waiting > LONGEST_LAZY_CHAIN;
     for (int i = 0; i < node->output_count; i++) {
-        if (node->outputs[i] == NO_VALUE || plan->values[node->outputs[i]].given != NOT_GIVEN)
+        PlanValue *value = node->outputs[i] == NO_VALUE ? NULL : plan->values[node->outputs[i]];
+        if (!value || value->given != NOT_GIVEN)
             continue;
-        Tensor *tensor = &plan->values[node->outputs[i]].tensor;
-        if (!node->op->evaluate)
-            *tensor =
-                (Tensor){.type = planned->call.out[i].type, .shape = planned->call.out[i].shape};
-        tensor->identity = constant ? identity_derive(inputs->identity, &i, sizeof i) : 0;
-        fold_now |= tensor_count(tensor) <= SMALL_CONSTANT;
+        if (!node->op->evaluate) {
+            value->tensor.type = planned->call.out[i].type;
+            value->tensor.shape = planned->call.out[i].shape;
+        }
+        value->tensor.identity = identity ? output_identity(identity, i) : 0;
+        fold_now |= identity && tensor_count(&value->tensor) <= SMALL_CONSTANT;
     }
-    return constant && fold_now ? plan_fold(plan, index, false) : STATUS_OK;
+    return identity && fold_now ? plan_fold(plan, planned, false) : STATUS_OK;
 }
 
-Status plan_infer_node(Plan *plan, int index)
+static bool reads_only_tensors(const Plan *plan, const Node *node)
 {
-    const Node *node = &plan->graph->nodes[index];
-    PlanNode *planned = &plan->nodes[index];
+    for (int i = 0; i < node_reads(node); i++)
+        if (node->inputs[i] != NO_VALUE &&
+            !type_in(plan->values[node->inputs[i]]->tensor.type, TYPES_TENSOR))
+            return false;
+    return true;
+}
+
+Status plan_infer_node(Plan *plan, PlanNode *planned)
+{
+    const Node *node = planned->node;
     if (!node->op)
-        return node_error(plan->graph, node,
-                          fail(STATUS_UNSUPPORTED, "the operator is not supported"));
-    Tensor *tensors;
-    Inputs inputs;
-    TRY_ALLOCATE(tensors, plan_allocate_briefly(plan, (size_t)node_reads(node), sizeof *tensors));
-    TRY(survey_inputs(plan, node, tensors, &inputs));
+        return plan_node_error(plan, planned,
+                               fail(STATUS_UNSUPPORTED, "the operator is not supported"));
+    uint64_t identity = folded_identity(plan, planned->operation, node->inputs, node_reads(node),
+                                        node->op->flags & OP_READS_SHAPE);
+    if (identity && (node->op->flags & OP_RANDOM || node_has_subgraph(node)))
+        identity = 0;
 
     planned->state = NODE_FRONTIER;
-    bool constant = (inputs.constant || (node->op->flags & OP_READS_SHAPE)) &&
-                    !(node->op->flags & OP_RANDOM) && !node_has_subgraph(node);
-    if (node->op->evaluate ? !constant : !inputs.tensors)
+    if (node->op->evaluate ? !identity : !reads_only_tensors(plan, node))
         return STATUS_OK;
     if (!node->op->evaluate) {
-        Status status = prepare(plan, node, tensors, &planned->call);
+        Status status = prepare(plan, planned);
         if (status == STATUS_NEEDS_DATA)
             return STATUS_OK;
-        TRY(node_error(plan->graph, node, status));
+        TRY(plan_node_error(plan, planned, status));
     }
-    TRY(settle_outputs(plan, index, &inputs, constant));
-    return constant ? STATUS_OK : plan_expand(plan, index);
+    TRY(settle_outputs(plan, planned, identity));
+    return identity ? STATUS_OK : plan_expand(plan, planned);
 }
 
-/* Whether the node reads a value whose shape is not known yet. */
-static bool must_wait(const Plan *plan, const Node *node)
-{
-    for (int i = 0; i < node_reads(node); i++) {
-        int index = node->inputs[i];
-        if (index != NO_VALUE && !(plan->reached[index] && is_known(&plan->values[index])) &&
-            plan->source->values[index].producer != NO_NODE)
-            return true;
-    }
-    return false;
-}
+/* ---- The graph */
 
-static Status carry(Plan *plan, int index, bool for_frontier)
+/* Arithmetic on shapes mostly gives what it gave in the last plan, or in the layer before. Such a
+ * result needs no node: a backend looks behind a constant only to find how floats were made. */
+static Status find_result(Plan *plan, const OutlineNode *node, bool *found)
 {
-    /* A later plan can fold the model's own constants again, and may then never need their data. */
-    PlanValue *value = &plan->values[index];
-    bool refoldable = identity_lasts(value->tensor.identity) && !for_frontier && !plan->observed;
-    if (!is_known(value) || value->returned || refoldable)
-        return STATUS_OK;
-    value->exposed = value->returned = true;
-    return list_append(plan, &plan->carried, index);
-}
-
-static Status note_reader(Plan *plan, int index, int node)
-{
-    PlanValue *value = &plan->values[index];
-    IndexList readers = {value->readers, value->reader_count};
-    if (readers.count > 0 && readers.items[readers.count - 1] == node)
-        return STATUS_OK;
-    TRY(list_append(plan, &readers, node));
-    value->readers = readers.items;
-    value->reader_count = readers.count;
+    const Tensor *result = NULL;
+    uint64_t identity =
+        node->output == NO_VALUE || plan->values[node->output]
+            ? 0
+            : folded_identity(plan, node->operation, node->inputs, node->reads, node->reads_shape);
+    if (identity)
+        TRY(memo_find(plan, identity, &result));
+    *found = result && is_named_by_contents(result);
+    if (*found)
+        plan->constants[node->output] = result;
     return STATUS_OK;
 }
 
-static bool has_use(const Plan *plan, const Node *node)
+static Status take_node(Plan *plan, int place)
 {
-    for (int i = 0; i < node->output_count; i++) {
-        const PlanValue *value =
-            node->outputs[i] == NO_VALUE ? NULL : &plan->values[node->outputs[i]];
-        if (value && (value->exposed || value->reader_count > 0))
-            return true;
-    }
-    return false;
-}
-
-/* Backwards, so that a node whose output is read for its shape alone drops out. */
-static Status find_readers(Plan *plan)
-{
-    for (int d = 0; d < plan->deferred.count; d++) {
-        const Node *node = &plan->source->nodes[plan->deferred.items[d]];
-        for (int i = 0; i < node_reads(node); i++)
-            if (node->inputs[i] != NO_VALUE && plan->reached[node->inputs[i]])
-                TRY(carry(plan, node->inputs[i], false));
-    }
-    for (int n = plan->graph->node_count - 1; n >= 0; n--) {
-        const Node *node = &plan->graph->nodes[n];
-        NodeState *state = &plan->nodes[n].state;
-        if (*state == NODE_PLANNED && !has_use(plan, node))
-            *state = NODE_UNUSED;
-        for (int i = 0; i < node_reads(node); i++) {
-            if (node->inputs[i] != NO_VALUE && *state == NODE_PLANNED)
-                TRY(note_reader(plan, node->inputs[i], n));
-            if (node->inputs[i] != NO_VALUE && *state == NODE_FRONTIER)
-                TRY(carry(plan, node->inputs[i], true));
+    const OutlineNode *node = &plan->outline->nodes[place];
+    for (int i = 0; i < node->reads; i++)
+        if (node->inputs[i] != NO_VALUE && !known_tensor(plan, node->inputs[i])) {
+            TRY(expect_known(plan, node->inputs[i]));
+            return list_append(plan, &plan->deferred, place);
         }
-        for (int i = 0; i < node->output_count && *state == NODE_FRONTIER; i++)
-            if (node->outputs[i] != NO_VALUE && !is_known(&plan->values[node->outputs[i]]))
-                TRY(list_append(plan, &plan->frontier, node->outputs[i]));
+    bool found;
+    TRY(find_result(plan, node, &found));
+    if (found)
+        return STATUS_OK;
+
+    PlanNode *planned;
+    TRY(runtime_poll(plan->runtime));
+    TRY(plan_append_node(plan, &plan->source->nodes[node->index], node->index, node->operation,
+                         &planned));
+    TRY(plan_infer_node(plan, planned));
+    plan_release_transients(plan);
+
+    /* So that the plan is the same whether or not the memo had it. */
+    PlanValue *result = node->output == NO_VALUE ? NULL : plan->values[node->output];
+    if (result && result->tensor.identity && is_named_by_contents(&result->tensor))
+        result->producer = NULL;
+    return STATUS_OK;
+}
+
+static void mark_producer(const Plan *plan, int value, bool *needed)
+{
+    if (value != NO_VALUE && !plan->values[value] && plan->outline->producers[value] != NO_NODE)
+        needed[plan->outline->producers[value]] = true;
+}
+
+/* Only the given values have been reached so far. */
+static Status take_needed_nodes(Plan *plan)
+{
+    const Outline *outline = plan->outline;
+    bool *needed;
+    TRY_ALLOCATE(needed, plan_allocate(plan, (size_t)outline->node_count, sizeof *needed));
+    for (int i = 0; i < plan->wanted.count; i++) {
+        TRY(expect_known(plan, plan->wanted.items[i]));
+        mark_producer(plan, plan->wanted.items[i], needed);
+    }
+    for (int n = outline->node_count - 1; n >= 0; n--)
+        for (int i = 0; needed[n] && i < outline->nodes[n].reads; i++)
+            mark_producer(plan, outline->nodes[n].inputs[i], needed);
+    for (int n = 0; n < outline->node_count; n++)
+        if (needed[n])
+            TRY(take_node(plan, n));
+    return STATUS_OK;
+}
+
+static Status take_given(Plan *plan, Bindings given)
+{
+    TRY_ALLOCATE(plan->given, plan_allocate(plan, (size_t)given.count, sizeof(Binding)));
+    for (const Binding *from = given.items; from < given.items + given.count; from++) {
+        Binding *kept = &plan->given[plan->given_count++];
+        *kept = (Binding){from->value, {.type = from->tensor.type, .shape = from->tensor.shape}};
+        if (from->tensor.identity && from->tensor.storage)
+            kept->tensor = tensor_share(&from->tensor);
+        else if (from->tensor.identity)
+            TRY(tensor_keep(&from->tensor, &kept->tensor));
+        TRY(plan_reach_value(plan, from->value));
+        plan->values[from->value]->given = plan->given_count - 1;
+        plan->values[from->value]->tensor = kept->tensor;
     }
     return STATUS_OK;
 }
 
-static Status take_given(Plan *plan, const Binding *given, int count)
+Status plan_infer(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted,
+                  Plan **made)
 {
-    TRY_ALLOCATE(plan->given, pool_copy(&plan->pool, given, (size_t)count, sizeof *given));
-    plan->given_count = count;
-    for (int i = 0; i < count; i++) {
-        plan_reach_value(plan, given[i].value);
-        Tensor *key = &plan->given[i].tensor;
-        PlanValue *value = &plan->values[given[i].value];
-        *key = (Tensor){.type = key->type, .shape = key->shape, .identity = key->identity};
-        tensor_release(&value->tensor);
-        value->given = i;
-        value->tensor = *key;
-        if (key->identity)
-            TRY(tensor_keep(&given[i].tensor, &value->tensor));
-    }
-    return STATUS_OK;
-}
-
-static Status infer_graph(Plan *plan, const Binding *given, int given_count, const Binding *wanted,
-                          int wanted_count)
-{
-    const Graph *graph = plan->source;
-    size_t values = (size_t)graph->value_count, nodes = (size_t)graph->node_count;
-    bool *is_given;
+    Plan *plan;
+    TRY_ALLOCATE(plan, *made = memory_allocate(1, sizeof *plan));
+    *plan = (Plan){.runtime = runtime,
+                   .source = graph,
+                   .isa = runtime->isa,
+                   .threads = runtime->threads,
+                   .observed = is_observed(runtime),
+                   .serial = ++runtime->plans->serial};
     TRY(plan_create_graph(plan));
-    TRY_ALLOCATE(is_given, plan_allocate(plan, 2 * values + nodes, sizeof(bool)));
-    bool *is_wanted = is_given + values, *needed = is_wanted + values;
-
-    TRY(take_given(plan, given, given_count));
-    for (int i = 0; i < given_count; i++)
-        is_given[given[i].value] = true;
-    for (int i = 0; i < wanted_count; i++) {
-        is_wanted[wanted[i].value] = true;
-        TRY(list_append(plan, &plan->wanted, wanted[i].value));
-        plan_reach_value(plan, wanted[i].value);
-        TRY(take_initializer(plan, wanted[i].value));
-    }
-
-    graph_mark_needed(graph, is_given, is_wanted, needed);
-    for (int n = 0; n < graph->node_count; n++) {
-        if (!needed[n])
-            continue;
-        if (must_wait(plan, &graph->nodes[n])) {
-            TRY(list_append(plan, &plan->deferred, n));
-            continue;
-        }
-        TRY(runtime_poll(plan->runtime));
-        TRY(plan_infer_node(plan, plan_append_node(plan, &graph->nodes[n], n)));
-        plan_release_transients(plan);
-    }
-
-    for (int i = 0; i < wanted_count; i++)
-        plan->values[wanted[i].value].exposed = true;
-    TRY(find_readers(plan));
-    for (int i = 0; i < wanted_count; i++)
-        plan->values[wanted[i].value].returned = is_known(&plan->values[wanted[i].value]);
-    return STATUS_OK;
-}
-
-Status plan_infer(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
-                  const Binding *wanted, int wanted_count, Plan **plan)
-{
-    TRY_ALLOCATE(*plan, memory_allocate(1, sizeof **plan));
-    **plan = (Plan){.runtime = runtime,
-                    .source = graph,
-                    .isa = runtime->isa,
-                    .threads = runtime->threads,
-                    .observed = runtime->observer.value && runtime->depth == 0};
-    return infer_graph(*plan, given, given_count, wanted, wanted_count);
-}
-
-void plan_free(Plan *plan)
-{
-    if (!plan)
-        return;
-    plan_free_graph(plan);
-    for (int i = 0; i < plan->region_count; i++)
-        buffer_release(plan->regions[i].result);
-    for (int i = 0; i < plan->kept_count; i++)
-        buffer_release(plan->kept[i]);
-    buffer_release(plan->workspace);
-    pool_free(&plan->brief_pool);
-    pool_free(&plan->pool);
-    memory_free(plan);
+    TRY(take_given(plan, given));
+    for (int i = 0; i < wanted.count; i++)
+        TRY(list_append(plan, &plan->wanted, wanted.items[i].value));
+    TRY(take_needed_nodes(plan));
+    return plan_find_readers(plan);
 }
 
 Status plan_count_multiply_adds(Runtime *runtime, const Graph *graph, const Binding *given,
                                 int given_count, double *total)
 {
-    Binding *wanted;
-    TRY_ALLOCATE(wanted, memory_allocate_zeroed((size_t)graph->output_count, sizeof *wanted));
-    for (int i = 0; i < graph->output_count; i++)
-        wanted[i].value = graph->outputs[i];
+    Bindings wanted = {.count = graph->output_count};
+    TRY(plan_cache_create(runtime));
+    TRY_ALLOCATE(wanted.items, memory_allocate_zeroed((size_t)wanted.count, sizeof(Binding)));
+    for (int i = 0; i < wanted.count; i++)
+        wanted.items[i].value = graph->outputs[i];
     Plan *plan;
     Status status =
-        plan_infer(runtime, graph, given, given_count, wanted, graph->output_count, &plan);
+        plan_infer(runtime, graph, (Bindings){(Binding *)given, given_count}, wanted, &plan);
     *total = 0;
-    for (int n = 0; status == STATUS_OK && n < plan->graph->node_count; n++)
-        if (plan->nodes[n].state == NODE_PLANNED)
-            *total += plan->nodes[n].call.multiply_adds;
+    for (int n = 0; status == STATUS_OK && n < plan->node_count; n++)
+        if (plan->nodes[n]->state == NODE_PLANNED)
+            *total += plan->nodes[n]->call.multiply_adds;
     plan_free(plan);
-    memory_free(wanted);
+    memory_free(wanted.items);
     return status;
 }

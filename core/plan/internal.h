@@ -1,16 +1,29 @@
 /* A plan: a flat list of steps for one graph and one set of input shapes.
  *
- *     graph.c       the plan's own copy of the part of the graph that it reaches
+ * What does not depend on sizes is done once, and serves all plans:
+ *
+ *     outline.c     a graph's edges and literal constants, and what each node computes
+ *     memo.c        constants that were folded or packed, by identity
+ *
+ * Each new set of shapes goes through:
+ *
+ *     graph.c       the plan's own nodes and values
  *     infer.c       prepares each node: folded, planned, or deferred until data is known
  *     parts.c       spells nodes out in simpler ones
- *     constants.c   folds constants, and keeps packed weights
+ *     constants.c   folds and packs constants, unless that has been done
+ *     readers.c     finds who reads each value, and what nobody does
  *     query.c       answers the backend's questions about the graph
  *     lower.c       turns the planned nodes into steps
  *     chain.c       joins steps that can go a band of rows at a time
  *     memory.c      views and the regions behind them
  *     arena.c       places the regions in one arena
+ *
+ * And each run through:
+ *
  *     cache.c       a session's recent plans
- *     run.c         runs a plan, then the deferred nodes, then a plan for what follows them */
+ *     stages.c      a plan, the nodes whose shapes depend on data, and then another plan
+ *     run.c         one plan's steps
+ *     results.c     memory for results, which is used again once the caller lets go of it */
 #ifndef KARAT_CORE_PLAN_INTERNAL_H
 #define KARAT_CORE_PLAN_INTERNAL_H
 
@@ -19,6 +32,48 @@
 #include "core/planner.h"
 
 enum { NOT_GIVEN = -1, NO_STEP = -1, NO_ALIAS = -1 };
+
+/* A constant this small is folded at once, since a shape may depend on it. A larger one waits until
+ * its data is needed, which for packed or quantised weights may be never. */
+enum { SMALL_CONSTANT = 1024 };
+
+/* ---- What all plans share */
+
+/* A node, as far as a new shape needs it to skip the node or to find its result in the memo. */
+typedef struct {
+    const int *inputs;
+    int reads, index; /* its number in the source */
+    int output;       /* if it has just one, and folds when its inputs are constants; or NO_VALUE */
+    bool reads_shape;
+    uint64_t operation; /* the same for nodes that compute the same function */
+} OutlineNode;
+
+typedef struct Outline {
+    const Graph *source;
+    bool observed;      /* each node must then be seen to run, a Constant too */
+    OutlineNode *nodes; /* without those that only state a constant */
+    int node_count;
+    int *producers;           /* for each value: its place in `nodes`, or NO_NODE */
+    const Tensor **constants; /* for each value: an initializer, what a Constant states, or NULL */
+    Tensor *held;
+    int held_count;
+    Pool pool;
+} Outline;
+
+typedef struct MemoEntry {
+    uint64_t key;
+    Tensor tensor;
+    int holders;          /* plans; it goes with the last */
+    uint64_t last_holder; /* a Plan.serial */
+    struct MemoEntry *next;
+} MemoEntry;
+
+typedef struct {
+    MemoEntry **buckets;
+    size_t capacity, count;
+} Memo;
+
+/* ---- A plan */
 
 typedef enum {
     NODE_UNUSED,
@@ -30,11 +85,14 @@ typedef enum {
 } NodeState;
 
 typedef struct {
+    Call call; /* first, so that a backend's Call leads back here */
+    const Node *node;
+    uint64_t operation;
     NodeState state;
-    int origin;  /* its number in the source; NO_NODE for a part */
-    bool forced; /* it was postponed, and its output is now asked for */
+    int place;   /* among the plan's nodes */
+    int origin;  /* the number in the source of the node, or of the one that it is a part of */
     int waiting; /* the longest chain of postponed or lazily folded nodes that ends here */
-    Call call;
+    bool forced; /* it was postponed, and its output is now asked for */
 } PlanNode;
 
 typedef struct ViewList {
@@ -43,25 +101,28 @@ typedef struct ViewList {
 } ViewList;
 
 typedef struct {
-    Tensor tensor; /* zeroed until its shape is known; a constant's holds a reference */
-    int given;     /* index among the given bindings, or NOT_GIVEN */
+    Tensor tensor; /* zeroed until its shape is known. It holds a reference only if transient */
+    PlanNode *producer; /* NULL for a given value, and for a constant that needs no node */
+    int given;          /* index among the given bindings, or NOT_GIVEN */
+    int region;         /* of a returned value that is computed at run time */
     bool exposed, returned;
-    bool transient;  /* its data goes when the current node is planned */
-    ViewList *views; /* the views of it; the first is the producer's */
+    bool transient; /* its data goes when the current node is planned */
+    int reader_count;
+    PlanNode **readers; /* last to first */
+    ViewList *views;    /* the views of it; the first is the producer's */
     View *reservation;
-    int *readers, reader_count;
-    int region; /* of a returned value that is computed at run time */
 } PlanValue;
 
 typedef struct {
     enum { REGION_ARENA, REGION_FIXED, REGION_GIVEN, REGION_RESULT } kind;
-    size_t bytes;
     int first_step, last_step;
-    size_t arena_offset;
     int alias; /* the result whose memory it uses, in place of the arena; or NO_ALIAS */
     int given;
-    Buffer *result; /* reused by the next run if the caller has let go of it */
-    char *address;  /* during a run */
+    size_t bytes, arena_offset;
+
+    /* During a run. */
+    char *address;
+    Buffer *result;
 } Region;
 
 typedef struct {
@@ -73,7 +134,7 @@ typedef struct {
 typedef struct {
     StepFunction *run;
     void *parameters;
-    const Node *node;
+    const Node *node; /* of the source */
     const char *kernel;
     bool reference, flushes_subnormals;
     double flops;
@@ -84,6 +145,11 @@ typedef struct {
     int *items;
     int count;
 } IndexList;
+
+typedef struct {
+    Binding *items;
+    int count;
+} Bindings;
 
 typedef enum { NOT_ASKED, ANSWER_NO, ANSWER_YES } Answer;
 
@@ -100,40 +166,53 @@ struct Plan {
     Answer may_mix_pixels;
 
     Pool pool;
-    Graph *graph;
-    bool *reached; /* for each value; nothing is set of one that was not */
-    int most_parts;
-    PlanNode *nodes;
-    PlanValue *values;
+    PlanNode **nodes;   /* those that it reaches, each followed by its parts */
+    PlanValue **values; /* numbered as in the source, then those of parts; NULL until reached */
     Region *regions;
     Relocation *relocations;
     Step *steps;
-    Buffer **kept; /* packed data that is not the model's */
-    int region_count, relocation_count, step_count, kept_count;
+    MemoEntry **held;
+    int node_count, value_count, value_capacity;
+    int region_count, relocation_count, step_count, held_count;
     size_t arena_bytes;
 
-    IndexList carried;  /* values that the frontier and the deferred nodes read */
-    IndexList frontier; /* the outputs of the frontier nodes */
+    IndexList frontier; /* nodes of the plan */
+    IndexList carried;  /* values that those, and the deferred nodes, read */
+    int frontier_outputs;
 
     /* While it is being made. */
+    const Outline *outline;
+    const Tensor **constants; /* for each value of the source that is known without a PlanValue */
     const Node *current;
     Status deferred_failure, expansion_failure;
-    int spare_nodes, spare_values;
-    IndexList deferred; /* the source's nodes that follow the frontier: they are a later plan's */
+    IndexList deferred; /* the outline's nodes that follow the frontier: they are a later plan's */
     IndexList transients;
+    bool read_weights; /* since the transients were last released */
     Pool brief_pool;
     Buffer *workspace;
 
     /* In the cache. */
     struct Plan *older;
-    uint64_t last_run;
+    uint64_t serial, last_run;
+    size_t bytes; /* that freeing it would give back */
     int users;
 };
 
+typedef struct {
+    Buffer *buffer;
+    uint64_t last_run;
+} Result;
+
 typedef struct PlanCache {
     Plan *newest;
-    uint64_t run;  /* counts the runs of main graphs */
-    Buffer *arena; /* one for all plans, since no two have steps in progress at once */
+    uint64_t run;    /* counts the runs of main graphs */
+    uint64_t serial; /* counts the plans */
+    Buffer *arena;   /* one for all plans, since no two have steps in progress at once */
+    Outline **outlines;
+    size_t outline_capacity, outline_count;
+    Memo memo;
+    Result *results;
+    int result_count, result_capacity, next_result;
 
     /* Of the run in progress. */
     const Binding *inputs;
@@ -141,31 +220,73 @@ typedef struct PlanCache {
     Answer may_mix_pixels;
 } PlanCache;
 
+static inline PlanNode *node_of(const Call *call)
+{
+    return (PlanNode *)call;
+}
+
+/* Whether the watcher sees the nodes of the graph that is about to run. */
+static inline bool is_observed(const Runtime *runtime)
+{
+    return runtime->observer.value && runtime->depth == 0;
+}
+
 Status list_append(Plan *plan, IndexList *list, int item);
 
+/* ---- outline.c */
+
+Status outline_get(Runtime *runtime, const Graph *graph, const Outline **outline);
+void outlines_free(PlanCache *cache);
+
+/* Small integers are mostly sizes and axes, and thousands of nodes make the same few. So they are
+ * named by their contents, and whatever is made from them is then found under one identity too. */
+bool is_named_by_contents(const Tensor *tensor);
+uint64_t identity_of_contents(const Tensor *tensor, bool lasts);
+
+/* ---- memo.c. What a plan finds or adds stays for as long as that plan does. */
+
+Status memo_find(Plan *plan, uint64_t key, const Tensor **tensor); /* NULL if there is none */
+
+/* Takes over the reference of `tensor`, even if it fails. */
+Status memo_add(Plan *plan, uint64_t key, Tensor *tensor, const Tensor **kept);
+void memo_release(Plan *plan);
+
+/* ---- Making a plan */
+
 /* Makes a plan as far as its shapes: plan_lower does the rest. Free it even after a failure. */
-Status plan_infer(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
-                  const Binding *wanted, int wanted_count, Plan **plan);
+Status plan_infer(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted,
+                  Plan **plan);
 Status plan_lower(Plan *plan);
 void plan_free(Plan *plan);
 
-/* The plan's graph starts with no nodes, and takes them one at a time as they are inferred. */
+/* The plan starts with no nodes, and takes them one at a time as they are inferred. */
 Status plan_create_graph(Plan *plan);
-void plan_free_graph(Plan *plan);
-void plan_reach_value(Plan *plan, int value);
-int plan_append_value(Plan *plan, Value value);
-int plan_append_node(Plan *plan, const Node *node, int origin);
+Status plan_reach_value(Plan *plan, int value);
+Status plan_append_value(Plan *plan, int *value);
+Status plan_append_node(Plan *plan, const Node *node, int origin, uint64_t operation,
+                        PlanNode **added);
 
-Status plan_infer_node(Plan *plan, int node);
-Status plan_expand(Plan *plan, int node);
+/* Puts the file's node before the message of a failure. */
+static inline Status plan_node_error(const Plan *plan, const PlanNode *node, Status status)
+{
+    return status == STATUS_OK
+               ? status
+               : node_error(plan->source, &plan->source->nodes[node->origin], status);
+}
 
-Status plan_fold(Plan *plan, int node, bool transient);
-Status plan_pin_constant(Plan *plan, int value); /* aligned data, for as long as the plan lasts */
+Status plan_infer_node(Plan *plan, PlanNode *node);
+Status plan_expand(Plan *plan, PlanNode *node);
+Status plan_find_readers(Plan *plan);
+
+Status plan_fold(Plan *plan, PlanNode *node, bool transient);
+
+/* Gives a constant its data, for as long as the plan lasts. */
+Status plan_pin_constant(Plan *plan, int value, bool aligned);
 Status plan_constant_view(Plan *plan, int value, Type type, View *view);
 void plan_release_transients(Plan *plan);
 
 bool plan_has_given_output(const Plan *plan, const Node *node);
-Status plan_force(Plan *plan, int node);
+Status plan_force(Plan *plan, PlanNode *node);
 Status plan_add_region(Plan *plan, Region region, int *index);
 Status plan_place_regions(Plan *plan);
 
@@ -180,8 +301,24 @@ extern ChainPolicy chain_policy;
 
 Status plan_chain_steps(Plan *plan);
 
+/* ---- Running it */
+
+Status plan_cache_create(Runtime *runtime); /* unless it has one */
+
 /* Finds or makes the plan. The caller lowers plan->users when it is done with it. */
-Status plan_cache_get(Runtime *runtime, const Graph *graph, const Binding *given, int given_count,
-                      const Binding *wanted, int wanted_count, Plan **plan);
+Status plan_cache_get(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted,
+                      Plan **plan);
+
+/* Runs the steps, and fills in those of `wanted` that the plan makes; the others are zeroed.
+ * Whatever happens, plan_end_run follows. Until then, plan_result gives a reference to any returned
+ * value, which may borrow from what was given or offered. */
+Status plan_run(Plan *plan, const Binding *given, Bindings wanted);
+Tensor plan_result(const Plan *plan, const Binding *given, int value);
+void plan_end_run(Plan *plan);
+
+/* A reference to at least `bytes` that nobody else uses. */
+Status results_take(PlanCache *cache, size_t bytes, Buffer **buffer);
+void results_start_run(PlanCache *cache);
+void results_free(PlanCache *cache);
 
 #endif

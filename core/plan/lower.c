@@ -26,24 +26,20 @@ void plan_keep_subnormals(Plan *plan)
     plan->steps[plan->step_count - 1].flushes_subnormals = false;
 }
 
-static PlanNode *node_of(const Plan *plan, const Call *call)
-{
-    return &plan->nodes[call->node - plan->graph->nodes];
-}
-
 void plan_absorb(Plan *plan, const Call *call)
 {
-    node_of(plan, call)->state = NODE_LOWERED;
+    (void)plan;
+    node_of(call)->state = NODE_LOWERED;
 }
 
 bool plan_postpone(Plan *plan, const Call *call)
 {
-    PlanNode *node = node_of(plan, call);
+    PlanNode *node = node_of(call);
     int waiting = 1;
     for (int i = 0; i < call->input_count; i++) {
         const Call *before = plan_postponed(plan, input_value(call, i));
         if (before)
-            waiting = (int)max_int(waiting, node_of(plan, before)->waiting + 1);
+            waiting = (int)max_int(waiting, node_of(before)->waiting + 1);
     }
     if (node->forced || waiting > LONGEST_POSTPONED_CHAIN ||
         plan_is_exposed(plan, output_value(call)))
@@ -55,7 +51,7 @@ bool plan_postpone(Plan *plan, const Call *call)
 
 static bool is_given(const Plan *plan, int value)
 {
-    return value != NO_VALUE && plan->values[value].given != NOT_GIVEN;
+    return value != NO_VALUE && plan->values[value]->given != NOT_GIVEN;
 }
 
 bool plan_has_given_output(const Plan *plan, const Node *node)
@@ -141,9 +137,8 @@ static Status lower_reference(Plan *plan, Call *call)
     return STATUS_OK;
 }
 
-static Status lower_node(Plan *plan, int index)
+static Status lower_node(Plan *plan, PlanNode *node)
 {
-    PlanNode *node = &plan->nodes[index];
     Call *call = &node->call;
     if (call->node->op->flags & OP_RESHAPES)
         return lower_reshape(plan, call);
@@ -153,25 +148,25 @@ static Status lower_node(Plan *plan, int index)
         return lower_reference(plan, call);
     TRY(plan->runtime->backend->lower(plan, call));
     bool taken = node->state != NODE_PLANNED ||
-                 (has_output(call, 0) && plan->values[output_value(call)].views);
+                 (has_output(call, 0) && plan->values[output_value(call)]->views);
     return taken ? STATUS_OK : lower_reference(plan, call);
 }
 
-static Status visit(Plan *plan, int index)
+static Status visit(Plan *plan, PlanNode *node)
 {
     const Node *outer = plan->current;
-    plan->current = &plan->graph->nodes[index];
-    Status status = lower_node(plan, index);
-    if (plan->nodes[index].state == NODE_PLANNED)
-        plan->nodes[index].state = NODE_LOWERED;
+    plan->current = &plan->source->nodes[node->origin];
+    Status status = lower_node(plan, node);
+    if (node->state == NODE_PLANNED)
+        node->state = NODE_LOWERED;
     plan->current = outer;
     return status;
 }
 
-Status plan_force(Plan *plan, int node)
+Status plan_force(Plan *plan, PlanNode *node)
 {
-    plan->nodes[node].state = NODE_PLANNED;
-    plan->nodes[node].forced = true;
+    node->state = NODE_PLANNED;
+    node->forced = true;
     return visit(plan, node);
 }
 
@@ -179,12 +174,10 @@ Status plan_force(Plan *plan, int node)
  * producer writes anyway. */
 static Status make_result(Plan *plan, int index)
 {
-    PlanValue *value = &plan->values[index];
+    PlanValue *value = plan->values[index];
     const Tensor *tensor = &value->tensor;
-    if (value->given != NOT_GIVEN)
+    if (value->given != NOT_GIVEN || tensor->identity)
         return STATUS_OK;
-    if (tensor->identity)
-        return plan_pin_constant(plan, index);
 
     View view, copy;
     TRY(plan_view_as(plan, index, tensor->type, layout_plain(), &view));
@@ -219,54 +212,64 @@ static Status observe(Plan *plan, int node, int value)
     const Tensor *tensor = plan_tensor(plan, value);
     View view;
     if (tensor->identity)
-        TRY(plan_pin_constant(plan, value));
+        TRY(plan_pin_constant(plan, value, true));
     else
         TRY(plan_view_as(plan, value, tensor->type, layout_plain(), &view));
 
     ObserveStep *step;
     TRY_ALLOCATE(step, plan_step(plan, "watcher", run_observe, sizeof *step, 0));
     plan_keep_subnormals(plan);
-    *step = (ObserveStep){plan->runtime, plan->nodes[node].origin, value, *tensor};
+    *step = (ObserveStep){plan->runtime, node, value, *tensor};
     step->tensor.identity = 0;
     if (!tensor->identity)
         plan_bind(plan, &step->tensor.data, &view);
     return STATUS_OK;
 }
 
-static Status publish_outputs(Plan *plan, int index)
+static Status publish_outputs(Plan *plan, const PlanNode *planned)
 {
-    const Node *node = &plan->graph->nodes[index];
-    plan->current = node;
+    const Node *node = planned->node;
+    plan->current = &plan->source->nodes[planned->origin];
     for (int i = 0; i < node->output_count; i++) {
         int value = node->outputs[i];
-        if (value != NO_VALUE && plan->values[value].returned)
+        if (value != NO_VALUE && plan->values[value]->returned)
             TRY(make_result(plan, value));
         if (value != NO_VALUE && plan->observed && !is_given(plan, value))
-            TRY(observe(plan, index, value));
+            TRY(observe(plan, planned->origin, value));
+    }
+    return STATUS_OK;
+}
+
+/* What is only carried goes on as a constant, which may stay unaligned where the file has it. */
+static Status pin_returned_constants(Plan *plan, IndexList values, bool aligned)
+{
+    for (int i = 0; i < values.count; i++) {
+        if (plan_is_constant(plan, values.items[i]))
+            TRY(plan_pin_constant(plan, values.items[i], aligned));
+        plan_release_transients(plan);
     }
     return STATUS_OK;
 }
 
 Status plan_lower(Plan *plan)
 {
-    const Graph *graph = plan->graph;
-    for (int n = 0; n < graph->node_count; n++) {
-        NodeState state = plan->nodes[n].state;
+    for (int n = 0; n < plan->node_count; n++) {
+        PlanNode *node = plan->nodes[n];
+        NodeState state = node->state;
         TRY(runtime_poll(plan->runtime));
         if (state == NODE_PLANNED)
-            TRY(node_error(graph, &graph->nodes[n], visit(plan, n)));
+            TRY(plan_node_error(plan, node, visit(plan, node)));
         if (state != NODE_UNUSED && state != NODE_FRONTIER)
-            TRY(publish_outputs(plan, n));
+            TRY(publish_outputs(plan, node));
         plan_release_transients(plan);
     }
-    for (int v = 0; v < graph->value_count; v++)
-        if (plan->reached[v] && plan->values[v].returned && graph->values[v].producer == NO_NODE)
-            TRY(make_result(plan, v));
+    TRY(pin_returned_constants(plan, plan->carried, false));
+    TRY(pin_returned_constants(plan, plan->wanted, true));
 
     TRY(plan->deferred_failure);
     TRY(plan_chain_steps(plan));
     TRY(plan_place_regions(plan));
-    plan_release_transients(plan);
+    pool_free(&plan->brief_pool);
     buffer_release(plan->workspace);
     plan->workspace = NULL;
     return STATUS_OK;

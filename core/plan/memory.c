@@ -38,7 +38,7 @@ Status plan_define(Plan *plan, int value, const View *view)
 {
     if (value == NO_VALUE)
         return STATUS_OK;
-    ViewList **end = &plan->values[value].views;
+    ViewList **end = &plan->values[value]->views;
     while (*end)
         end = &(*end)->next;
     TRY_ALLOCATE(*end, plan_allocate(plan, 1, sizeof **end));
@@ -48,12 +48,12 @@ Status plan_define(Plan *plan, int value, const View *view)
 
 View **plan_reservation(Plan *plan, int value)
 {
-    return &plan->values[value].reservation;
+    return &plan->values[value]->reservation;
 }
 
 Status plan_view(Plan *plan, int index, View *view)
 {
-    PlanValue *value = &plan->values[index];
+    PlanValue *value = plan->values[index];
     const Tensor *tensor = &value->tensor;
     if (tensor->identity)
         return plan_constant_view(plan, index, tensor->type, view);
@@ -63,10 +63,9 @@ Status plan_view(Plan *plan, int index, View *view)
         TRY(plan_define(plan, index, view));
     }
     if (plan_postponed(plan, index))
-        TRY(plan_force(plan, plan->graph->values[index].producer));
+        TRY(plan_force(plan, value->producer));
     if (!value->views)
-        return fail(STATUS_UNSUPPORTED, "internal error: the plan lost the value \"%s\"",
-                    plan->graph->values[index].name);
+        return fail(STATUS_UNSUPPORTED, "internal error: the plan lost value %d", index);
     *view = value->views->view;
     return STATUS_OK;
 }
@@ -79,7 +78,7 @@ Status plan_view_as(Plan *plan, int index, Type type, Layout layout, View *view)
     else
         TRY(plan_view(plan, index, &source));
 
-    ViewList first = {source, plan->values[index].views};
+    ViewList first = {source, plan->values[index]->views};
     for (const ViewList *each = &first; each; each = each->next)
         if (each->view.type == type && view_has_layout(&each->view, &layout)) {
             *view = each->view;
@@ -87,7 +86,7 @@ Status plan_view_as(Plan *plan, int index, Type type, Layout layout, View *view)
         }
     TRY(plan_new_view(plan, type, &source.shape, layout, view));
     if (shape_count(&source.shape) > 0)
-        TRY(plan->runtime->backend->copy(plan, plan->values[index].tensor.type, view, &source));
+        TRY(plan->runtime->backend->copy(plan, plan->values[index]->tensor.type, view, &source));
     return plan_define(plan, index, view);
 }
 

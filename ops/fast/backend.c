@@ -18,7 +18,6 @@ typedef struct {
     const char *domain;
     const char *const *operators;
     Expander *expander;
-    int parts; /* about the most that it adds, with a few more for each input */
     const char *description;
 } SpelledOut;
 
@@ -75,46 +74,45 @@ static const FastPath paths[] = {
 #define FLOAT_PATH "that of its float operator, between conversions"
 
 static const SpelledOut expansions[] = {
-    {"", NAMES("Elu", "Selu", "Celu", "Mish", "Softsign"), expand_activation, 12,
+    {"", NAMES("Elu", "Selu", "Celu", "Mish", "Softsign"), expand_activation,
      "one elementwise pass"},
-    {"", NAMES("Mean"), expand_mean, 4, "one elementwise pass"},
-    {"", NAMES("Pow"), expand_power, 2, ELEMENTWISE_PATH},
-    {MICROSOFT, NAMES("BiasGelu", "FastGelu"), expand_bias_gelu, 2, ELEMENTWISE_PATH},
-    {"", NAMES("ReduceL1", "ReduceL2", "ReduceSumSquare"), expand_reduction, 4, "vector kernels"},
-    {"", NAMES("LogSoftmax"), expand_log_softmax, 6, "vector kernels"},
-    {"", NAMES("LRN"), expand_lrn, 24, "vector kernels"},
-    {"", NAMES("InstanceNormalization", "GroupNormalization"), expand_group_norm, 24,
+    {"", NAMES("Mean"), expand_mean, "one elementwise pass"},
+    {"", NAMES("Pow"), expand_power, ELEMENTWISE_PATH},
+    {MICROSOFT, NAMES("BiasGelu", "FastGelu"), expand_bias_gelu, ELEMENTWISE_PATH},
+    {"", NAMES("ReduceL1", "ReduceL2", "ReduceSumSquare"), expand_reduction, "vector kernels"},
+    {"", NAMES("LogSoftmax"), expand_log_softmax, "vector kernels"},
+    {"", NAMES("LRN"), expand_lrn, "vector kernels"},
+    {"", NAMES("InstanceNormalization", "GroupNormalization"), expand_group_norm,
      "vector kernels, in any layout"},
     {MICROSOFT, NAMES("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"),
-     expand_skip_norm, 2, "the sum in a product's epilogue, then a vector kernel"},
-    {"", NAMES("Conv", "ConvTranspose"), expand_conv, 2, NULL},
-    {"", NAMES("Gemm"), expand_gemm, 4, NULL},
-    {"", NAMES("MatMul"), expand_matmul, 3, NULL},
-    {"", NAMES("BatchNormalization"), expand_batch_norm, 16, NULL},
-    {"", NAMES("Einsum"), expand_einsum, 12, "matrix products, unless it takes a diagonal"},
-    {"", NAMES("Attention"), expand_attention, 16, NULL},
-    {MICROSOFT, NAMES("Attention"), expand_self_attention, 40, "a product, then blocks of queries"},
-    {MICROSOFT, NAMES("MultiHeadAttention"), expand_multi_head_attention, 48, "blocks of queries"},
-    {MICROSOFT, NAMES("QAttention"), expand_qlinear, 40, "an int8 product, then blocks of queries"},
+     expand_skip_norm, "the sum in a product's epilogue, then a vector kernel"},
+    {"", NAMES("Conv", "ConvTranspose"), expand_conv, NULL},
+    {"", NAMES("Gemm"), expand_gemm, NULL},
+    {"", NAMES("Mul"), expand_scaled_sums, NULL},
+    {"", NAMES("MatMul"), expand_matmul, NULL},
+    {"", NAMES("BatchNormalization"), expand_batch_norm, NULL},
+    {"", NAMES("Einsum"), expand_einsum, "matrix products, unless it takes a diagonal"},
+    {"", NAMES("Attention"), expand_attention, NULL},
+    {MICROSOFT, NAMES("Attention"), expand_self_attention, "a product, then blocks of queries"},
+    {MICROSOFT, NAMES("MultiHeadAttention"), expand_multi_head_attention, "blocks of queries"},
+    {MICROSOFT, NAMES("QAttention"), expand_qlinear, "an int8 product, then blocks of queries"},
     {MICROSOFT,
      NAMES("QLinearSoftmax", "QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearReduceMean",
            "QLinearWhere"),
-     expand_qlinear, 0, FLOAT_PATH},
-    {MICROSOFT, NAMES("QLinearConcat"), expand_qlinear_concat, 0,
+     expand_qlinear, FLOAT_PATH},
+    {MICROSOFT, NAMES("QLinearConcat"), expand_qlinear_concat,
      "each input is requantised into its place"},
-    {MICROSOFT, NAMES("DynamicQuantizeMatMul"), expand_dynamic_product, 0, "int8 kernels"},
-    {MICROSOFT, NAMES("MatMulBnb4"), expand_matmul_bnb4, 24,
+    {MICROSOFT, NAMES("DynamicQuantizeMatMul"), expand_dynamic_product, "int8 kernels"},
+    {MICROSOFT, NAMES("MatMulBnb4"), expand_matmul_bnb4,
      "unpacked to floats at load, then " PRODUCT_PATH},
     {MICROSOFT, NAMES("GridSample", "ConvTransposeWithDynamicPads", "QLinearConv", "NhwcMaxPool"),
-     expand_respelled, 4, "that of the standard operator"},
-    {"", NAMES("CausalConvWithState"), expand_causal_conv, 16, "a depthwise convolution"},
-    {MICROSOFT, NAMES("CausalConvWithState"), expand_causal_conv, 16, "a depthwise convolution"},
-    {MICROSOFT, NAMES("GatedAdd"), expand_gated_add, 2, "one elementwise pass"},
-    {MICROSOFT, NAMES("GatedRMSNorm"), expand_gated_norm, 10, "vector kernels"},
-    {MICROSOFT, NAMES("LinearAttentionGate"), expand_decay_gate, 10, "elementwise passes"},
+     expand_respelled, "that of the standard operator"},
+    {"", NAMES("CausalConvWithState"), expand_causal_conv, "a depthwise convolution"},
+    {MICROSOFT, NAMES("CausalConvWithState"), expand_causal_conv, "a depthwise convolution"},
+    {MICROSOFT, NAMES("GatedAdd"), expand_gated_add, "one elementwise pass"},
+    {MICROSOFT, NAMES("GatedRMSNorm"), expand_gated_norm, "vector kernels"},
+    {MICROSOFT, NAMES("LinearAttentionGate"), expand_decay_gate, "elementwise passes"},
 };
-
-static const SpelledOut scaled_sums = {"", NAMES("Mul"), expand_scaled_sums, 4, NULL};
 
 /* ---- Looking an operator up. Planning does so for each node, so the answers wait in a hash table.
  */
@@ -196,24 +194,14 @@ static Status lower(Plan *plan, Call *call)
     return path && has_work(call) ? path->driver(plan, call) : STATUS_OK;
 }
 
-static int count_parts(const Graph *graph, const Node *node)
-{
-    const SpelledOut *expansion = node_is(node, "Mul") && scales_integer_sums(graph, node)
-                                      ? &scaled_sums
-                                      : entry_of(node->op)->expansion;
-    return expansion ? expansion->parts + 2 * (int)min_int(node->input_count, 256) : 0;
-}
-
 static void expand(Plan *plan, Call *call)
 {
-    const SpelledOut *expansion =
-        call_is(call, "Mul") ? &scaled_sums : entry_of(call->node->op)->expansion;
+    const SpelledOut *expansion = entry_of(call->node->op)->expansion;
     if (expansion && has_work(call))
         expansion->expander(&(Expansion){plan, call});
 }
 
-const Backend fast_backend = {.count_parts = count_parts,
-                              .expand = expand,
+const Backend fast_backend = {.expand = expand,
                               .lower = lower,
                               .copy = fast_copy,
                               .has_outliers = has_outliers,

@@ -1,4 +1,4 @@
-"""OpenMP's variables for binding threads pin the first one. The default thread count is not fooled."""
+"""OpenMP's binding variables pin the first thread, which must not lower the thread count."""
 
 import json
 import os

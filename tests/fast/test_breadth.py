@@ -132,13 +132,6 @@ def test_the_nodes_of_a_branch_do_not_count_as_reference_steps():
     assert (step.kernel, step.reference) == ("subgraph", False)
 
 
-def test_nodes_past_the_room_for_parts_stay_whole():
-    nodes = [node("Softsign", [f"v{i}"], [f"v{i + 1}"]) for i in range(6000)]
-    feeds = {"v0": random(3)}
-    steps = all_steps(nodes, feeds, share=1e-3)
-    assert (steps[0].reference, steps[-1].reference) == (False, True)
-
-
 def test_a_recurrent_layer_refuses_a_length_past_its_input():
     inputs = [FEEDS["tokens"], CONSTANTS["w1"], CONSTANTS["r1"], None, np.full(5, 3, np.int32)]
     with pytest.raises(karat.BadInputError, match="sequence_lens holds 3"):

@@ -25,9 +25,6 @@ Expander expand_qlinear, expand_qlinear_concat, expand_dynamic_product, expand_s
 /* Puts the operator that `r` runs in the place of the node. */
 void expand_inner_operator(const Expansion *e, const Respelled *r);
 
-/* Whether a Mul reads the sums of MatMulInteger or ConvInteger, through a Cast. */
-bool scales_integer_sums(const Graph *graph, const Node *node);
-
 typedef struct {
     const int *values;
     int count;

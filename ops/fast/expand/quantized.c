@@ -86,24 +86,6 @@ void expand_dynamic_product(const Expansion *e)
  *
  *     Cast(MatMulInteger(x, weights, zero points)) * (x's scale * the weights' scale) */
 
-static const Node *producer_of(const Graph *graph, const Node *reader, int index)
-{
-    int value = reader && index < reader->input_count ? reader->inputs[index] : NO_VALUE;
-    int producer = value == NO_VALUE ? NO_NODE : graph->values[value].producer;
-    return producer == NO_NODE ? NULL : &graph->nodes[producer];
-}
-
-static bool makes_sums(const Node *node)
-{
-    return node && (node_is(node, "MatMulInteger") || node_is(node, "ConvInteger"));
-}
-
-bool scales_integer_sums(const Graph *graph, const Node *node)
-{
-    return makes_sums(producer_of(graph, producer_of(graph, node, 0), 0)) ||
-           makes_sums(producer_of(graph, producer_of(graph, node, 1), 0));
-}
-
 /* The weights, if `scale` has one value for all of them or for each channel of the output. */
 static bool scale_weights(const Expansion *e, const Call *product, int scale, Quantized *weights)
 {
@@ -129,8 +111,8 @@ void expand_scaled_sums(const Expansion *e)
     const Call *cast = plan_producer(plan, input(e, side)),
                *scales = plan_producer(plan, input(e, !side));
     const Call *product = call_is(cast, "Cast") ? plan_producer(plan, input_value(cast, 0)) : NULL;
-    if (!product || !makes_sums(product->node) || e->call->out[0].type != TYPE_FLOAT32 ||
-        !broadcasts_plainly(e->call) ||
+    if (!(call_is(product, "MatMulInteger") || call_is(product, "ConvInteger")) ||
+        e->call->out[0].type != TYPE_FLOAT32 || !broadcasts_plainly(e->call) ||
         !shape_equal(&product->out[0].shape, &e->call->out[0].shape))
         return;
 

@@ -216,7 +216,7 @@ static const Call *next_reader(const Search *search, int count)
     for (int i = 0; i < count; i++)
         for (int r = 0; r < plan_reader_count(search->plan, search->values[i]); r++) {
             const Call *call = plan_reader(search->plan, search->values[i], r);
-            if (!is_taken(search, call) && (!earliest || call->node < earliest->node))
+            if (!is_taken(search, call) && (!earliest || plan_precedes(call, earliest)))
                 earliest = call;
         }
     return earliest;

@@ -207,6 +207,25 @@ static bool check_inputs(Trial *t, const char *const *isas, bool may_be_invalid)
     return true;
 }
 
+/* The session that has seen all the earlier sizes gives the bits of one that has seen none. */
+static bool check_after_others(Trial *t, int variant)
+{
+    karat_session *fresh;
+    if (karat_session_create(t->model, &fresh) != KARAT_OK)
+        return refused("opening");
+    karat_session_set_isa(fresh, current_isa);
+    karat_session_set_threads(fresh, 1);
+    values_release(&t->inputs);
+    make_inputs(t->model, variant, &t->inputs);
+    take_names(&t->other, &t->outputs);
+    bool ran = feed(fresh, &t->inputs) && compute(fresh, &t->other, NULL);
+    bool same = ran == (feed(t->fast[0], &t->inputs) && compute(t->fast[0], &t->outputs, NULL));
+    for (size_t i = 0; ran && same && i < t->other.count; i++)
+        same = same_bits(t->other.tensors[i], t->outputs.tensors[i]);
+    karat_session_free(fresh);
+    return same || complain("earlier sizes change the results at sizes number %d", variant);
+}
+
 static bool check_sizes(Trial *t, const char *const *isas)
 {
     for (size_t i = 0; i < karat_model_output_count(t->model); i++)
@@ -222,7 +241,11 @@ static bool check_sizes(Trial *t, const char *const *isas)
         return good;
     values_release(&t->inputs);
     make_inputs(t->model, 1, &t->inputs);
-    return check_inputs(t, isas, true);
+    good = check_inputs(t, isas, true);
+    static const int later_sizes[] = {2, 0, 3, 1};
+    for (size_t i = 0; good && i < sizeof later_sizes / sizeof *later_sizes; i++)
+        good = check_after_others(t, later_sizes[i]);
+    return good;
 }
 
 static bool open_sessions(Trial *t)

@@ -61,8 +61,9 @@ bool make_inputs(const karat_model *model, int variant, Values *inputs)
         int64_t dims[KARAT_MAX_RANK];
         for (int axis = 0; axis < info->rank; axis++) {
             const char *name = info->dim_names[axis], *bar = name ? strchr(name, '|') : NULL;
-            dims[axis] =
-                bar ? strtoll(variant ? bar + 1 : name, NULL, 10) : llabs(info->dims[axis]);
+            dims[axis] = !bar          ? llabs(info->dims[axis])
+                         : variant > 0 ? strtoll(bar + 1, NULL, 10) + variant - 1
+                                       : strtoll(name, NULL, 10);
             open |= bar != NULL;
         }
         karat_tensor *tensor = guarded_tensor(info->type, info->rank, dims);

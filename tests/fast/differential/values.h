@@ -18,8 +18,8 @@ typedef struct {
 size_t values_place(Values *values, const char *name);
 void values_release(Values *values); /* the names stay */
 
-/* Random inputs in guarded memory. Where a size is named "3|5", `variant` 0 takes 3, and 1 takes 5.
- * Returns whether there is such a size. */
+/* Random inputs in guarded memory. Where a size is named "3|5", `variant` 0 takes 3, 1 takes 5, 2
+ * takes 6, and so on. Returns whether there is such a size. */
 bool make_inputs(const karat_model *model, int variant, Values *inputs);
 
 bool feed(karat_session *session, const Values *values);
