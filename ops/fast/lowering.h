@@ -13,10 +13,10 @@ typedef Status Driver(Plan *plan, Call *call);
 
 Driver lower_conv, lower_qlinear_conv, lower_deform_conv, lower_double_conv;
 Driver lower_matmul, lower_qlinear_matmul, lower_double_matmul, lower_attention;
-Driver lower_matmul_nbits, lower_recurrent;
+Driver lower_matmul_nbits, lower_recurrent, lower_quantized_lstm;
 Driver lower_elementwise, lower_dynamic_quantize;
 Driver lower_pool, lower_resize, lower_softmax, lower_layer_norm, lower_reduce, lower_arg_extreme;
-Driver lower_grid_sample;
+Driver lower_grid_sample, lower_rotary, lower_linear_attention;
 Driver lower_concat, lower_pad, lower_gather, lower_pixel_shuffle;
 
 static inline const Kernels *plan_kernels(const Plan *plan)

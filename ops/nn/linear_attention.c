@@ -8,24 +8,15 @@
  *
  * Each head of values has an S. Neighbouring heads of queries may read the same one or, with
  * `v_num_heads`, neighbouring heads of values may share their queries and keys. */
+#include "ops/nn/linear_attention.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "core/operator.h"
+#include "ops/interruption.h"
 #include "ops/math/elementary.h"
 #include "ops/nn/cost.h"
-#include "ops/nn/heads.h"
-
-enum { QUERY, KEY, VALUE, PAST_STATE, DECAY, BETA }; /* inputs */
-enum { PRESENT_STATE = 1, ALL_STATES };              /* outputs */
-
-typedef struct {
-    Heads query, key, value, output;
-    Heads decay; /* of size 1, or with an entry for each row of S */
-    Heads beta;  /* of size 1 */
-    double scale;
-} LinearAttention;
 
 /* product = vector S */
 static void times_matrix(const double *vector, const double *matrix, int64_t rows, int64_t columns,
@@ -101,7 +92,7 @@ static void kernel(const Call *call, Tasks tasks)
         for (int64_t i = 0; i < size; i++)
             matrix[i] = past ? past[task * size + i] : 0;
 
-        for (int64_t token = 0; token < value->tokens; token++) {
+        for (int64_t token = 0; token < value->tokens && !must_stop(call); token++) {
             absorb_token(call, batch, head, token, matrix, tasks.scratch);
             answer_queries(call, batch, head, token, matrix);
             if (has_output(call, ALL_STATES))

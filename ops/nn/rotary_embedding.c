@@ -7,69 +7,66 @@
  * Of the first rotary_embedding_dim features, a pair is two neighbours (`interleaved`), or one from
  * each half. The others pass unchanged. The model supplies the cosines and sines: a row for each
  * token, or a table that position_ids looks up. */
-#include <inttypes.h>
-
-#include "core/operator.h"
-#include "ops/nn/heads.h"
-#include "ops/shape/indexing.h"
+#include "ops/nn/rotary_embedding.h"
 
 enum { COSINES = 1, SINES, POSITIONS }; /* inputs */
 
-typedef struct {
-    Heads layout;
-    int64_t pairs;
-    bool interleaved;
-    int64_t angle_rows; /* of all sequences, or of one that serves them all */
-} Rotary;
-
-static void rotate(const Rotary *rotary, const double *x, const double *cosines,
-                   const double *sines, double *y)
+int64_t rotary_table_row(const Call *call, int stream, int64_t token)
 {
-    for (int64_t pair = 0; pair < rotary->pairs; pair++) {
-        int64_t a = rotary->interleaved ? 2 * pair : pair;
-        int64_t b = rotary->interleaved ? a + 1 : a + rotary->pairs;
-        y[a] = x[a] * cosines[pair] - x[b] * sines[pair];
-        y[b] = x[a] * sines[pair] + x[b] * cosines[pair];
-    }
-    for (int64_t i = 2 * rotary->pairs; i < rotary->layout.size; i++)
-        y[i] = x[i];
+    const Rotary *rotary = call->state;
+    const Tensor *positions = optional_input(call, rotary->positions);
+    if (rotary->from_offset)
+        return tensor_integer(positions, 0) + token % rotary->layout.tokens;
+    int64_t row = stream * rotary->angle_rows + token % rotary->angle_rows;
+    return positions ? tensor_integer(positions, row) : row;
 }
 
 /* A task is one token, with all its heads. */
-static void kernel(const Call *call, Tasks tasks)
+void rotary_kernel(const Call *call, Tasks tasks)
 {
     const Rotary *rotary = call->state;
     const Heads *layout = &rotary->layout;
-    const Tensor *positions = optional_input(call, POSITIONS);
-    double *cosines = tasks.scratch, *sines = cosines + rotary->pairs;
+    const Tensor *cosines = call->in[rotary->cosines], *sines = call->in[rotary->cosines + 1];
+    int64_t pairs = rotary->rotation.pairs;
+    double *angles = tasks.scratch;
 
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
-        int64_t row = task % rotary->angle_rows;
-        row = positions ? tensor_integer(positions, row) : row;
-        widen_row(call->in[COSINES], row, rotary->pairs, cosines);
-        widen_row(call->in[SINES], row, rotary->pairs, sines);
+        for (int64_t pair = 0; pair < pairs; pair++) {
+            int stream = rotary->streams ? rotary->streams[pair] : 0;
+            int64_t entry = rotary_table_row(call, stream, task) * pairs + pair;
+            angles[pair] = rotary->scale * tensor_real(cosines, entry);
+            angles[pairs + pair] = rotary->scale * tensor_real(sines, entry);
+        }
         for (int64_t head = 0; head < layout->heads; head++) {
             int64_t start =
                 heads_offset(layout, task / layout->tokens, head, task % layout->tokens);
-            rotate(rotary, input_reals(call, 0) + start, cosines, sines,
-                   output_reals(call, 0) + start);
+            rotation_apply(&rotary->rotation, angles, input_reals(call, 0) + start,
+                           output_reals(call, 0) + start);
         }
     }
 }
 
-static Status check_positions(const Call *call)
+Status rotary_check_positions(const Call *call)
 {
-    const Tensor *positions = optional_input(call, POSITIONS);
-    int64_t count = positions ? tensor_count(positions) : 0,
-            rows = call->in[COSINES]->shape.dims[0];
-    for (int64_t i = 0; i < count; i++) {
-        int64_t position = tensor_integer(positions, i);
-        if (position < 0 || position >= rows)
-            return fail(STATUS_BAD_INPUT,
-                        "position %" PRId64 " is outside the table of %" PRId64 " angles", position,
-                        rows);
-    }
-    return STATUS_OK;
+    const Rotary *rotary = call->state;
+    const Tensor *positions = optional_input(call, rotary->positions);
+    const Tensor *table = call->in[rotary->cosines];
+    for (int64_t i = 0; positions && i < tensor_count(positions); i++)
+        TRY(rotation_check_position(table, tensor_integer(positions, i)));
+    if (!rotary->from_offset)
+        return STATUS_OK;
+    return rotation_check_position(table, rotary_table_row(call, 0, rotary->layout.tokens - 1));
+}
+
+void rotary_set_output(Call *call)
+{
+    const Rotary *rotary = call->state;
+    const Heads *layout = &rotary->layout;
+    set_output(call, 0, call->in[0]->type, &call->in[0]->shape);
+    call->raw_inputs = 3U << rotary->cosines | 1U << rotary->positions;
+    call->task_scratch_bytes = 2 * rotary->rotation.pairs * (int64_t)sizeof(double);
+    call->task_count = layout->batch * layout->tokens;
+    call->task_cost = (3 * layout->heads + 20) * layout->size;
 }
 
 static Status prepare_angles(Call *call, Rotary *rotary)
@@ -79,13 +76,13 @@ static Status prepare_angles(Call *call, Rotary *rotary)
     int64_t sequences = by_token->rank > 0 && by_token->dims[0] == 1 ? 1 : rotary->layout.batch;
     rotary->angle_rows = sequences * rotary->layout.tokens;
 
-    Shape angles = {3, {sequences, rotary->layout.tokens, rotary->pairs}};
+    Shape angles = {3, {sequences, rotary->layout.tokens, rotary->rotation.pairs}};
     if (positions) {
         TRY(expect_type(positions, TYPES_INTEGER, "position_ids"));
         TRY(expect_shape(positions, &(Shape){2, {sequences, rotary->layout.tokens}},
                          "position_ids"));
         TRY(expect_rank(cosines, 2, 2, "cos_cache"));
-        angles = (Shape){2, {cosines->shape.dims[0], rotary->pairs}};
+        angles = (Shape){2, {cosines->shape.dims[0], rotary->rotation.pairs}};
     }
     TRY(expect_same_type(cosines, call->in[0], "cos_cache"));
     TRY(expect_same_type(call->in[SINES], call->in[0], "sin_cache"));
@@ -96,24 +93,12 @@ static Status prepare_angles(Call *call, Rotary *rotary)
 static Status prepare(Call *call)
 {
     Rotary *rotary = call->state;
-    const Heads *layout = &rotary->layout;
+    *rotary = (Rotary){.cosines = COSINES, .positions = POSITIONS, .scale = 1};
     TRY(heads_of(call->in[0], attribute_int(call, "num_heads", 0), "the input", &rotary->layout));
-
-    int64_t turned = attribute_int(call, "rotary_embedding_dim", 0);
-    if (turned == 0)
-        turned = layout->size;
-    REQUIRE(turned >= 0 && turned <= layout->size && turned % 2 == 0,
-            "%" PRId64 " of a head's %" PRId64 " features cannot be turned in pairs", turned,
-            layout->size);
-    rotary->pairs = turned / 2;
-    rotary->interleaved = attribute_int(call, "interleaved", 0);
+    TRY(rotation_create(rotary->layout.size, attribute_int(call, "rotary_embedding_dim", 0),
+                        attribute_int(call, "interleaved", 0), &rotary->rotation));
     TRY(prepare_angles(call, rotary));
-
-    set_output(call, 0, call->in[0]->type, &call->in[0]->shape);
-    call->raw_inputs = 1U << COSINES | 1U << SINES | 1U << POSITIONS;
-    call->task_scratch_bytes = turned * (int64_t)sizeof(double);
-    call->task_count = layout->batch * layout->tokens;
-    call->task_cost = 3 * layout->heads * layout->size;
+    rotary_set_output(call);
     return STATUS_OK;
 }
 
@@ -126,7 +111,7 @@ static const Operator operators[] = {
      .elements = ELEMENTS_REAL,
      .state_size = sizeof(Rotary),
      .prepare = prepare,
-     .run = check_positions,
-     .kernel = kernel},
+     .run = rotary_check_positions,
+     .kernel = rotary_kernel},
 };
 OPERATOR_FILE(rotary_embedding, operators);

@@ -1,11 +1,12 @@
 /* RNN, GRU and LSTM. What the input gives each gate is one product for all steps. Each step then
  * multiplies the state, with that as the residual and the gate's activation as the activation. */
-#include "ops/nn/recurrent.h"
+#include "ops/fast/nn/recurrent.h"
 
 #include <math.h>
 
 #include "core/call.h"
 #include "ops/fast/gemm/layer.h"
+#include "ops/interruption.h"
 #include "ops/nn/cost.h"
 
 enum { MOST_GATES = 4, SEQUENCES = 4 * MR, INPUT_ROWS = 8 * MR };
@@ -16,11 +17,10 @@ enum { OLD_H = MOST_GATES, OLD_C, NEW_H, NEW_C, PLANES };
 typedef struct {
     const Call *call;
     const Recurrent *layer;
-    FusedActivation activations[2][MAX_ACTIVATIONS];
+    GateActivations activations;
     Packing packings[2];   /* of one gate of W, and of R */
     const char *packed[2]; /* by direction and gate */
-    const float *x, *bias, *initial[2];
-    float *outputs[3];
+    RecurrentData data;
     float *padded_bias;
     float *from_input; /* (directions, gates, steps * batch, hidden_size) */
     ThreadScratch planes, partial_sums;
@@ -44,7 +44,7 @@ static void multiply(const Block *b, int which, int64_t gate, const float *a, Ep
         step->packed[which] + (size_t)(b->direction * gates + gate) * packed_bytes(packing);
     epilogue.type = epilogue.residual_type = TYPE_FLOAT32;
     epilogue.pitch = packing->columns;
-    if (step->bias)
+    if (step->data.bias)
         epilogue.bias =
             step->padded_bias + ((2 * b->direction + which) * gates + gate) * packing->columns;
 
@@ -74,7 +74,7 @@ static void multiply_inputs(void *context, int64_t begin, int64_t end, int threa
         int64_t gate = task / blocks % layer->gates, first = task % blocks * INPUT_ROWS;
         Block b = {step, task / blocks / layer->gates, first, min_int(rows - first, INPUT_ROWS),
                    .partial_sums = scratch_of(&step->partial_sums, thread)};
-        multiply(&b, 0, gate, step->x + first * layer->input_size,
+        multiply(&b, 0, gate, step->data.x + first * layer->input_size,
                  (Epilogue){.output = from_input(&b, gate, first)});
     }
 }
@@ -87,7 +87,7 @@ static void open_gate(const Block *b, int gate, int activation, int state, int r
     multiply(b, 1, gate, b->planes[state],
              (Epilogue){.residual = from_input(b, gate, recurrent_input_row(layer, b->first, b->t)),
                         .residual_pitch = recurrent_input_row(layer, 1, 0) * layer->hidden_size,
-                        .activation = b->step->activations[b->direction][activation],
+                        .activation = b->step->activations.of[b->direction][activation],
                         .output = b->planes[result]});
 }
 
@@ -114,8 +114,9 @@ static void gru_step(const Block *b)
         multiply(b, 1, CANDIDATE, b->planes[OLD_H], (Epilogue){.output = b->planes[SPARE]});
         compute(b, SPARE, (Instruction){DO_MULTIPLY_ADD, .operands = {RESET, SPARE, CANDIDATE}});
         compute(b, CANDIDATE,
-                (Instruction){
-                    DO_ACTIVATION, {SPARE}, .activation = b->step->activations[b->direction][1]});
+                (Instruction){DO_ACTIVATION,
+                              {SPARE},
+                              .activation = b->step->activations.of[b->direction][1]});
     } else {
         compute(b, SPARE, (Instruction){DO_MULTIPLY, .operands = {RESET, OLD_H}});
         open_gate(b, CANDIDATE, 1, SPARE, CANDIDATE);
@@ -131,60 +132,54 @@ static void lstm_step(const Block *b)
         open_gate(b, gate, gate == CANDIDATE, OLD_H, gate);
     compute(b, INPUT, (Instruction){DO_MULTIPLY, .operands = {INPUT, CANDIDATE}});
     compute(b, NEW_C, (Instruction){DO_MULTIPLY_ADD, .operands = {FORGET, OLD_C, INPUT}});
-    compute(
-        b, NEW_H,
-        (Instruction){DO_ACTIVATION, {NEW_C}, .activation = b->step->activations[b->direction][2]});
+    compute(b, NEW_H,
+            (Instruction){
+                DO_ACTIVATION, {NEW_C}, .activation = b->step->activations.of[b->direction][2]});
     compute(b, NEW_H, (Instruction){DO_MULTIPLY, .operands = {OUTPUT, NEW_H}});
 }
 
 /* ---- A block of sequences */
 
-/* A missing source is zeros, and a missing destination is not wanted. */
-static void copy_row(const Block *b, float *to, int64_t to_row, const float *from, int64_t from_row)
+void copy_state_row(int64_t size, float *to, int64_t to_row, const float *from, int64_t from_row)
 {
-    int64_t size = b->step->layer->hidden_size;
     if (to && from)
         memcpy(to + to_row * size, from + from_row * size, (size_t)size * sizeof *to);
     else if (to)
         memset(to + to_row * size, 0, (size_t)size * sizeof *to);
 }
 
-static int64_t length_of(const Block *b, int64_t row)
-{
-    const Tensor *lengths = optional_input(b->step->call, LENGTHS);
-    return lengths ? tensor_integer(lengths, b->first + row) : b->step->layer->steps;
-}
-
 static void walk(Block *b)
 {
     const RecurrentStep *step = b->step;
     const Recurrent *layer = step->layer;
+    int64_t size = layer->hidden_size;
     int states = layer->gates == MOST_GATES ? 2 : 1;
     for (int64_t r = 0; r < b->rows; r++)
         for (int s = 0; s < states; s++)
-            copy_row(b, b->planes[OLD_H + s], r, step->initial[s],
-                     recurrent_state_row(layer, b->direction, b->first + r));
+            copy_state_row(size, b->planes[OLD_H + s], r, step->data.initial[s],
+                           recurrent_state_row(layer, b->direction, b->first + r));
 
-    for (int64_t i = 0; i < layer->steps; i++) {
-        b->t = layer->direction == REVERSE || b->direction == 1 ? layer->steps - 1 - i : i;
+    for (int64_t i = 0; i < layer->steps && !must_stop(step->call); i++) {
+        b->t = recurrent_goes_backwards(layer, b->direction) ? layer->steps - 1 - i : i;
         if (layer->gates == 1)
             open_gate(b, 0, 0, OLD_H, NEW_H);
         else
             (states == 2 ? lstm_step : gru_step)(b);
         for (int64_t r = 0; r < b->rows; r++) {
-            bool inside = b->t < length_of(b, r);
+            bool inside = b->t < recurrent_length(step->call, b->first + r);
             for (int s = 0; inside && s < states; s++)
-                copy_row(b, b->planes[OLD_H + s], r, b->planes[NEW_H + s], r);
-            copy_row(b, step->outputs[ALL_H],
-                     recurrent_output_row(layer, b->direction, b->first + r, b->t),
-                     inside ? b->planes[NEW_H] : NULL, r);
+                copy_state_row(size, b->planes[OLD_H + s], r, b->planes[NEW_H + s], r);
+            copy_state_row(size, step->data.outputs[ALL_H],
+                           recurrent_output_row(layer, b->direction, b->first + r, b->t),
+                           inside ? b->planes[NEW_H] : NULL, r);
         }
     }
     for (int64_t r = 0; r < b->rows; r++)
         for (int s = 0; s < states; s++)
-            copy_row(b, step->outputs[LAST_H + s],
-                     recurrent_state_row(layer, b->direction, b->first + r),
-                     length_of(b, r) > 0 ? b->planes[OLD_H + s] : NULL, r);
+            copy_state_row(
+                size, step->data.outputs[LAST_H + s],
+                recurrent_state_row(layer, b->direction, b->first + r),
+                recurrent_length(step->call, b->first + r) > 0 ? b->planes[OLD_H + s] : NULL, r);
 }
 
 static void walk_blocks(void *context, int64_t begin, int64_t end, int thread)
@@ -211,9 +206,9 @@ static Status run_recurrent(void *parameters, int threads)
 {
     const RecurrentStep *step = parameters;
     const Recurrent *layer = step->layer;
-    TRY(step->call->node->op->run(step->call)); /* which checks the lengths */
-    if (step->bias) {
-        memcpy(step->padded_bias, step->bias, (size_t)bias_count(layer) * sizeof(float));
+    TRY(recurrent_check_lengths(step->call));
+    if (step->data.bias) {
+        memcpy(step->padded_bias, step->data.bias, (size_t)bias_count(layer) * sizeof(float));
         memset(step->padded_bias + bias_count(layer), 0, MOST_LANES * sizeof(float));
     }
     int64_t rows = layer->steps * layer->batch, size = layer->hidden_size;
@@ -227,16 +222,50 @@ static Status run_recurrent(void *parameters, int threads)
 
 /* ---- Planning */
 
-static bool find_activations(const Recurrent *layer, RecurrentStep *step)
+bool recurrent_suits_kernels(const Call *call, GateActivations *activations)
 {
+    const Recurrent *layer = call->state;
     for (int d = 0; d < layer->directions; d++)
         for (int i = 0; i < MAX_ACTIVATIONS; i++) {
             const GateActivation *activation = &layer->activations[d][i];
-            if (activation->name && !fusable_activation(activation->name, &activation->formula,
-                                                        &step->activations[d][i]))
+            if (activation->name &&
+                !fusable_activation(activation->name, &activation->formula, &activations->of[d][i]))
                 return false;
         }
-    return true;
+    return is_single(call->in[0]->type) && layer->hidden_size > 0 && !isfinite(layer->clip) &&
+           !layer->input_forget && !optional_input(call, PEEPHOLES);
+}
+
+static bool is_common_input(const Call *call, int index)
+{
+    return index != WEIGHTS && index != RECURRENCE && optional_input(call, index);
+}
+
+Status recurrent_views(Plan *plan, Call *call, RecurrentViews *views)
+{
+    for (int i = 0; i <= INITIAL_C; i++)
+        if (is_common_input(call, i))
+            TRY(plan_view_as(plan, input_value(call, i),
+                             i == LENGTHS ? call->in[i]->type : TYPE_FLOAT32, layout_plain(),
+                             &views->in[i]));
+    for (int i = ALL_H; i <= LAST_C; i++)
+        if (has_output(call, i))
+            TRY(fast_output(plan, call->node->outputs[i], TYPE_FLOAT32, layout_plain(),
+                            &views->out[i]));
+    plan_absorb(plan, call);
+    return STATUS_OK;
+}
+
+void recurrent_bind(Plan *plan, Call *call, const RecurrentViews *views, RecurrentData *data)
+{
+    void *places[] = {&data->x, [BIAS] = &data->bias, [INITIAL_H] = &data->initial[0],
+                      [INITIAL_C] = &data->initial[1]};
+    for (int i = 0; i <= INITIAL_C; i++)
+        if (is_common_input(call, i))
+            plan_bind(plan, i == LENGTHS ? &call_input(call, i)->data : places[i], &views->in[i]);
+    for (int i = ALL_H; i <= LAST_C; i++)
+        if (has_output(call, i))
+            plan_bind(plan, &data->outputs[i], &views->out[i]);
 }
 
 static Status plan_gates(Plan *plan, Call *call, int index, Packing *packing, View *packed)
@@ -274,37 +303,21 @@ static void plan_buffers(Plan *plan, RecurrentStep *step)
 
 Status lower_recurrent(Plan *plan, Call *call)
 {
-    const Recurrent *layer = call->state;
-    RecurrentStep settings = {call, .layer = layer}, *step;
-    if (!is_single(call->in[0]->type) || layer->hidden_size == 0 || isfinite(layer->clip) ||
-        layer->input_forget || optional_input(call, PEEPHOLES) ||
-        !find_activations(layer, &settings))
+    RecurrentStep settings = {.call = call, .layer = call->state}, *step;
+    if (!recurrent_suits_kernels(call, &settings.activations))
         return STATUS_OK;
 
-    View in[INITIAL_C + 1], out[LAST_C + 1];
-    for (int i = 0; i <= INITIAL_C; i++)
-        if (i == WEIGHTS || i == RECURRENCE)
-            TRY(plan_gates(plan, call, i, &settings.packings[i - WEIGHTS], &in[i]));
-        else if (optional_input(call, i))
-            TRY(plan_view_as(plan, input_value(call, i),
-                             i == LENGTHS ? call->in[i]->type : TYPE_FLOAT32, layout_plain(),
-                             &in[i]));
-    for (int i = ALL_H; i <= LAST_C; i++)
-        if (has_output(call, i))
-            TRY(fast_output(plan, call->node->outputs[i], TYPE_FLOAT32, layout_plain(), &out[i]));
-
-    plan_absorb(plan, call);
+    View packed[2];
+    RecurrentViews views;
+    for (int i = 0; i < 2; i++)
+        TRY(plan_gates(plan, call, WEIGHTS + i, &settings.packings[i], &packed[i]));
+    TRY(recurrent_views(plan, call, &views));
     TRY_ALLOCATE(
         step, plan_step(plan, "recurrent", run_recurrent, sizeof *step, 2 * call->multiply_adds));
     *step = settings;
-    void *places[] = {&step->x, &step->packed[0],  &step->packed[1], &step->bias,
-                      NULL,     &step->initial[0], &step->initial[1]};
-    for (int i = 0; i <= INITIAL_C; i++)
-        if (optional_input(call, i))
-            plan_bind(plan, i == LENGTHS ? &call_input(call, i)->data : places[i], &in[i]);
-    for (int i = ALL_H; i <= LAST_C; i++)
-        if (has_output(call, i))
-            plan_bind(plan, &step->outputs[i], &out[i]);
+    recurrent_bind(plan, call, &views, &step->data);
+    for (int i = 0; i < 2; i++)
+        plan_bind(plan, &step->packed[i], &packed[i]);
     plan_buffers(plan, step);
     return STATUS_OK;
 }
