@@ -52,6 +52,8 @@ static Status feed_and_run(karat_session *session, const karat_exchange *exchang
 {
     for (size_t i = 0; i < exchange->input_count; i++)
         TRY(feed_array(session, &exchange->inputs[i]));
+    if (exchange->run_number)
+        session->runs = exchange->run_number - 1;
     if (exchange->interruptible)
         karat_interrupt_begin(session);
     Status status = (Status)karat_session_run(session);

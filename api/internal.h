@@ -63,6 +63,7 @@ struct karat_session {
     karat_model *model;
     Runtime runtime;
     double time_limit;
+    uint64_t runs; /* since the seed was set */
 
     Binding *feeds; /* for run_graph: tensors are borrowed from `held` */
     Tensor *held;

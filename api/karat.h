@@ -364,6 +364,10 @@ typedef struct {
     karat_array *outputs; /* room for karat_session_output_count of them */
     size_t lend_below;    /* in bytes */
     int interruptible;    /* run between karat_interrupt_begin and karat_interrupt_end */
+
+    /* Unless it is 0, the run draws the random numbers of the Nth run after the seed was set.
+     * Sessions that take turns at one job count their runs together with it. */
+    uint64_t run_number;
 } karat_exchange;
 
 /* Feeds the inputs in place of all earlier feeds, runs, takes the feeds back, and fills in the

@@ -156,7 +156,9 @@ karat_status karat_session_run(karat_session *session)
 {
     session_start_clock(session);
     drop_results(session); /* first, so that the plan finds their buffers free */
+    session->runtime.turn = session->runs++;
     Status status = run(session);
+    session->runtime.turn = 0; /* a golden bundle and a diff draw what a first run does */
     if (status != STATUS_OK)
         drop_results(session);
     return (karat_status)status;

@@ -102,6 +102,7 @@ karat_status karat_session_set_isa(karat_session *session, const char *isa)
 void karat_session_set_seed(karat_session *session, uint64_t seed)
 {
     session->runtime.seed = seed;
+    session->runs = 0;
 }
 
 void karat_session_set_winograd(karat_session *session, int allowed)

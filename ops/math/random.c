@@ -1,8 +1,8 @@
 /* The operators that draw random numbers: RandomUniform, RandomNormal, their Like forms (which take
  * the shape of an input), Bernoulli and Multinomial.
  *
- * They draw from the attribute "seed", or else from the seed of the session. Equal seeds give equal
- * draws at every run, but each turn of a loop has its own. */
+ * They draw from the attribute "seed", or else from the seed of the session. Each run, and each
+ * turn of a loop, has its own draws, and equal seeds give equal sequences of them. */
 #include "ops/math/random.h"
 
 #include <inttypes.h>

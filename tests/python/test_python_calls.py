@@ -1,6 +1,7 @@
 """One call: who owns its results, what it feeds, and Ctrl-C."""
 
 import os
+import pickle
 import signal
 import threading
 import time
@@ -152,3 +153,18 @@ def test_an_ignored_ctrl_c_stays_ignored(ctrl_c):
     with pytest.raises(karat.LimitError):
         session.run(None, {"x": X})
     os.kill(os.getpid(), signal.SIGINT)
+
+
+def test_winograd_can_be_switched_off():
+    weights = {"w": random(64, 64, 3, 3)}
+    feeds = {"x": random(1, 64, 32, 32)}
+    model = make_model([node("Conv", "x w", "y", pads=[1] * 4)], feeds, constants=weights)
+
+    def uses_winograd(**settings):
+        session = pickle.loads(pickle.dumps(karat.InferenceSession(model, threads=1, **settings)))
+        return any("winograd" in step.kernel for step in session.profile(feeds))
+
+    if karat.InferenceSession(model).isa == "portable":
+        pytest.skip("the portable kernels have no Winograd convolution")
+    assert uses_winograd()
+    assert not uses_winograd(winograd=False)

@@ -17,7 +17,7 @@ from small_models import BIAS, X, add_relu
 
 import karat
 from karat import absent, switch
-from support import CASES, ROOT, assert_same_bits, make_model, node, node_model
+from support import CASES, ROOT, assert_same_bits, node_model
 
 BOTH = pytest.mark.parametrize("ort", [karat, onnxruntime], ids=lambda module: module.__name__)
 Y = np.maximum(X + BIAS, 0)
@@ -33,10 +33,12 @@ if __name__ == "__main__":
     import beside
     from onnxruntime.capi._pybind_state import EPFail, InvalidProtobuf, get_available_providers
     from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession, Session
+    from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_dynamic
     from onnxruntime.transformers.io_binding_helper import TypeHelper
 
     assert importlib.util.find_spec("onnxruntime")
     assert importlib.metadata.version("onnxruntime") == ort.__version__ == "1.32.0"
+    assert QuantType.QUInt8.value == 1
     assert TypeHelper.ort_type_to_numpy_type("tensor(double)").__name__ == "float64"
     try:
         InferenceSession(b"no model")
@@ -120,12 +122,19 @@ def test_the_metadata_has_the_version_of_the_module():
     ("name", "left_out"),
     [
         ("", "cuda_version import_capi_exception package_name version"),
-        ("InferenceSession", "get_provider_graph_assignment_info run_with_ortvaluevector"),
+        ("InferenceSession", "get_provider_graph_assignment_info"),
         ("IOBinding", ""),
+        ("ModelMetadata", ""),
+        ("NodeArg", ""),
+        ("OrtArenaCfg", ""),
         ("OrtDevice", ""),
+        ("OrtDeviceVendorId", ""),
+        ("OrtEpDevice", "create_sync_stream"),
+        ("OrtHardwareDevice", ""),
+        ("OrtMemoryInfo", ""),
         ("OrtValue", "as_sparse_tensor ort_value_from_sparse_tensor"),
         ("RunOptions", ""),
-        ("SessionOptions", "clear_ep_context_data_read_func set_ep_context_data_read_func"),
+        ("SessionOptions", ""),
     ],
 )
 def test_the_public_names_of_onnxruntime_are_there(name, left_out):
@@ -135,7 +144,8 @@ def test_the_public_names_of_onnxruntime_are_there(name, left_out):
         for each in dir(theirs)
         if each[0] != "_" and not inspect.ismodule(getattr(theirs, each))
     }
-    assert public - set(dir(ours)) - set(absent.__all__) <= set(left_out.split())
+    present = {*dir(ours), *getattr(ours, "__annotations__", ()), *absent.__all__}
+    assert public - present <= set(left_out.split())
 
 
 @BOTH
@@ -158,6 +168,32 @@ def test_overridden_sizes_and_overridable_initializers_are_listed(ort, tmp_path)
     values = session.get_inputs() + session.get_overridable_initializers()
     assert [(value.name, value.shape) for value in values] == [("x", [2, 3]), ("bias", [3])]
     assert session._model_path == str(tmp_path / "model.onnx")
+
+
+@BOTH
+def test_what_a_session_describes_can_be_edited_and_used_as_a_key(ort):
+    options = ort.SessionOptions()
+    session = ort.InferenceSession(add_relu().SerializeToString(), options)
+    session.get_inputs()[0].shape[0] = 1
+    (x,) = session.get_inputs()
+    assert str(x) == "NodeArg(name='x', type='tensor(float)', shape=['batch', 3])"
+    assert len({x, options, ort.RunOptions(), session.get_modelmeta()}) == 4
+    with pytest.raises(RuntimeError, match="absent"):
+        options.get_session_config_entry("absent")
+
+
+@BOTH
+def test_the_cpu_is_chosen_as_a_device_and_vectors_of_values_run(ort):
+    options = ort.SessionOptions()
+    devices = [each for each in ort.get_ep_devices() if each.ep_name == "CPUExecutionProvider"]
+    assert devices[0].device.type == ort.OrtHardwareDeviceType.CPU
+    options.add_provider_for_devices(devices[:1], {})
+    session = ort.InferenceSession(add_relu().SerializeToString(), options)
+    feeds, fetches = (ort.capi._pybind_state.OrtValueVector() for _ in range(2))
+    feeds.push_back(ort.OrtValue.ortvalue_from_numpy(X)._get_c_value())
+    cpu = ort.OrtDevice.make("cpu", 0)._get_c_device()
+    session.run_with_ortvaluevector(ort.RunOptions(), ["x"], feeds, ["y"], fetches, [cpu])
+    assert_same_bits(fetches[0].numpy(), Y)
 
 
 @BOTH
@@ -197,17 +233,6 @@ def test_external_data_is_found_through_the_options_and_never_saved_without(tmp_
     with pytest.raises(karat.UnsupportedError, match="external data"):
         karat.InferenceSession(folder / "model.onnx", options)
     assert not list(tmp_path.iterdir())
-
-
-def test_set_seed_decides_the_random_numbers_of_later_sessions(monkeypatch):
-    monkeypatch.setattr(karat.options.defaults, "seed", None)
-    model = make_model([node("RandomNormalLike", "x", "y")], {"x": X})
-
-    def draw(seed):
-        karat.set_seed(seed)
-        return karat.InferenceSession(model).run(None, {"x": X})[0].tolist()
-
-    assert draw(1) == draw(1) != draw(2)
 
 
 def test_a_library_of_custom_operators_is_accepted_and_missing_operators_are_named():

@@ -7,7 +7,7 @@ import ctypes
 import struct
 import sys
 from collections.abc import Callable, Mapping
-from ctypes import addressof, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from ctypes import addressof, c_char, c_char_p, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from threading import get_ident, main_thread
 from typing import Any
 
@@ -40,6 +40,7 @@ class _Exchange(ctypes.Structure):
         ("outputs", c_void_p),
         ("lend_below", c_size_t),
         ("interruptible", c_int),
+        ("run_number", c_uint64),
     )
 
 
@@ -105,7 +106,7 @@ class Exchange:
             write(self._inputs, offset, 0, array.ctypes.data, element_type, array.ndim, *dims)
         return feed
 
-    def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+    def run(self, feeds: Mapping[str, Any], run_number: int) -> list[Any]:
         names = tuple(feeds)
         if names != self._names:
             self._name_inputs(names)
@@ -125,6 +126,7 @@ class Exchange:
 
         # Python runs its signal handlers in the main thread alone.
         self._arguments.interruptible = get_ident() == main_thread().ident
+        self._arguments.run_number = run_number
         if status := self._call(self._session, self._pointer):
             self._lent = (b"", [])
             raise error_of(status)

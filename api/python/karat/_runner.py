@@ -47,6 +47,7 @@ _set_precision = declare("session_set_precision", Status, c_void_p, c_int)
 _set_threads = declare("session_set_threads", Status, c_void_p, c_int)
 _set_isa = declare("session_set_isa", Status, c_void_p, c_char_p)
 _set_seed = declare("session_set_seed", None, c_void_p, c_uint64)
+_set_winograd = declare("session_set_winograd", None, c_void_p, c_int)
 _set_time_limit = declare("session_set_time_limit", None, c_void_p, c_double)
 _threads = declare("session_threads", c_int, c_void_p)
 _isa = declare("session_isa", c_char_p, c_void_p)
@@ -79,6 +80,7 @@ class Settings:
     threads: int = 0
     seed: int | None = None
     time_limit: float = 0
+    winograd: bool = True
 
 
 def _choice(kind: str, value: str | None, choices: Sequence[str | None]) -> int:
@@ -135,7 +137,7 @@ class Runner(Handle):
         declared = {value.name: value for value in model.inputs + model.default_inputs}
         self._as_feed = partial(_as_feed, declared)
         self._exchange = Exchange(self, self._as_feed)
-        self.run: Callable[[Mapping[str, Any]], list[Any]] = self._exchange.run
+        self.run: Callable[[Mapping[str, Any], int], list[Any]] = self._exchange.run
         self._fed: dict[str, _tensor.Tensor] = {}
         self._selected: tuple[str, ...] | None = ()
 
@@ -145,8 +147,12 @@ class Runner(Handle):
         _set_time_limit(self, settings.time_limit)
         if settings.isa is not None:
             _set_isa(self, encode(settings.isa))
-        if settings.seed is not None:
-            _set_seed(self, settings.seed)
+        _set_winograd(self, bool(settings.winograd))
+        self.set_seed(settings.seed or 0)
+
+    def set_seed(self, seed: int) -> None:
+        _set_seed(self, seed)
+        self.seed = seed
 
     @property
     def threads(self) -> int:

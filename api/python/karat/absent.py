@@ -10,9 +10,15 @@ from karat.errors import KaratError, UnsupportedError
 _CLASSES = (
     "AdapterFormat", "LoraAdapter", "ModelCompiler", "ModelPackage", "ModelPackageComponentContext",
     "ModelPackageContext", "ModelPackageOptions", "ModelPackageWriteMode", "OrtCompileApiFlags",
-    "OrtDeviceVendorId", "OrtEpAssignedNode", "OrtEpAssignedSubgraph", "OrtEpContextData",
-    "OrtEpContextDataBuffer", "OrtEpDevice", "OrtExternalInitializerInfo", "OrtHardwareDevice",
-    "OrtSparseFormat", "OrtSyncStream", "OrtValueVector", "SparseTensor",
+    "OrtEpAssignedNode", "OrtEpAssignedSubgraph", "OrtEpContextData", "OrtEpContextDataBuffer",
+    "OrtExternalInitializerInfo", "OrtSparseFormat", "OrtSyncStream", "SparseTensor",
+)  # fmt: skip
+
+# The parts of its tools that are not written in Python.
+_FUNCTIONS = (
+    "get_all_operator_schema", "get_all_opkernel_def", "quantize_matmul_2bits",
+    "quantize_matmul_4bits", "quantize_matmul_8bits", "quantize_matmul_bnb4",
+    "quantize_qdq_matmul_2bits", "quantize_qdq_matmul_4bits",
 )  # fmt: skip
 
 # Karat never raises these.
@@ -32,7 +38,12 @@ class _Absent(type):
         raise AttributeError(f"Karat does not have ONNX Runtime's {cls.__name__}.{name}")
 
 
-globals().update({name: _Absent(name, (), {}) for name in _CLASSES})
+def absent_class(name: str) -> Any:
+    """It also stands for a function."""
+    return _Absent(name, (), {})
+
+
+globals().update({name: absent_class(name) for name in _CLASSES + _FUNCTIONS})
 globals().update({name: type(name, (KaratError,), {}) for name in _EXCEPTIONS})
 
-__all__ = [*_CLASSES, *_EXCEPTIONS]
+__all__ = [*_CLASSES, *_FUNCTIONS, *_EXCEPTIONS]

@@ -16,7 +16,7 @@ from karat.errors import UnsupportedError
 from karat.session import InferenceSession
 
 # onnx's test runner passes settings of its own along with the caller's.
-_SETTINGS = ("mode", "precision", "isa", "threads", "seed", "time_limit")
+_SETTINGS = ("mode", "precision", "isa", "threads", "seed", "time_limit", "winograd")
 
 
 class KaratRep(BackendRep):
@@ -36,9 +36,11 @@ class KaratBackend(Backend):
         return device.partition(":")[0] == "CPU"
 
     @classmethod
-    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> KaratRep:
+    def prepare(cls, model: Any, device: str = "CPU", **kwargs: Any) -> KaratRep:
         if not cls.supports_device(device):
             raise UnsupportedError(f"Karat runs on the CPU, not on {device}")
+        if isinstance(model, InferenceSession):  # as ONNX Runtime's backend allows
+            return KaratRep(model)
         settings = {name: kwargs[name] for name in _SETTINGS if name in kwargs}
         return KaratRep(InferenceSession(model, **settings))
 

@@ -24,7 +24,7 @@ def _dtype(element_type: Any) -> np.dtype[Any]:
 def _dtype_in_memory(element_type: Any) -> np.dtype[Any]:
     """For reading a caller's bytes, in which ONNX Runtime would pack a type under 8 bits."""
     dtype = _dtype(element_type)
-    if dtype.name.removeprefix("u").startswith(("int4", "int2", "float4")):
+    if dtype.name.removeprefix("u").startswith(("int4", "int2", "float4", "float6")):
         raise UnsupportedError(f"packed {dtype} is not supported: pass an array of ml_dtypes")
     return dtype
 
@@ -86,6 +86,14 @@ class OrtValue:
     def from_dlpack(cls, data: Any) -> "OrtValue":
         return cls(np.from_dlpack(data))
 
+    @property
+    def _ortvalue(self) -> "OrtValue":
+        """ONNX Runtime wraps an inner object, which its clients reach for."""
+        return self
+
+    def _get_c_value(self) -> "OrtValue":
+        return self
+
     def __dlpack__(self, **keywords: Any) -> Any:
         return self.numpy().__dlpack__(**keywords)
 
@@ -100,8 +108,9 @@ class OrtValue:
             raise UnsupportedError("this value is not a tensor: ask for it with `run`")
         return self._content
 
-    def update_inplace(self, np_arr: "Array | OrtValue") -> None:
-        _overwrite(self.numpy(), np.asarray(np_arr), "the array")
+    def update_inplace(self, np_arr: Any = None, *, data: Any = None) -> None:
+        """From an array or an OrtValue. ONNX Runtime has used both names for it."""
+        _overwrite(self.numpy(), np.asarray(np_arr if data is None else data), "the array")
 
     def shape(self) -> list[int]:
         return list(self.numpy().shape)
@@ -137,6 +146,13 @@ class OrtValue:
         return False
 
 
+class OrtValueVector(list[OrtValue]):
+    push_back = list.append
+
+    def reserve(self, count: int) -> None:
+        """Has no effect."""
+
+
 def copy_tensors(src: Sequence[OrtValue], dst: Sequence[OrtValue], stream: object = None) -> None:
     for source, destination in zip(src, dst, strict=True):
         destination.update_inplace(source)
@@ -152,6 +168,11 @@ class IOBinding:
         self._inputs: dict[str, Any] = {}
         self._buffers: dict[str, OrtValue | None] = {}  # None: a new array for each run
         self._results: list[OrtValue] = []
+
+    @property
+    def _iobinding(self) -> "IOBinding":
+        """As `OrtValue._ortvalue`."""
+        return self
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
         self._inputs[name] = arr_on_cpu
@@ -189,8 +210,8 @@ class IOBinding:
         )
 
     def get_outputs(self) -> list[OrtValue]:
-        """The results of the last run, in the order in which the outputs were bound."""
-        return list(self._results)
+        """The results of the last run, or before one the buffers, in the order of binding."""
+        return list(self._results or (each or OrtValue(None) for each in self._buffers.values()))
 
     get_outputs_as_ortvaluevector = get_outputs
 

@@ -1,10 +1,12 @@
 """ONNX Runtime's names for devices and their memory. There is only the CPU."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from karat.errors import UnsupportedError
+
+CPU_PROVIDER = "CPUExecutionProvider"
 
 
 def check_device(device_type: str) -> None:
@@ -28,6 +30,17 @@ class OrtMemType(enum.IntEnum):
 class OrtDeviceMemoryType(enum.IntEnum):
     DEFAULT = 0
     HOST_ACCESSIBLE = 5
+
+
+class OrtDeviceVendorId(enum.IntEnum):
+    NONE = 0
+    AMD = 0x1002
+    NVIDIA = 0x10DE
+    ARM = 0x13B5
+    MICROSOFT = 0x1414
+    HUAWEI = 0x19E5
+    QUALCOMM = 0x5143
+    INTEL = 0x8086
 
 
 class OrtHardwareDeviceType(enum.IntEnum):
@@ -59,14 +72,27 @@ class OrtMemoryInfo:
     allocator_type: OrtAllocatorType = OrtAllocatorType.ORT_DEVICE_ALLOCATOR
     device_id: int = 0
     mem_type: OrtMemType = OrtMemType.DEFAULT
+    device_mem_type: OrtDeviceMemoryType = OrtDeviceMemoryType.DEFAULT
+    device_vendor_id: int = 0
 
     def __post_init__(self) -> None:
         check_device(self.name)
 
+    @classmethod
+    def create_v2(cls, name: str, device_type: int, *details: Any) -> "OrtMemoryInfo":
+        check_device(OrtMemoryInfoDeviceType(device_type).name)
+        return cls()
+
 
 class OrtArenaCfg:
+    """Has no effect: see `set_memory_limit`."""
+
+    max_mem = 0
+    arena_extend_strategy = initial_chunk_size_bytes = initial_growth_chunk_size_bytes = -1
+    max_dead_bytes_per_chunk = max_power_of_two_extend_bytes = -1
+
     def __init__(self, *settings: Any) -> None:
-        """Has no effect: see `set_memory_limit`."""
+        pass
 
 
 class OrtDevice:
@@ -75,15 +101,38 @@ class OrtDevice:
         check_device(ort_device_name)
         return OrtDevice()
 
+    def _get_c_device(self) -> "OrtDevice":
+        return self
+
     def device_id(self) -> int:
         return 0
 
     device_type = device_vendor_id = device_mem_type = device_id
 
 
-def get_ep_devices() -> list[Any]:
-    """There are no providers to plug in, so a program goes on to the default one."""
-    return []
+@dataclass(frozen=True)
+class OrtHardwareDevice:
+    type: OrtHardwareDeviceType = OrtHardwareDeviceType.CPU
+    vendor: str = ""
+    vendor_id: int = 0
+    device_id: int = 0
+    metadata: dict[str, str] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True)
+class OrtEpDevice:
+    ep_name: str = CPU_PROVIDER
+    ep_vendor: str = "Karat"
+    device: OrtHardwareDevice = field(default_factory=OrtHardwareDevice)
+    ep_metadata: dict[str, str] = field(default_factory=dict, hash=False)
+    ep_options: dict[str, str] = field(default_factory=dict, hash=False)
+
+    def memory_info(self, memory_type: OrtDeviceMemoryType) -> OrtMemoryInfo:
+        return OrtMemoryInfo()
+
+
+def get_ep_devices() -> list[OrtEpDevice]:
+    return [OrtEpDevice()]
 
 
 def register_execution_provider_library(registration_name: str, library_path: str) -> None:

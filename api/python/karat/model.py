@@ -4,7 +4,7 @@ import ctypes
 import os
 from collections.abc import Callable
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -77,8 +77,8 @@ class NodeArg:
 
     name: str
     type: str  # "tensor(float)", "seq(tensor(int64))"
-    shape: list[int | str | None]  # an open size is its name, or None
-    dtype: np.dtype[Any] | None  # of the elements; None if NumPy lacks it
+    shape: list[int | str | None] = field(hash=False)  # an open size is its name, or None
+    dtype: np.dtype[Any] | None = field(repr=False)  # of the elements; None if NumPy lacks it
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class ModelMetadata:
     domain: str
     description: str
     version: int
-    custom_metadata_map: dict[str, str]
+    custom_metadata_map: dict[str, str] = field(hash=False)
     graph_description: str = ""  # Karat does not read it
 
 

@@ -12,13 +12,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from karat.errors import UnsupportedError
+from karat._draws import followers
+from karat.devices import CPU_PROVIDER
+from karat.errors import BadInputError, UnsupportedError
 
 if TYPE_CHECKING:
     from karat._runner import Runner
     from karat.binding import OrtValue
-
-CPU_PROVIDER = "CPUExecutionProvider"
 
 _CANCEL_REPEAT_SECONDS = 0.001
 
@@ -42,6 +42,15 @@ class ExecutionOrder(enum.IntEnum):
     MEMORY_EFFICIENT = 2
 
 
+class _MissingEntryError(BadInputError, KeyError):
+    """A RuntimeError too, as ONNX Runtime's is."""
+
+
+class _Entries(dict[str, str]):
+    def __missing__(self, key: str) -> str:
+        raise _MissingEntryError(f"the options have no entry {key!r}")
+
+
 @dataclass(slots=True)
 class SessionOptions:
     intra_op_num_threads: int = 0  # 0: all the CPUs that the process may use
@@ -60,9 +69,11 @@ class SessionOptions:
     logid: str = ""
     optimized_model_filepath: str = ""
     profile_file_prefix: str = ""
-    _entries: dict[str, str] = field(default_factory=dict, repr=False)
+    _entries: _Entries = field(default_factory=_Entries, repr=False)
     _initializers: dict[str, "OrtValue"] = field(default_factory=dict, repr=False)
     _sizes: dict[str, int] = field(default_factory=dict, repr=False)
+
+    __hash__ = object.__hash__  # programs keep sessions in caches, under their options
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -101,6 +112,7 @@ class SessionOptions:
         """There is one provider, and opening a model takes too little time to cancel."""
 
     add_provider_for_devices = set_provider_selection_policy = _has_no_effect
+    set_ep_context_data_read_func = clear_ep_context_data_read_func = _has_no_effect
     set_provider_selection_policy_delegate = set_load_cancellation_flag = _has_no_effect
 
 
@@ -111,8 +123,10 @@ class RunOptions:
     log_verbosity_level: int = 0
     logid: str = ""
     only_execute_path_to_fetches: bool = False  # Karat always does
-    _entries: dict[str, str] = field(default_factory=dict, repr=False)
+    _entries: _Entries = field(default_factory=_Entries, repr=False)
     _running: set["Runner"] = field(default_factory=set, repr=False, compare=False)
+
+    __hash__ = object.__hash__
 
     def __setattr__(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
@@ -140,7 +154,7 @@ class RunOptions:
 class Defaults:
     """For the sessions that are made from now on."""
 
-    seed: int | None = None
+    seed: int = 0
     shared_threads: int = 0  # for those that set use_per_session_threads to False
 
 
@@ -148,8 +162,10 @@ defaults = Defaults()
 
 
 def set_seed(seed: int) -> None:
-    """The seed of the random operators in the sessions that are made after this."""
+    """Starts the random operators again, in every session that has no seed of its own."""
     defaults.seed = seed
+    for draws in list(followers):
+        draws.restart(seed)
 
 
 def set_global_thread_pool_sizes(

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import itertools
 import os
 import traceback
 import warnings
@@ -14,21 +13,18 @@ from typing import Any
 
 import numpy as np
 
+from karat._draws import Draws, followers
 from karat._runner import Mode, Precision, Runner, Settings, Step
 from karat._trace import Trace
 from karat.binding import IOBinding, OrtValue
-from karat.devices import OrtMemoryInfo
+from karat.devices import CPU_PROVIDER, OrtEpDevice, OrtMemoryInfo
 from karat.errors import BadInputError, CancelledError, KaratError, UnsupportedError
 from karat.model import Model, ModelMetadata, ModelSource, NodeArg
-from karat.options import CPU_PROVIDER, RunOptions, SessionOptions, defaults
+from karat.options import RunOptions, SessionOptions, defaults
 
 Provider = str | tuple[str, Mapping[str, Any]]
 
 _EXTERNAL_FOLDER = "session.model_external_initializers_file_folder_path"
-
-# Sessions of the library that run side by side for one InferenceSession get seeds this far apart.
-_SEED_STEP = 0x9E3779B97F4A7C15
-_spare_runners = itertools.count(1)
 
 
 def _save_copy(model: Model, path: Path) -> None:
@@ -61,6 +57,7 @@ def _changed_initializers(model: Model, given: Mapping[str, OrtValue]) -> dict[s
 
 
 def _with_sizes(values: Iterable[NodeArg], sizes: Mapping[Any, int]) -> list[NodeArg]:
+    """Copies, since programs write to the shapes that they are given."""
     return [
         dataclasses.replace(value, shape=[sizes.get(size, size) for size in value.shape])
         for value in values
@@ -74,8 +71,9 @@ class InferenceSession:
     precision: the type in which floats are held between nodes; it implies "exact".
     isa: caps the instruction set: "auto", "avx512", "avx2", "neon" or "portable".
     threads: for each run; by default, all the CPUs that the process may use.
-    seed: of the random operators.
+    seed: of the random operators, which draw new numbers at each run.
     time_limit: in seconds, after which a run raises LimitError; 0 is no limit.
+    winograd: whether "fast" may use Winograd convolution.
     """
 
     def __init__(
@@ -91,6 +89,7 @@ class InferenceSession:
         threads: int | None = None,
         seed: int | None = None,
         time_limit: float = 0,
+        winograd: bool = True,
         disabled_optimizers: Sequence[str] | None = None,
         enable_fallback: bool = True,
         **unknown: Any,
@@ -113,8 +112,10 @@ class InferenceSession:
                 options.intra_op_num_threads if own_threads else defaults.shared_threads, 0
             )
         mode = mode or ("exact" if precision else "fast")
-        seed = defaults.seed if seed is None else seed
-        self._settings = Settings(mode, precision, isa, threads, seed, time_limit)
+        self._settings = Settings(mode, precision, isa, threads, None, time_limit, winograd)
+        self._draws = Draws(defaults.seed if seed is None else seed)
+        if seed is None:
+            followers.add(self._draws)
         self._initializers = _changed_initializers(model, options._initializers)
         self._trace = Trace(options.profile_file_prefix) if options.enable_profiling else None
         self._workers: dict[int, ThreadPoolExecutor] = {}  # of run_async, by process
@@ -127,6 +128,7 @@ class InferenceSession:
         self._model_bytes = None if model.path else model._bytes
         self._sess_options = options
         self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
+        self._model_meta = model.metadata
         self._inputs_meta = _with_sizes(model.inputs, options._sizes)
         self._outputs_meta = _with_sizes(model.outputs, options._sizes)
 
@@ -137,10 +139,10 @@ class InferenceSession:
         self.__dict__.update(state)
         self._idle = [Runner(self._model, self._settings)]
 
-    def _spare_runner(self) -> Runner:
-        """One more, for a caller that found all in use. It must not repeat their random numbers."""
-        seed = ((self._settings.seed or 0) + next(_spare_runners) * _SEED_STEP) % 2**64
-        return Runner(self._model, dataclasses.replace(self._settings, seed=seed))
+    def set_seed(self, seed: int) -> None:
+        """Starts the random operators' sequence again, as in a new session with this seed."""
+        followers.discard(self._draws)
+        self._draws.restart(seed)
 
     @contextmanager
     def _runner(self) -> Iterator[Runner]:
@@ -149,7 +151,7 @@ class InferenceSession:
         try:
             runner = self._idle.pop()
         except IndexError:
-            runner = self._spare_runner()
+            runner = Runner(self._model, self._settings)
         try:
             yield runner
         finally:
@@ -160,9 +162,13 @@ class InferenceSession:
     ) -> list[Any]:
         """Ctrl-C cancels a run. If the program's handler raises nothing, the run starts again."""
         feeds = {**self._initializers, **feeds} if self._initializers else feeds
+        seed, run_numbers = self._draws.sequence
+        if runner.seed != seed:
+            runner.set_seed(seed)
+        run_number = next(run_numbers)
         while not (options and options.terminate):
             try:
-                return runner.run(feeds)
+                return runner.run(feeds, run_number)
             except CancelledError:
                 continue
         raise CancelledError("the run was cancelled")
@@ -183,7 +189,7 @@ class InferenceSession:
         try:  # as `_runner` does, in a fifth of the time
             runner = self._idle.pop()
         except IndexError:
-            runner = self._spare_runner()
+            runner = Runner(self._model, self._settings)
         try:
             runner.select(() if output_names is None else tuple(output_names))
             if run_options:
@@ -231,6 +237,26 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         return list(map(OrtValue, self.run(output_names, input_dict_ort_values, run_options)))
+
+    def run_with_ortvaluevector(
+        self,
+        run_options: RunOptions | None,
+        feed_names: Sequence[str],
+        feeds: Sequence[OrtValue],
+        fetch_names: Sequence[str],
+        fetches: list[OrtValue],
+        fetch_devices: object,
+    ) -> None:
+        """Values that `fetches` holds already are written to."""
+        binding = IOBinding()
+        for name, value in zip(feed_names, feeds, strict=True):
+            binding.bind_ortvalue_input(name, value)
+        for name in fetch_names:
+            binding.bind_output(name)
+        for name, value in zip(fetch_names, fetches, strict=False):
+            binding.bind_ortvalue_output(name, value)
+        self.run_with_iobinding(binding, run_options)
+        fetches[:] = binding.get_outputs()
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
@@ -283,10 +309,10 @@ class InferenceSession:
             return runner.isa
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._inputs_meta)
+        return _with_sizes(self._inputs_meta, {})
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._outputs_meta)
+        return _with_sizes(self._outputs_meta, {})
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Before version 4 of the file format, every initializer had to be listed as an input."""
@@ -298,8 +324,8 @@ class InferenceSession:
     def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
         return [OrtMemoryInfo() for _ in self._outputs_meta]
 
-    def get_input_epdevices(self) -> list[None]:
-        return [None for _ in self._inputs_meta]
+    def get_input_epdevices(self) -> list[OrtEpDevice]:
+        return [OrtEpDevice() for _ in self._inputs_meta]
 
     def get_tuning_results(self) -> list[Any]:
         return []

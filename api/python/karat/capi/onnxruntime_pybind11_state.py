@@ -3,6 +3,7 @@
 from karat import *
 from karat import errors
 from karat.absent import *
+from karat.binding import OrtValueVector as OrtValueVector
 
 Fail = RuntimeException = errors.KaratError
 InvalidArgument = errors.BadInputError
