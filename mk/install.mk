@@ -13,6 +13,8 @@ LDCONFIG ?= ldconfig
 HEADERS := karat.h $(patsubst api/%,%,$(wildcard api/karat/*.h))
 INSTALLED_SO = $(DESTDIR)$(LIBDIR)/libkarat.so.$(VERSION)
 INSTALLED_PC = $(DESTDIR)$(LIBDIR)/pkgconfig/karat.pc
+INSTALLED_CMAKE = $(DESTDIR)$(LIBDIR)/cmake/Karat
+CMAKE_FILES := KaratConfig.cmake KaratConfigVersion.cmake
 INSTALLED_MANUAL = $(DESTDIR)$(DATADIR)/man/man1/karat.1
 INSTALLED_COMPLETION = $(DESTDIR)$(DATADIR)/bash-completion/completions/karat
 
@@ -32,6 +34,10 @@ install-library: $(BUILD)/libkarat.a $(BUILD)/$(SONAME)
 	    'Description: An ONNX inference engine for CPUs' 'Version: $(VERSION)' \
 	    'Cflags: -I"$${includedir}"' 'Libs: -L"$${libdir}" -lkarat' \
 	    'Libs.private: $(strip $(LIBRARY_LIBS))' | $(INSTALL) -D -m 644 /dev/stdin "$(INSTALLED_PC)"
+	for file in $(CMAKE_FILES); do \
+	    sed -e 's|@VERSION@|$(VERSION)|; s|@SONAME@|$(SONAME)|; s|@LIBS@|$(strip $(LIBRARY_LIBS))|' \
+	        -e "s|@INCLUDEDIR@|$$(realpath -m --relative-to="$(DESTDIR)$(LIBDIR)" "$(DESTDIR)$(INCLUDEDIR)")|" \
+	        mk/install/$$file.in | $(INSTALL) -D -m 644 /dev/stdin "$(INSTALLED_CMAKE)/$$file" || exit; done
 	@$(REFRESH_LOADER)
 
 install: install-library $(BUILD)/karat $(BUILD)/karat.1
@@ -46,6 +52,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/karat" "$(INSTALLED_MANUAL)" "$(INSTALLED_COMPLETION)" \
 	    "$(INSTALLED_PC)" "$(INSTALLED_SO)" \
 	    $(foreach name,libkarat.a libkarat.so $(SONAME),"$(DESTDIR)$(LIBDIR)/$(name)") \
+	    $(foreach name,$(CMAKE_FILES),"$(INSTALLED_CMAKE)/$(name)") \
 	    $(foreach name,$(HEADERS),"$(DESTDIR)$(INCLUDEDIR)/$(name)")
-	rmdir "$(DESTDIR)$(INCLUDEDIR)/karat" 2>/dev/null || true
+	rmdir "$(DESTDIR)$(INCLUDEDIR)/karat" "$(INSTALLED_CMAKE)" 2>/dev/null || true
 	@$(REFRESH_LOADER)

@@ -1,12 +1,14 @@
-"""What `make install` leaves works on its own, from C, C++ and the shell."""
+"""What `make install` leaves works on its own, from C, C++, CMake and the shell."""
 
 import os
 import re
+import shutil
 import subprocess
 
 import numpy as np
 import pytest
 
+import karat
 from support import BUILD, ROOT, karat_command, make_model, node
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
@@ -28,6 +30,12 @@ def files(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir())
 
 
+def assert_the_example_runs(program, **variables):
+    model = make_model([node("Sigmoid", "input", "y")], {"input": (np.float32, (1, 3, 224, 224))})
+    (path := program.with_name("model.onnx")).write_bytes(model.SerializeToString())
+    assert call(program, path, **variables) == "y: 150528 values, the first 0.5\n"
+
+
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory, plain_build):
     folder = tmp_path_factory.mktemp("prefix")
@@ -46,12 +54,35 @@ def test_the_example_builds_against_the_installed_copy(prefix, tmp_path, compile
     flags = flags.replace("-lkarat", "-l:libkarat.a") if static else flags
     call(*compiler, *STRICT, ROOT / "examples/run.c", *flags.split(), "-o", tmp_path / "run")
     assert ("libkarat.so.0" in call("readelf", "-d", tmp_path / "run")) != static
+    assert_the_example_runs(tmp_path / "run", LD_LIBRARY_PATH=str(prefix / "lib"))
 
-    image = {"input": (np.float32, (1, 3, 224, 224))}
-    model = make_model([node("Sigmoid", "input", "y")], image)
-    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
-    printed = call(tmp_path / "run", tmp_path / "model.onnx", LD_LIBRARY_PATH=str(prefix / "lib"))
-    assert printed == "y: 150528 values, the first 0.5\n"
+
+@pytest.mark.parametrize("target", ["karat", "karat_static"])
+def test_cmake_finds_an_installed_copy_that_has_moved(prefix, tmp_path, target):
+    moved = shutil.copytree(prefix, tmp_path / "a new place", symlinks=True)
+    project = shutil.copytree(ROOT / "examples", tmp_path / "project")
+    lists = project / "CMakeLists.txt"
+    lists.write_text(lists.read_text().replace("Karat::karat", f"Karat::{target}"))
+    call("cmake", "-S", project, "-B", tmp_path / "out", f"-DCMAKE_PREFIX_PATH={moved}")
+    assert str(prefix) not in call("cmake", "--build", tmp_path / "out", "--verbose")
+    assert (str(moved) in call("ldd", tmp_path / "out/run")) == (target == "karat")
+    assert_the_example_runs(tmp_path / "out/run")
+
+
+def test_cmake_takes_this_release_for_any_earlier_one(prefix, tmp_path):
+    wanted = {"": 1, "0.1": 1, f"{karat.__version__} EXACT": 1, "0.1...99": 1, "99": 0}
+    wanted |= {"0.1 EXACT": 0, f"0.1...<{karat.__version__}": 0}
+    lines = ["cmake_minimum_required(VERSION 3.19)", "project(versions NONE)"]
+    for version in wanted:
+        lines += [f"find_package(Karat {version} QUIET)", 'message(STATUS "found ${Karat_FOUND}")']
+    (tmp_path / "CMakeLists.txt").write_text("\n".join(lines))
+    printed = call("cmake", "-S", tmp_path, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert re.findall(r"found (\d)", printed) == list(map(str, wanted.values()))
+
+
+def test_nothing_is_installed_under_onnx_runtimes_name(prefix):
+    assert (BUILD / "onnxruntime/libonnxruntime.so").exists()
+    assert not [name for name in files(prefix) if "onnxruntime" in name]
 
 
 @pytest.mark.parametrize(("library", "table"), [("libkarat.so", "-D"), ("libkarat.a", "-g")])
