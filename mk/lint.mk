@@ -1,9 +1,9 @@
 # make lint     clang-format, clang-tidy, ruff, mypy and shellcheck; each is also a target lint-NAME
 # make format   rewrites the files that the formatters would
 
-SOURCE_FOLDERS := api bench core demo examples mk onnx ops tests tools
+SOURCE_FOLDERS := api bench core demo examples mk onnx ops shim tests tools
 sources_named = $(sort $(shell find $(SOURCE_FOLDERS) -name '$(1)'))
-C_FILES = $(call sources_named,*.[ch])
+C_FILES = $(call sources_named,*.[ch]) $(call sources_named,*.cpp)
 SHELL_FILES = .ci/run $(call sources_named,*sh)
 
 # The analyser follows fewer paths through each function than it would, in a sixth of the time.

@@ -1,4 +1,4 @@
-"""Includes point one way, tools -> api -> {onnx, ops} -> core, and each job has one folder."""
+"""Includes point one way, {tools, shim} -> api -> {onnx, ops} -> core; each job has one folder."""
 
 import re
 
@@ -15,6 +15,7 @@ ALLOWED = {
     "ops": ("core/", "ops/"),
     "api": ("core/", "onnx/", "ops/", "api/", "karat/"),
     "tools": ("tools/",),
+    "shim": ("shim/",),
 }
 
 LIBRARY = ("core", "onnx", "ops", "api")
@@ -63,8 +64,9 @@ def test_only_the_api_and_the_command_see_the_public_header():
     assert not [each for each in found if each[1].startswith("karat")]
 
 
-def test_the_command_reaches_the_library_through_karat_h_alone():
-    headers = {header for _, header, _ in includes("tools") if (ROOT / "api" / header).exists()}
+@pytest.mark.parametrize("folder", ["tools", "shim"])
+def test_the_command_and_the_shim_reach_the_library_through_karat_h_alone(folder):
+    headers = {header for _, header, _ in includes(folder) if (ROOT / "api" / header).exists()}
     assert headers == {"karat.h"}
 
 
@@ -83,17 +85,18 @@ def test_all_protobuf_code_is_in_onnx(folder):
     assert not [file for file, text in sources(folder) if re.search(protobuf, text)]
 
 
-@pytest.mark.parametrize("folder", LIBRARY)
-def test_the_library_reaches_the_operating_system_through_core_system_alone(folder):
+@pytest.mark.parametrize("folder", [*LIBRARY, "shim"])
+def test_the_operating_system_is_reached_from_one_place(folder):
     headers = [
         (file, header)
         for file, header, quoted in includes(folder)
-        if not quoted and not re.match(PLAIN_HEADERS, header)
+        if not quoted and header != "karat.h" and not re.match(PLAIN_HEADERS, header)
     ]
     calls = [
         (file, call) for file, text in sources(folder) for call in re.findall(SYSTEM_CALLS, text)
     ]
-    assert not [each for each in headers + calls if not each[0].startswith("core/system/")]
+    places = ("core/system/", "shim/system.c")
+    assert not [each for each in headers + calls if not each[0].startswith(places)]
 
 
 def test_the_handles_of_the_api_include_nothing_that_is_built_on_them():
