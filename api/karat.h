@@ -65,10 +65,10 @@ typedef enum {
     KARAT_FLOAT8E8M0 = 24,
     KARAT_UINT2 = 25,
     KARAT_INT2 = 26,
-    KARAT_FLOAT6E2M3 = 27,
-    KARAT_FLOAT6E3M2 = 28,
     KARAT_SEQUENCE = 62, /* a list of tensors: see karat_tensor_item */
-    KARAT_NONE = 63      /* an empty optional; a full one is simply its content */
+    KARAT_NONE = 63,     /* an empty optional; a full one is simply its content */
+    KARAT_FLOAT6E2M3 = 27,
+    KARAT_FLOAT6E3M2 = 28
 } karat_type;
 
 KARAT_API const char *karat_type_name(karat_type type); /* "float32" */
