@@ -17,7 +17,7 @@
 
 enum { CYCLES_PER_DRAW = 10 }; /* one hash of the key and the index */
 
-static uint64_t random_key(const Call *call)
+uint64_t random_key(const Call *call)
 {
     uint64_t key = random_branch(scramble(call->runtime->seed), call->node->ordinal);
     const Attribute *seed = node_attribute(call->node, "seed");
@@ -29,12 +29,7 @@ static uint64_t random_key(const Call *call)
     return random_branch(key, call->runtime->turn);
 }
 
-/* A draw is offset + scale * (one from the standard distribution). */
-typedef struct {
-    double offset, scale;
-} Spread;
-
-static void uniform_kernel(const Call *call, Tasks tasks)
+static void random_uniform_kernel(const Call *call, Tasks tasks)
 {
     const Spread *spread = call->state;
     uint64_t key = random_key(call);
@@ -45,27 +40,18 @@ static void uniform_kernel(const Call *call, Tasks tasks)
     }
 }
 
-/* Marsaglia's polar method: draw points from a square until one lies inside the unit circle. */
-static double standard_normal(uint64_t key)
-{
-    for (uint64_t i = 0;; i += 2) {
-        double u = 2 * random_uniform(key, i) - 1, v = 2 * random_uniform(key, i + 1) - 1;
-        double square = u * u + v * v;
-        if (square > 0 && square < 1)
-            return u * sqrt(-2 * exact_log(square) / square);
-    }
-}
-
-static void normal_kernel(const Call *call, Tasks tasks)
+void random_normal_kernel(const Call *call, Tasks tasks)
 {
     const Spread *spread = call->state;
     uint64_t key = random_key(call);
-    for (int64_t i = tasks.begin; i < tasks.end; i++)
+    for (int64_t i = tasks.begin; i < tasks.end; i++) {
+        DiscPoint point = random_disc_point(random_branch(key, i));
         output_reals(call, 0)[i] =
-            spread->offset + spread->scale * standard_normal(random_branch(key, i));
+            spread->offset + spread->scale * normal_of(point, exact_log(point.square));
+    }
 }
 
-static void bernoulli_kernel(const Call *call, Tasks tasks)
+static void random_bernoulli_kernel(const Call *call, Tasks tasks)
 {
     uint64_t key = random_key(call);
     for (int64_t i = tasks.begin; i < tasks.end; i++)
@@ -87,7 +73,7 @@ static int64_t first_above(const double *bounds, int64_t count, double x)
 }
 
 /* A task is one row of log-probabilities. Each class gets a stretch of the line from 0 to 1. */
-static void multinomial_kernel(const Call *call, Tasks tasks)
+static void random_multinomial_kernel(const Call *call, Tasks tasks)
 {
     int64_t classes = call->in[0]->shape.dims[1], samples = call->out[0].shape.dims[1];
     uint64_t key = random_key(call);
@@ -167,7 +153,7 @@ static Status prepare_multinomial(Call *call)
         .name = (op_name), .since = (first_opset), .inputs = {input_count, input_count},       \
         .outputs = {1, 1}, .types = (type_set), .elements = ELEMENTS_REAL, .flags = OP_RANDOM, \
         .state_size = sizeof(Spread), .prepare = prepare_##distribution,                       \
-        .kernel = distribution##_kernel                                                        \
+        .kernel = random_##distribution##_kernel                                               \
     }
 
 static const Operator operators[] = {

@@ -3,7 +3,9 @@
 #ifndef KARAT_OPS_MATH_RANDOM_H
 #define KARAT_OPS_MATH_RANDOM_H
 
-#include <stdint.h>
+#include <math.h>
+
+#include "core/operator.h"
 
 /* The finaliser of SplitMix64: each bit of `x` changes about half of the result's. */
 static inline uint64_t scramble(uint64_t x)
@@ -24,5 +26,36 @@ static inline double random_uniform(uint64_t key, uint64_t index)
 {
     return (double)(random_branch(key, index) >> 11) * 0x1p-53;
 }
+
+/* The key of a node's draws, in this run and this turn of any loops around it. */
+uint64_t random_key(const Call *call);
+
+/* Marsaglia's polar method: draw points from a square until one lies inside the unit circle. */
+typedef struct {
+    double u, square; /* its first coordinate, and the square of its distance from the centre */
+} DiscPoint;
+
+static inline DiscPoint random_disc_point(uint64_t key)
+{
+    for (uint64_t i = 0;; i += 2) {
+        double u = 2 * random_uniform(key, i) - 1, v = 2 * random_uniform(key, i + 1) - 1;
+        double square = u * u + v * v;
+        if (square > 0 && square < 1)
+            return (DiscPoint){u, square};
+    }
+}
+
+/* A draw from the standard normal distribution. */
+static inline double normal_of(DiscPoint point, double log_of_square)
+{
+    return point.u * sqrt(-2 * log_of_square / point.square);
+}
+
+/* The state of RandomUniform and RandomNormal: a draw is offset + scale * (a standard one). */
+typedef struct {
+    double offset, scale;
+} Spread;
+
+Kernel random_normal_kernel;
 
 #endif

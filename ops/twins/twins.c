@@ -49,5 +49,6 @@ Status choose_twin(Call *call)
     choose_conv_twin(call);
     choose_matmul_twin(call);
     choose_elementwise_twin(call);
+    choose_random_twin(call);
     return STATUS_OK;
 }

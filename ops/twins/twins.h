@@ -14,6 +14,7 @@ Status choose_twin(Call *call);
 void choose_conv_twin(Call *call);
 void choose_matmul_twin(Call *call);
 void choose_elementwise_twin(Call *call);
+void choose_random_twin(Call *call);
 
 /* Has the kernel see its tensors as stored, if all are float32 or float64. Returns whether so. */
 bool use_stored_floats(Call *call);

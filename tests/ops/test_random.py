@@ -71,3 +71,13 @@ def test_each_turn_of_a_loop_draws_anew(seed, mode):
     model = make_model([node("Loop", ["turns", ""], "draws", body=body)], feeds)
     (draws,) = run(model, feeds, mode=mode)
     assert len(np.unique(draws)) == 20
+
+
+@pytest.mark.parametrize(
+    ("mean", "scale"),
+    [(0.0, 1.0), (-1.5, 0.7), (-0.0, 0.0), (0.0, 1e-44), (3e38, 3e38), (np.nan, 1.0)],
+)
+def test_the_quick_normal_draws_have_the_bits_of_the_plain_ones(mean, scale, isa):
+    attributes = {"shape": [COUNT], "mean": mean, "scale": scale}
+    plain = run_node("RandomNormal", [], isa="portable", **attributes)
+    assert_same_bits(run_node("RandomNormal", [], isa=isa, mode="fast", **attributes), plain)
