@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 import karat
 from support import assert_near_peak, make_model, node, random, run
@@ -98,3 +99,25 @@ FILTER = [random(8, 8, 3, 3, dtype=np.int8), np.array(0.001, np.float32), np.arr
 def test_no_reference_kernel_runs(op, inputs, attributes, isa):
     model, feeds = microsoft_model(op, inputs, constants=range(1, len(inputs)), **attributes)
     assert "reference" not in fast_kernels(model, feeds, isa)
+
+
+@pytest.mark.parametrize("order", ["sums bias", "bias sums"])
+def test_a_bias_that_is_added_to_integer_sums_leaves_them_on_the_kernels(order, isa):
+    nodes = [
+        node("DynamicQuantizeLinear", "x", "q scale zero"),
+        node("Mul", "scale w_scale", "scales"),
+        node("Div", "b scales", "steps"),
+        node("Floor", "steps", "whole"),
+        node("Cast", "whole", "bias", to=TensorProto.INT32),
+        node("ConvInteger", "q w zero w_zero", "sums"),
+        node("Add", order, "biased"),
+        node("Cast", "biased", "cast", to=TensorProto.FLOAT),
+        node("Mul", "cast scales", "y"),
+    ]
+    constants = {"w": random(6, 8, 3, dtype=np.uint8), "w_zero": np.uint8(120)}
+    constants |= {"w_scale": np.float32(0.01), "b": random(1, 6, 1)}
+    feeds = {"x": random(2, 8, 20)}
+    model = make_model(nodes, feeds, constants=constants)
+    assert any("int8" in kernel for kernel in fast_kernels(model, feeds, isa))
+    steps = karat.InferenceSession(model, isa=isa).profile(feeds)
+    assert {step.op_type for step in steps if step.reference} <= {"Cast"}

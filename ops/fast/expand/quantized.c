@@ -84,7 +84,9 @@ void expand_dynamic_product(const Expansion *e)
 
 /* ---- What ONNX Runtime's dynamic quantiser writes for a product:
  *
- *     Cast(MatMulInteger(x, weights, zero points)) * (x's scale * the weights' scale) */
+ *     Cast(MatMulInteger(x, weights, zero points)) * (x's scale * the weights' scale)
+ *
+ * A bias may be added to the sums, as integers. It is then scaled, and added after them. */
 
 /* The weights, if `scale` has one value for all of them or for each channel of the output. */
 static bool scale_weights(const Expansion *e, const Call *product, int scale, Quantized *weights)
@@ -104,6 +106,11 @@ static bool scale_weights(const Expansion *e, const Call *product, int scale, Qu
     return true;
 }
 
+static bool makes_sums(const Call *call)
+{
+    return call_is(call, "MatMulInteger") || call_is(call, "ConvInteger");
+}
+
 void expand_scaled_sums(const Expansion *e)
 {
     Plan *plan = e->plan;
@@ -111,8 +118,14 @@ void expand_scaled_sums(const Expansion *e)
     const Call *cast = plan_producer(plan, input(e, side)),
                *scales = plan_producer(plan, input(e, !side));
     const Call *product = call_is(cast, "Cast") ? plan_producer(plan, input_value(cast, 0)) : NULL;
-    if (!(call_is(product, "MatMulInteger") || call_is(product, "ConvInteger")) ||
-        e->call->out[0].type != TYPE_FLOAT32 || !broadcasts_plainly(e->call) ||
+    int bias = NO_VALUE;
+    if (call_is(product, "Add") && broadcasts_plainly(product)) {
+        int sums = makes_sums(plan_producer(plan, input_value(product, 1)));
+        bias = input_value(product, !sums);
+        product = plan_producer(plan, input_value(product, sums));
+    }
+    if (!makes_sums(product) || e->call->out[0].type != TYPE_FLOAT32 ||
+        !broadcasts_plainly(e->call) ||
         !shape_equal(&product->out[0].shape, &e->call->out[0].shape))
         return;
 
@@ -128,11 +141,13 @@ void expand_scaled_sums(const Expansion *e)
     if (x.scale == NO_VALUE || !scale_weights(e, product, weights_scale, &weights))
         return;
 
+    if (bias != NO_VALUE)
+        bias = apply(e, "Mul", OF(widened(e, bias), input(e, !side)));
     int inputs[2] = {dequantized(e, x)};
     inputs[1] = dequantized(e, weights);
     Node part = ((const Wrapped *)product->state)->node;
     part.inputs = inputs;
     part.input_count = 2;
     int y = plan_add_part(plan, product, &part);
-    replace(e, y);
+    replace(e, plus(e, y, bias));
 }
