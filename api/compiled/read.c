@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/compiled/format.h"
+#include "api/model_files.h"
 
 static Status check_header(Span file)
 {
@@ -138,5 +139,6 @@ karat_status karat_model_verify(const karat_model *model)
 {
     if (!model->info.compiled_by)
         return api_fail(KARAT_BAD_INPUT, "this is a plain ONNX file, which holds no checksums");
+    API_TRY(model_check_files(model));
     return (karat_status)as_damage(verify_sections(model));
 }

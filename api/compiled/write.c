@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/compiled/format.h"
+#include "api/model_files.h"
 
 typedef struct {
     SectionKind kind;
@@ -125,6 +126,7 @@ static Status put(karat_writer *write, void *user, const void *bytes, size_t siz
 static Status compile(const karat_model *model, Pool *pool, karat_writer *write, void *user)
 {
     static const uint8_t padding[COMPILED_ALIGNMENT];
+    TRY(model_check_files(model));
     if (model->info.compiled_by) /* or damaged weights would get good checksums */
         TRY((Status)karat_model_verify(model));
     Parts parts = {.pool = pool};
@@ -140,7 +142,7 @@ static Status compile(const karat_model *model, Pool *pool, karat_writer *write,
         TRY(put(write, user, parts.items[i].bytes.data, section->size));
         end = section->offset + section->size;
     }
-    return STATUS_OK;
+    return model_check_files(model); /* `write` itself may have been writing over one */
 }
 
 karat_status karat_model_compile(const karat_model *model, karat_writer *write, void *user)

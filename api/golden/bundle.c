@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "api/golden/bundle_files.h"
+#include "api/model_files.h"
 #include "api/subject.h"
 
 enum { LONGEST_STEM = 120 };
@@ -165,6 +166,7 @@ static Status add_set(DataSet *set, const char *label)
     if (runtime->precision != manifest->precision || runtime->seed != manifest->seed)
         return fail(STATUS_BAD_INPUT, "all sets of a bundle must have the same precision and seed");
     TRY_ALLOCATE(set->entry.label, pool_format(pool, "%s", label ? label : ""));
+    TRY(model_check_files(golden->session->model));
     TRY(subject_create(&set->subject, golden->session));
     TRY(add_inputs(set));
     TRY(run(set));
@@ -204,6 +206,7 @@ karat_status karat_golden_finish(karat_golden *golden)
     if (files->manifest.set_count == 0)
         return api_fail(KARAT_BAD_INPUT, "a bundle needs at least one set of inputs");
     golden->open = false;
+    API_TRY(model_check_files(golden->session->model));
     API_TRY(bundle_add_model(files, golden->session->model));
 
     Text text = {.pool = &files->staging.pool};

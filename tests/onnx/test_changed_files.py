@@ -50,3 +50,20 @@ def test_renaming_over_a_large_model_does_no_harm(tmp_path, mode):
     save(tmp_path / "new.onnx", LARGE, 2)
     os.replace(tmp_path / "new.onnx", tmp_path / "m.onnx")
     assert_close(sums(session, LARGE, 2)[0], np.full((2, LARGE), float(LARGE)))
+
+
+@pytest.mark.parametrize("when", ["before the first set", "after the last"])
+def test_a_bundle_is_not_made_from_a_file_that_was_written_over(tmp_path, when):
+    path = tmp_path / "m.onnx"
+    save(path, LARGE, 1)
+    model = karat.Model(path)
+
+    def sets():
+        if when == "before the first set":
+            path.write_bytes(b"")
+        yield {"x": np.ones((1, LARGE), np.float32)}
+        path.write_bytes(b"")
+
+    with pytest.raises(karat.FileError, match=r"m\.onnx was written over"):
+        karat.golden(model, sets(), tmp_path / "bundle")
+    assert list(tmp_path.iterdir()) == [path]
