@@ -70,3 +70,20 @@ def test_a_profile_marks_the_steps_on_reference_kernels(model, mode):
 
     lines = karat_command(*arguments).stdout.splitlines()
     assert any("*" in line and line.endswith("rare") for line in lines)
+
+
+def test_winograd_can_be_switched_off(tmp_path):
+    nodes = [node("Conv", "x w", "y", pads=[1] * 4)]
+    feeds, weights = (
+        {"x": np.ones((1, 64, 32, 32), np.float32)},
+        np.ones((64, 64, 3, 3), np.float32),
+    )
+    model = save_model(tmp_path, nodes, feeds, constants={"w": weights})
+
+    def uses_winograd(*flags):
+        steps = karat_json("bench", model, "--runs", 1, "--profile", *flags)["steps"]
+        return any("winograd" in step["kernel"] for step in steps)
+
+    if not uses_winograd():
+        pytest.skip("this CPU does not use Winograd's algorithm here")
+    assert not uses_winograd("--no-winograd")

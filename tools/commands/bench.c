@@ -59,10 +59,11 @@ static double peak_memory_mb(void)
     return kibibytes * 1024 / 1e6;
 }
 
-static bool timed_run(karat_session *session, double *ms)
+/* Random numbers can decide shapes, as the length of a speech, so each run draws the same. */
+static bool timed_run(const Settings *settings, karat_session *session, double *ms)
 {
     double start = now_ms();
-    bool ok = check(karat_session_run(session));
+    bool ok = run_from_seed(session, &settings->session);
     *ms = now_ms() - start;
     return ok;
 }
@@ -77,15 +78,15 @@ static bool wants_more(const Settings *settings, size_t done, double spent_ms)
 static bool time_runs(const Settings *settings, karat_session *session, Timings *timings)
 {
     double ms;
-    bool ok = timed_run(session, &timings->first_run_ms);
+    bool ok = timed_run(settings, session, &timings->first_run_ms);
     for (int i = 1; ok && i < settings->warmup; i++)
-        ok = timed_run(session, &ms);
+        ok = timed_run(settings, session, &ms);
 
     Samples *runs = &timings->runs_ms;
     for (double spent = 0; ok && wants_more(settings, runs->count, spent); spent += ms) {
         if (settings->profile)
             profile_next_run(&timings->profile, session);
-        ok = timed_run(session, &ms);
+        ok = timed_run(settings, session, &ms);
         *APPEND(runs->items, runs->count) = ms;
     }
     return ok;

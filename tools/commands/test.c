@@ -65,7 +65,7 @@ static ExitStatus run_data_set(const Settings *settings, karat_session *session,
     Tensors inputs = {0}, expected = {0};
     bool ran = read_data_set(folder, karat_session_model(session), &inputs, &expected) &&
                feed_inputs(session, &inputs) && select_outputs(session, &expected) &&
-               check(karat_session_run(session));
+               run_from_seed(session, &settings->session);
     ExitStatus status = ran ? EXIT_OK : EXIT_ERROR;
     for (size_t i = 0; status == EXIT_OK && i < expected.count; i++) {
         const karat_tensor *wanted = expected.items[i].tensor;

@@ -12,6 +12,8 @@ const Option machine_options[] = {
     {"--isa auto|avx512|avx2|neon|portable",
      "cap the instruction set (also KARAT_ISA); portable uses OpenBLAS and plain C",
      TEXT(SessionOptions, isa)},
+    {"--no-winograd", "in fast mode, keep each convolution's rounding to the pixels that it reads",
+     FLAG(SessionOptions, no_winograd)},
     {"--seed N", "for random operators that have no seed of their own (default 0)",
      SEED(SessionOptions, seed)},
     {"--memory-limit SIZE", "such as 500M or 2G (default: what the machine or the cgroup has)",
@@ -46,11 +48,18 @@ bool configure_session(karat_session *session, const SessionOptions *options)
     if (options->mode == CHOSE_FAST && is_exact(options))
         return fail("--precision is for exact arithmetic, and cannot go with --mode fast");
     karat_session_set_seed(session, options->seed.value);
+    karat_session_set_winograd(session, !options->no_winograd);
     karat_session_set_time_limit(session, options->time_limit);
     return check(karat_session_set_mode(session, is_exact(options) ? KARAT_EXACT : KARAT_FAST)) &&
            check(karat_session_set_precision(session, (karat_precision)options->precision)) &&
            check(karat_session_set_threads(session, options->threads)) &&
            (!options->isa || check(karat_session_set_isa(session, options->isa)));
+}
+
+bool run_from_seed(karat_session *session, const SessionOptions *options)
+{
+    karat_session_set_seed(session, options->seed.value);
+    return check(karat_session_run(session));
 }
 
 bool open_session(const char *model_path, const SessionOptions *options, karat_session **session)

@@ -14,6 +14,7 @@ typedef struct {
     int precision; /* a karat_precision */
     int threads;
     const char *isa;
+    bool no_winograd;
     Seed seed;
     size_t memory_limit;
     double time_limit;
@@ -29,6 +30,9 @@ bool open_session(const char *model_path, const SessionOptions *options, karat_s
 
 /* Applies the options to a session, the memory limit aside. */
 bool configure_session(karat_session *session, const SessionOptions *options);
+
+/* Runs the session with the random numbers of a first run, whatever it has run before. */
+bool run_from_seed(karat_session *session, const SessionOptions *options);
 
 const char *mode_name(const SessionOptions *options); /* "fast" or "exact" */
 
