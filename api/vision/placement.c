@@ -44,17 +44,17 @@ Placement place_photo(Size photo, Size input, Fit fit)
     if (fit.kind == FIT_STRETCH)
         return (Placement){.x = place_axis(photo.width, input.width, across, input.width, 0),
                            .y = place_axis(photo.height, input.height, down, input.height, 0),
-                           .antialias = fit.antialias};
+                           .filter = fit.filter};
     if (fit.kind == FIT_CROP) {
         double scale = fmax(across, down) / fit.crop;
         return (Placement){.x = crop_axis(photo.width, input.width, scale),
                            .y = crop_axis(photo.height, input.height, scale),
-                           .antialias = true};
+                           .filter = FILTER_ANTIALIASED};
     }
     double scale = fmin(across, down);
     return (Placement){.x = letterbox_axis(photo.width, input.width, scale, fit),
                        .y = letterbox_axis(photo.height, input.height, scale, fit),
-                       .antialias = fit.antialias};
+                       .filter = fit.filter};
 }
 
 /* Unbiased data processing (UDP) measures from the first pixel's centre to the last one's: `input`

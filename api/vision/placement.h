@@ -18,11 +18,14 @@ typedef enum {
     FIT_CROP      /* the middle of the photo, in proportion, on all of the input */
 } FitKind;
 
+/* See resample.c. */
+typedef enum { FILTER_OPENCV, FILTER_ANTIALIASED, FILTER_PILLOW } Filter;
+
 typedef struct {
     FitKind kind;
     bool round_down; /* the size of the scaled photo; otherwise it is rounded to nearest */
     double crop;     /* for FIT_CROP, the share of the shorter side that is kept */
-    bool antialias;  /* as Pillow resizes; otherwise as OpenCV does */
+    Filter filter;   /* FIT_CROP is always antialiased */
 } Fit;
 
 /* Along one axis, input pixel i samples the photo at pixel start + i * step if it is one of the
@@ -35,7 +38,7 @@ typedef struct {
 
 typedef struct {
     Axis x, y;
-    bool antialias;
+    Filter filter;
 } Placement;
 
 Placement place_photo(Size photo, Size input, Fit fit);

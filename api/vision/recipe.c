@@ -26,7 +26,7 @@ static const char *const PRESET_NAMES[] = {
 #define DIVIDED_BY(number) VALUES(.divisor = (number), .std = {1, 1, 1})
 #define IMAGENET VALUES(.divisor = 255, .mean = {0.485, 0.456, 0.406}, .std = {0.229, 0.224, 0.225})
 #define STRETCHED .fit = {.kind = FIT_STRETCH}
-#define SMOOTHLY_STRETCHED .fit = {.kind = FIT_STRETCH, .antialias = true}
+#define AS_PILLOW .fit = {.kind = FIT_STRETCH, .filter = FILTER_PILLOW}
 #define AS_YOLOX .fit = {.kind = FIT_TOP_LEFT, .round_down = true}, .pad = GREY
 
 static const Recipe PRESETS[] = {
@@ -41,8 +41,8 @@ static const Recipe PRESETS[] = {
     [PRESET_UNIT_CROP]     = {.fit = {.kind = FIT_CROP, .crop = 1}, .pad = GREY, DIVIDED_BY(255)},
     [PRESET_RAW]           = {STRETCHED, .pad = GREY, DIVIDED_BY(1)},
     [PRESET_RAW16]         = {STRETCHED, VALUES(.divisor = 1, .std = {1, 1, 1}, .is_wide = true)},
-    [PRESET_DETR]          = {SMOOTHLY_STRETCHED, .sizing = SCALED_TO_PHOTO, IMAGENET},
-    [PRESET_RTDETR]        = {SMOOTHLY_STRETCHED, DIVIDED_BY(255)},
+    [PRESET_DETR]          = {AS_PILLOW, .sizing = SCALED_TO_PHOTO, IMAGENET},
+    [PRESET_RTDETR]        = {AS_PILLOW, DIVIDED_BY(255)},
     [PRESET_TORCHVISION]   = {STRETCHED, .sizing = SHRUNK_TO_PHOTO, DIVIDED_BY(255)},
 };
 /* clang-format on */
