@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <math.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -19,6 +20,16 @@ char *ffmpeg_file_name(const char *path)
     char *name = format_text("file:%s", real ? real : path);
     free(real);
     return name;
+}
+
+/* ffmpeg holds an 8-bit image four times, from the file's bytes to those that it sends. With ours,
+ * that makes five copies of three bytes. */
+enum { BYTES_FOR_A_PIXEL = 15 };
+
+char *ffmpeg_most_pixels(void)
+{
+    size_t affordable = karat_memory_left() / BYTES_FOR_A_PIXEL;
+    return format_text("%.0f", fmin((double)affordable, MOST_MEGAPIXELS * 1e6));
 }
 
 static int spawn(Ffmpeg *ffmpeg, const char *const *arguments, int socket)
@@ -51,8 +62,7 @@ bool ffmpeg_start(Ffmpeg *ffmpeg, const char *const *arguments, const char *purp
     return !error || fail("cannot run %s: %s", *arguments, strerror(error));
 }
 
-/* ffmpeg ends each line of the header with a newline: "P6", "WIDTH HEIGHT" and the value of white.
- */
+/* ffmpeg writes a header of three lines: "P6", "WIDTH HEIGHT" and the value of white. */
 static bool read_header(FILE *stream, unsigned long numbers[3])
 {
     char line[64], *end;
@@ -108,6 +118,9 @@ static bool check_outcome(const Ffmpeg *ffmpeg, int status)
     const char *text = line, *bracket;
     while (*text == '[' && (bracket = strstr(text, "] "))) /* "[h264 @ 0x55d0] " */
         text = bracket + strlen("] ");
+    if (strstr(text, "max pixel count"))
+        return fail("the image is past the memory limit or the limit of %d megapixels (%s: %.*s)",
+                    MOST_MEGAPIXELS, ffmpeg->program, (int)strcspn(text, ","), text);
     return fail("%s: %s", ffmpeg->program, text);
 }
 

@@ -19,6 +19,9 @@ typedef struct {
  * free(). */
 char *ffmpeg_file_name(const char *path);
 
+/* The value of its option -max_pixels, for free(). It refuses a larger image before decoding it. */
+char *ffmpeg_most_pixels(void);
+
 /* `arguments` starts with the program and ends with NULL. No shell sees them. `purpose` completes
  * "... needs ffmpeg". Call ffmpeg_end whether or not this succeeds. */
 bool ffmpeg_start(Ffmpeg *ffmpeg, const char *const *arguments, const char *purpose);

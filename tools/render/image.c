@@ -98,20 +98,29 @@ Image canvas_over(karat_tensor *pixels)
     return image;
 }
 
+typedef struct {
+    const char *purpose, *demuxer, *filters;
+} Decoding;
+
+static const Decoding BMP = {"reading BMP", "bmp_pipe", "format=rgb24"};
+static const Decoding TIFF = {"reading TIFF", "tiff_pipe", "format=rgb24|rgb48be"};
+/* With its chroma enlarged in a step of its own, a lossy file comes out as from libwebp. */
+static const Decoding WEBP = {"reading WebP", "webp_pipe",
+                              "format=yuv444p|yuva444p|argb,format=rgb24"};
+
 /* The demuxer is named, so that ffmpeg takes neither the name for a pattern nor the content for
  * another format. Only its newer releases turn a photo upright, so none is let to. */
-static bool decode_with_ffmpeg(const char *path, const char *demuxer, const char *purpose,
-                               karat_tensor **pixels)
+static bool decode_with_ffmpeg(const char *path, Decoding how, karat_tensor **pixels)
 {
-    char *name = ffmpeg_file_name(path), *most_pixels = format_text("%d000000", MOST_MEGAPIXELS);
+    char *name = ffmpeg_file_name(path), *most_pixels = ffmpeg_most_pixels();
     /* clang-format off */
     const char *arguments[] = {
         "ffmpeg", "-nostdin", "-v", "error", "-protocol_whitelist", "file", "-noautorotate",
-        "-max_pixels", most_pixels, "-f", demuxer, "-i", name, "-frames:v", "1", FFMPEG_SCALING,
-        "-vf", "format=rgb24|rgb48be", "-c:v", "ppm", "-f", "image2pipe", "pipe:1", NULL};
+        "-max_pixels", most_pixels, "-f", how.demuxer, "-i", name, "-frames:v", "1",
+        FFMPEG_SCALING, "-vf", how.filters, "-c:v", "ppm", "-f", "image2pipe", "pipe:1", NULL};
     /* clang-format on */
     Ffmpeg ffmpeg;
-    bool ok = ffmpeg_start(&ffmpeg, arguments, purpose) && ffmpeg_read_pixels(&ffmpeg, pixels);
+    bool ok = ffmpeg_start(&ffmpeg, arguments, how.purpose) && ffmpeg_read_pixels(&ffmpeg, pixels);
     free(most_pixels);
     free(name);
     return ffmpeg_end(&ffmpeg, ok) && (*pixels || fail("ffmpeg found no image in it"));
@@ -128,14 +137,14 @@ static bool decode(const char *path, FILE *stream, karat_tensor **pixels, int *o
     if (kind == FILE_PNG || first == 0x89)
         return decode_png(stream, pixels, orientation);
     if (kind == FILE_BMP)
-        return decode_with_ffmpeg(path, "bmp_pipe", "reading BMP", pixels);
+        return decode_with_ffmpeg(path, BMP, pixels);
     if (kind == FILE_WEBP) {
         read_webp_orientation(stream, orientation);
-        return decode_with_ffmpeg(path, "webp_pipe", "reading WebP", pixels);
+        return decode_with_ffmpeg(path, WEBP, pixels);
     }
     if (kind == FILE_TIFF) {
         read_tiff_orientation(stream, orientation);
-        return decode_with_ffmpeg(path, "tiff_pipe", "reading TIFF", pixels);
+        return decode_with_ffmpeg(path, TIFF, pixels);
     }
     return fail("this is not a JPEG or PNG image%s",
                 is_regular_file(path) ? ", nor WebP, BMP or TIFF" : "");

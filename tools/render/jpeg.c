@@ -65,15 +65,13 @@ static void cmyk_to_rgb(const uint8_t *cmyk, bool inverted, int width, uint8_t *
  * first that the limit has room for them. */
 static bool check_room_for_scans(j_decompress_ptr codec)
 {
-    int64_t coefficients = 0;
+    uint64_t coefficients = 0;
     for (int i = 0; jpeg_has_multiple_scans(codec) && i < codec->num_components; i++)
-        coefficients += (int64_t)codec->comp_info[i].width_in_blocks *
+        coefficients += (uint64_t)codec->comp_info[i].width_in_blocks *
                         codec->comp_info[i].height_in_blocks * DCTSIZE2;
-    karat_tensor *trial;
-    bool ok = check(karat_tensor_create(KARAT_INT16, 1, &coefficients, &trial));
-    karat_tensor_free(trial);
-    return ok || failed_in("a progressive JPEG of %u by %u pixels", codec->image_width,
-                           codec->image_height);
+    return coefficients * sizeof(JCOEF) <= karat_memory_left() ||
+           fail("out of memory: a progressive JPEG of %u by %u pixels would pass the memory limit",
+                codec->image_width, codec->image_height);
 }
 
 static bool read_pixels(j_decompress_ptr codec, karat_tensor **pixels)

@@ -18,15 +18,14 @@
 static const FrameRate USUAL_RATE = {.frames = 25, .seconds = 1};
 
 typedef struct {
-    const char *extension, *muxer, *filters;
+    const char *extension, *muxer;
 } Container;
+
+static const Container CONTAINERS[] = {
+    {".mp4", "mp4"}, {".mov", "mov"}, {".mkv", "matroska"}, {".webm", "webm"}, {".avi", "avi"}};
 
 /* Players want 4:2:0, which wants even sides. */
 #define FOR_PLAYERS "pad=ceil(iw/2)*2:ceil(ih/2)*2,format=yuv420p"
-static const Container CONTAINERS[] = {
-    {".mp4", "mp4", FOR_PLAYERS},   {".mov", "mov", FOR_PLAYERS}, {".mkv", "matroska", FOR_PLAYERS},
-    {".webm", "webm", FOR_PLAYERS}, {".avi", "avi", FOR_PLAYERS},
-};
 
 static const Container *container_of(const char *path)
 {
@@ -88,13 +87,13 @@ static bool read_facts(const json_t *facts, VideoReader *video)
     return true;
 }
 
-static bool probe(const char *name, VideoReader *video)
+static bool probe(const char *name, const char *most_pixels, VideoReader *video)
 {
     /* clang-format off */
     const char *arguments[] = {
         "ffprobe", "-v", "error", ONLY_THIS_FILE, "-select_streams", "V:0", "-of", "json",
         "-show_entries", "stream=avg_frame_rate,r_frame_rate,nb_frames:format=duration",
-        "-i", name, NULL};
+        "-max_pixels", most_pixels, "-i", name, NULL};
     /* clang-format on */
     Ffmpeg ffprobe;
     bool ok = ffmpeg_start(&ffprobe, arguments, "reading a video");
@@ -111,15 +110,19 @@ bool video_open(VideoReader *video, const char *path)
         return fail("cannot read it: %s", strerror(errno));
     if (!is_regular_file(path))
         return fail("a video must be a file, and not a pipe or a device");
-    char *name = ffmpeg_file_name(path);
-    /* An input rate replaces the file's timestamps, so that no frame is repeated or dropped. */
+    char *name = ffmpeg_file_name(path), *most_pixels = ffmpeg_most_pixels();
+    /* An input rate replaces the file's timestamps, and a slow one outlasts any frame's duration,
+     * so that none is repeated or dropped. The option made for this, -vsync or -fps_mode, has no
+     * name that ffmpeg 4 and 9 both know. */
     /* clang-format off */
     const char *arguments[] = {
-        "ffmpeg", "-nostdin", "-v", "error", ONLY_THIS_FILE, "-r", "25", "-i", name,
-        "-map", "0:V:0", FFMPEG_SCALING, "-pix_fmt", "rgb24", "-c:v", "ppm", "-f", "image2pipe",
-        "pipe:1", NULL};
+        "ffmpeg", "-nostdin", "-v", "error", ONLY_THIS_FILE, "-max_pixels", most_pixels,
+        "-r", "1/1000", "-i", name, "-map", "0:V:0", FFMPEG_SCALING, "-pix_fmt", "rgb24",
+        "-c:v", "ppm", "-f", "image2pipe", "pipe:1", NULL};
     /* clang-format on */
-    bool ok = probe(name, video) && ffmpeg_start(&video->ffmpeg, arguments, "reading a video");
+    bool ok = probe(name, most_pixels, video) &&
+              ffmpeg_start(&video->ffmpeg, arguments, "reading a video");
+    free(most_pixels);
     free(name);
     return ok;
 }
@@ -140,7 +143,7 @@ bool video_begin(VideoWriter *video, const char *path, const Image *first, Frame
     /* clang-format off */
     const char *arguments[] = {
         "ffmpeg", "-nostdin", "-v", "error", "-f", "rawvideo", "-pix_fmt", "rgb24",
-        "-video_size", size, "-framerate", frames, "-i", "pipe:0", "-vf", container->filters,
+        "-video_size", size, "-framerate", frames, "-i", "pipe:0", "-vf", FOR_PLAYERS,
         "-q:v", "3", "-colorspace", "smpte170m", "-f", container->muxer, "-y", name, NULL};
     /* clang-format on */
     bool ok = ffmpeg_start(&video->ffmpeg, arguments, "writing a video");
