@@ -112,13 +112,14 @@ bool tail_has(const karat_model *model, const char *value, const char *op_type)
 static bool has_channels(const karat_model *model, const karat_node_info *node,
                          const void *channels)
 {
+    bool is_conv = strcmp(node->op_type, "Conv") == 0, is_gemm = strcmp(node->op_type, "Gemm") == 0;
     /* A Gemm's weights may be transposed, so its bias is the surer sign. */
-    size_t input = strcmp(node->op_type, "Gemm") == 0 ? 2 : 1;
-    if ((input == 1 && strcmp(node->op_type, "Conv") != 0) || node->input_count <= input)
+    size_t input = is_gemm ? 2 : 1;
+    if (!(is_conv || is_gemm || strcmp(node->op_type, "MatMul") == 0) || node->input_count <= input)
         return false;
     const karat_tensor *weights = karat_model_initializer(model, node->inputs[input]);
-    return weights && karat_tensor_rank(weights) > 0 &&
-           karat_tensor_dims(weights)[0] == *(const int *)channels;
+    int rank = weights ? karat_tensor_rank(weights) : 0;
+    return rank > 0 && karat_tensor_dims(weights)[is_conv ? 0 : rank - 1] == *(const int *)channels;
 }
 
 bool tail_starts_with_channels(const karat_model *model, const char *value, int channels)

@@ -19,7 +19,7 @@ bool is_read_by(const karat_model *model, const char *value, const char *op_type
 /* Whether such a node lies between the last layers with weights and `value`. */
 bool tail_has(const karat_model *model, const char *value, const char *op_type);
 
-/* Whether one of those last layers is a Conv or a Gemm with this many output channels. */
+/* Whether one of those last layers is a Conv, a Gemm or a MatMul with this many output channels. */
 bool tail_starts_with_channels(const karat_model *model, const char *value, int channels);
 
 #endif

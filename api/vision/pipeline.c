@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "api/vision/side_inputs.h"
-
 /* ---- Setting up */
 
 bool declares_task(const karat_model *model, const char *task)
@@ -43,7 +41,7 @@ Status pipeline_connect(karat_vision *vision, Settings settings, Size open_size)
         return fail(STATUS_BAD_INPUT, "no input of the model takes an image");
     vision->input_name = input->name;
     TRY(choose_format(input, settings, recorded_size(vision->model, open_size), &vision->format));
-    TRY(feed_side_inputs(vision->session, vision->format.size));
+    TRY(find_side_inputs(vision->session, &vision->side_inputs));
 
     const char *chosen = setting_text(settings, "tensor");
     vision->output_count = chosen ? 1 : karat_model_output_count(vision->model);
@@ -161,6 +159,7 @@ Status pipeline_run(karat_vision *vision, const karat_image *photo, const Placem
                     size_t count)
 {
     karat_session *session = vision->session;
+    TRY(feed_side_inputs(session, &vision->side_inputs, vision->format.size));
     karat_tensor *input;
     TRY(make_input(&vision->format, &vision->recipe, photo, placements, count, &input));
     Status status = (Status)karat_session_set_input(session, vision->input_name, input);

@@ -4,6 +4,7 @@
 
 #include "api/vision/labels.h"
 #include "api/vision/preprocess.h"
+#include "api/vision/side_inputs.h"
 #include "core/tensor.h"
 
 typedef struct {
@@ -19,6 +20,7 @@ struct karat_vision {
     karat_session *session;
     const karat_model *model;
     const char *input_name;
+    SideInputs side_inputs;
     InputFormat format;
     Recipe recipe;
     Output *outputs;
@@ -56,7 +58,8 @@ Status pose_setup(karat_vision *vision, Settings settings);
 Status depth_setup(karat_vision *vision, Settings settings);
 Status classify_setup(karat_vision *vision, Settings settings);
 
-/* Whether the model is a detector that gives each object its keypoints, as YOLO-pose does. */
+/* Whether the model is a detector that gives each object its keypoints, as YOLO-pose does.
+ * Until the outputs have their shapes, only the settings and the metadata can tell. */
 bool detects_keypoints(const karat_vision *vision, Settings settings);
 
 /* Whether the metadata names this task, as Ultralytics writes it. */

@@ -13,9 +13,8 @@ bool is_side_input(const char *name)
     return strcmp(name, "pixel_mask") == 0 || strcmp(name, "orig_target_sizes") == 0;
 }
 
-static Status feed(karat_session *session, const karat_value_info *info, Size input)
+static Status feed(karat_session *session, const karat_value_info *info, bool is_mask, Size input)
 {
-    bool is_mask = strcmp(info->name, "pixel_mask") == 0;
     int rank = is_mask ? 3 : 2;
     /* The model resizes the mask to its features, so one of any size serves. */
     int64_t dims[] = {1, is_mask ? input.height : 2, input.width};
@@ -35,14 +34,28 @@ static Status feed(karat_session *session, const karat_value_info *info, Size in
     return (Status)status;
 }
 
-Status feed_side_inputs(karat_session *session, Size input)
+Status find_side_inputs(const karat_session *session, SideInputs *inputs)
 {
+    *inputs = (SideInputs){0};
     const karat_value_info *info;
     for (size_t i = 0; (info = karat_model_input(session->model, i)); i++) {
         int value;
         TRY(model_find_value(session->model, info->name, &value));
         if (is_side_input(info->name) && !session->feed_of[value])
-            TRY(feed(session, info, input));
+            *(strcmp(info->name, "pixel_mask") == 0 ? &inputs->mask : &inputs->sizes) = info;
     }
+    return STATUS_OK;
+}
+
+Status feed_side_inputs(karat_session *session, SideInputs *inputs, Size input)
+{
+    if (input.width == inputs->fed_for.width && input.height == inputs->fed_for.height)
+        return STATUS_OK;
+    inputs->fed_for = (Size){0};
+    if (inputs->mask)
+        TRY(feed(session, inputs->mask, true, input));
+    if (inputs->sizes)
+        TRY(feed(session, inputs->sizes, false, input));
+    inputs->fed_for = input;
     return STATUS_OK;
 }

@@ -5,8 +5,8 @@
 #include "api/vision/placement.h"
 #include "core/memory.h"
 
-/* Along one axis, pixel p of the photo reads the map at start + p * step, from `first` to `last`.
- */
+/* Along one axis, pixel p of the photo reads the map at start + p * step, but no farther out
+ * than `first` and `last`. */
 typedef struct {
     double start, step, first, last;
 } Sampling;

@@ -13,9 +13,9 @@
 
 /* ---- A head that was mistaken for another gives nonsense: say so instead of drawing it. */
 
-static bool has_area(karat_box box)
+static bool is_inverted(karat_box box)
 {
-    return box.left <= box.right && box.top <= box.bottom;
+    return box.left > box.right || box.top > box.bottom;
 }
 
 /* Fractions alone settle a YOLO. Other heads also differ in what their numbers are, and in how the
@@ -32,10 +32,30 @@ static Status unsaid_fractions(const Detector *detector)
                 detector->reader == &LIST_READER ? "--columns" : "--head");
 }
 
+/* Read as corners, a centre and a size make a box that ends before it starts wherever an object is
+ * smaller than its distance from the corner. True corners do that only in an untrained model. */
+static Status check_corners(const karat_vision *vision, const Detector *detector,
+                            const Candidates *found, bool all_fractions)
+{
+    if (!detector->guessed_corners)
+        return STATUS_OK;
+    size_t inverted = 0;
+    for (size_t i = 0; i < found->count; i++)
+        inverted += is_inverted(found->items[i].box);
+    if (all_fractions && (inverted || graph_has(vision->model, "GridSample")))
+        return unsaid_fractions(detector);
+    if (inverted && 2 * inverted >= found->count)
+        return fail(STATUS_BAD_INPUT,
+                    "read as x1,y1,x2,y2, %zu of the %zu boxes end before they start: give "
+                    "--columns, which can name cx, cy, w and h",
+                    inverted, found->count);
+    return STATUS_OK;
+}
+
 static Status check_candidates(const karat_vision *vision, const Detector *detector,
                                const Candidates *found)
 {
-    bool all_fractions = found->count > 0, all_pixels = found->count > 0, all_have_area = true;
+    bool all_fractions = found->count > 0, all_pixels = found->count > 0;
     for (size_t i = 0; i < found->count; i++) {
         const Candidate *each = &found->items[i];
         if (each->score > LARGEST_PROBABILITY)
@@ -51,12 +71,10 @@ static Status check_candidates(const karat_vision *vision, const Detector *detec
                         each->class_index, detector->class_count);
         all_fractions &= each->box.right < LARGEST_FRACTION && each->box.bottom < LARGEST_FRACTION;
         all_pixels &= each->box.right >= LARGEST_FRACTION || each->box.bottom >= LARGEST_FRACTION;
-        all_have_area &= has_area(each->box);
     }
-    bool may_be_centres = all_fractions && detector->guessed_corners &&
-                          (!all_have_area || graph_has(vision->model, "GridSample"));
-    if (may_be_centres || (all_fractions && detector->units == UNITS_UNSAID))
+    if (all_fractions && detector->units == UNITS_UNSAID)
         return unsaid_fractions(detector);
+    TRY(check_corners(vision, detector, found, all_fractions));
     if (all_pixels && detector->units == UNITS_FRACTIONS)
         return fail(STATUS_BAD_INPUT,
                     "read as head %s, the boxes should be fractions of the input, but one reaches "
@@ -73,7 +91,7 @@ static bool is_wanted(const Detector *detector, const Candidate *candidate)
     bool wanted = detector->wanted_count == 0;
     for (size_t i = 0; i < detector->wanted_count; i++)
         wanted |= detector->wanted[i] == candidate->class_index;
-    return wanted && has_area(candidate->box);
+    return wanted && !is_inverted(candidate->box);
 }
 
 /* Returns the number that were dropped for a box that is not finite. */

@@ -63,8 +63,8 @@ typedef struct Detector Detector;
 typedef struct {
     /* Checks the outputs' shapes once, and fills in the detector's `layout` and `class_count`. */
     Status (*setup)(karat_vision *vision, Settings settings, Detector *detector);
-    Status (*read)(karat_vision *vision, Detector *detector,
-                   Candidates *found); /* after each run */
+    /* Proposes the candidates, after each run. */
+    Status (*read)(karat_vision *vision, Detector *detector, Candidates *found);
 } Reader;
 
 extern const Reader MAPS_READER;    /* a tensor for each grid */
@@ -131,7 +131,11 @@ OutputsText outputs_text(const karat_vision *vision);
 /* Fails, and says how to settle it, if the model could have more than one head. */
 Status recognise_head(const karat_vision *vision, const Extras *extras, Head *head);
 
-/* Whether the metadata says that the model is Ultralytics' RT-DETR. */
+/* Whether the metadata is that of the ultralytics package, each of whose YOLOs gives YOLOv8's table
+ * or a list. */
+bool declares_ultralytics(const karat_model *model);
+
+/* Whether it says that the model is that package's RT-DETR. */
 bool declares_rtdetr(const karat_vision *vision);
 
 /* Fails if the model's kind has no usual preprocessing, and the settings give none. */

@@ -8,12 +8,11 @@
 enum { COCO_KEYPOINTS = 17, MOST_KEYPOINTS = 1 << 16 };
 
 /* One class and COCO's keypoints, in a table or a list: too particular a shape to be chance. */
-static bool has_coco_pose_shape(const karat_model *model)
+static bool has_coco_pose_shape(const Output *output)
 {
-    const karat_value_info *output = karat_model_output(model, 0);
-    return output && output->rank == 3 &&
-           (output->dims[1] == BOX_NUMBERS + 1 + 3 * COCO_KEYPOINTS ||
-            output->dims[2] == LIST_NUMBERS + 3 * COCO_KEYPOINTS);
+    return output && output->shape.rank == 3 &&
+           (output->shape.dims[1] == BOX_NUMBERS + 1 + 3 * COCO_KEYPOINTS ||
+            output->shape.dims[2] == LIST_NUMBERS + 3 * COCO_KEYPOINTS);
 }
 
 static const char *keypoint_shape(const karat_vision *vision, Settings settings)
@@ -21,7 +20,7 @@ static const char *keypoint_shape(const karat_vision *vision, Settings settings)
     const char *shape = setting_text(settings, "keypoint-shape");
     shape = shape ? shape : karat_model_metadata(vision->model, "kpt_shape");
     bool for_pose = vision->task == KARAT_POSE || declares_task(vision->model, "pose");
-    return !shape && for_pose && has_coco_pose_shape(vision->model) ? "17,3" : shape;
+    return !shape && for_pose && has_coco_pose_shape(vision->outputs) ? "17,3" : shape;
 }
 
 bool detects_keypoints(const karat_vision *vision, Settings settings)

@@ -44,8 +44,7 @@ typedef struct {
 /* Adds the candidate if its score is above the threshold. */
 void propose(Candidates *found, Candidate candidate);
 
-/* The score of class i is objectness * values[i * step], after a sigmoid if the values are logits.
- */
+/* The score of class i is objectness * values[i * step], with a sigmoid first for logits. */
 typedef struct {
     const float *values;
     int classes;

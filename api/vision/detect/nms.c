@@ -21,8 +21,7 @@ static inline float iou(karat_box a, karat_box b)
     return both / (area_a + area_b - both);
 }
 
-/* boxes is (count), best first. Moves those that are kept to the front, and returns their number.
- */
+/* boxes is (count), best first. Moves those that stay to the front, and returns their number. */
 static size_t non_max_suppression(Candidate *boxes, size_t count, Suppression rule)
 {
     size_t kept = 0;

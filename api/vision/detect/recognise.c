@@ -159,8 +159,7 @@ static bool has_yolov5_maps(const karat_vision *vision, int64_t classes)
     return vision->output_count > 1;
 }
 
-/* Every YOLO of the ultralytics package gives YOLOv8's table, or a list. */
-static bool declares_yolov8(const karat_model *model)
+bool declares_ultralytics(const karat_model *model)
 {
     const char *head = karat_model_metadata(model, "head");
     const char *author = karat_model_metadata(model, "author");
@@ -203,7 +202,7 @@ Status recognise_head(const karat_vision *vision, const Extras *extras, Head *he
         *head = HEAD_NMS;
     else if (output && extras->kind == EXTRA_ANGLE)
         *head = HEAD_YOLOV8_OBB;
-    else if (output && (declares_yolov8(model) || extras->kind == EXTRA_KEYPOINTS))
+    else if (output && (declares_ultralytics(model) || extras->kind == EXTRA_KEYPOINTS))
         *head = HEAD_YOLOV8;
     else if (output)
         return recognise_table(vision, output, &table, classes, extras, head);
@@ -223,9 +222,12 @@ static Status preset_for_list(const karat_vision *vision, Settings settings,
     bool said = setting_text(settings, "preprocess") || setting_text(settings, "mean") ||
                 setting_text(settings, "std") || setting_text(settings, "divisor") ||
                 !karat_type_is_float(vision->format.type);
-    /* torchvision normalises inside the model. Other two-stage detectors each have their own way.
-     */
-    if (!said && graph_has(model, "RoiAlign") && !stem_has(model, "Sub"))
+    /* torchvision's models normalise and resize the photo themselves. */
+    bool normalises = stem_has(model, "Sub");
+    bool is_torchvision =
+        detector->extras.kind == EXTRA_OWN_MASK ||
+        (normalises && stem_has(model, "Resize") && vision->outputs->shape.rank == 2);
+    if (!said && graph_has(model, "RoiAlign") && !normalises)
         return fail(STATUS_BAD_INPUT,
                     "this two-stage detector does not show how its photos are prepared: give the "
                     "values that it was trained with, by --preprocess, or --mean, --std and "
@@ -235,7 +237,7 @@ static Status preset_for_list(const karat_vision *vision, Settings settings,
             is_built_like_rtdetr(model) || !graph_has(model, "Conv") ? PRESET_RTDETR : PRESET_DETR;
     else if (detector->units == UNITS_FRACTIONS && graph_has(model, "GridSample"))
         *preset = PRESET_UNIT;
-    else if (detector->extras.kind == EXTRA_OWN_MASK && vision->format.is_open)
+    else if (is_torchvision && vision->format.is_open)
         *preset = PRESET_TORCHVISION;
     return STATUS_OK;
 }

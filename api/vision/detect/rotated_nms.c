@@ -7,8 +7,7 @@
  *     B       = d' inverse(S) d / 8  +  ln(det S / sqrt(det S1 * det S2)) / 2
  *     ProbIoU = 1 - sqrt(1 - exp(-B))
  *
- * And a box is dropped if it overlaps any better one, even one that was itself dropped (Fast NMS).
- */
+ * And any better box drops one that it overlaps, even if it was itself dropped (Fast NMS). */
 #include "api/vision/detect/nms.h"
 
 typedef struct {

@@ -23,10 +23,8 @@ static Status one_stage_setup(karat_vision *vision, Settings settings)
     return STATUS_OK;
 }
 
-Status pose_setup(karat_vision *vision, Settings settings)
+static Status check_top_down_settings(Settings settings)
 {
-    if (detects_keypoints(vision, settings))
-        return one_stage_setup(vision, settings);
     for (const char *const *name = DETECT_SETTINGS; *name; name++)
         if (setting_text(settings, *name) && strcmp(*name, "tensor") != 0 &&
             strcmp(*name, "skeleton") != 0)
@@ -36,11 +34,22 @@ Status pose_setup(karat_vision *vision, Settings settings)
     if (setting_text(settings, "letterbox") || setting_text(settings, "crop"))
         return fail(STATUS_BAD_INPUT,
                     "pose crops around each box: it takes no --letterbox or --crop");
+    return STATUS_OK;
+}
+
+Status pose_setup(karat_vision *vision, Settings settings)
+{
+    if (detects_keypoints(vision, settings))
+        return one_stage_setup(vision, settings);
     TRY(pipeline_connect(vision, settings, (Size){.width = 192, .height = 256}));
     TRY(pipeline_keep_outputs(vision, vision->outputs, NULL));
     TRY(pipeline_learn_shapes(vision, 1));
-    if (vision->outputs->shape.rank != 4)
-        return not_heatmaps(vision->outputs);
+    if (vision->outputs->shape.rank != 4) {
+        TRY(pipeline_learn_shapes(vision, MAX_RANK));
+        return detects_keypoints(vision, settings) ? one_stage_setup(vision, settings)
+                                                   : not_heatmaps(vision->outputs);
+    }
+    TRY(check_top_down_settings(settings));
 
     karat_skeleton *skeleton;
     TRY_ALLOCATE(skeleton, pool_allocate(&vision->pool, 1, sizeof *skeleton));

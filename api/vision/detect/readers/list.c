@@ -195,7 +195,7 @@ static Status setup(karat_vision *vision, Settings settings, Detector *detector)
         *extras = (Extras){.kind = EXTRA_ANGLE};
     if (is_rtdetr)
         detector->units = UNITS_FRACTIONS;
-    detector->guessed_corners = !given && has(list, X2);
+    detector->guessed_corners = !given && has(list, X2) && !declares_ultralytics(vision->model);
     detector->class_count = count_classes(vision, list->fields[SCORE].output->name);
     return STATUS_OK;
 }
