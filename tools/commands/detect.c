@@ -188,9 +188,8 @@ const Command detect_command = {
     .name = "detect",
     .arguments = "MODEL IMAGE...",
     .summary = "Find objects and their masks with a YOLO, a DETR or Mask R-CNN",
-    .details = "An IMAGE is a photo, a folder of them or a video. The head and its usual "
-               "preprocessing are\n"
-               "recognised from the model, and options override each choice.\n\n"
+    .details = "An IMAGE is a photo, a folder of them or a video. The head and its usual\n"
+               "preprocessing are recognised from the model, and options override each choice.\n\n"
                "    karat detect yolox_s.onnx street.jpg -o boxes.jpg\n"
                "    karat detect yolo11n-seg.onnx street.mp4 -o masks.mp4\n"
                "    karat detect yolov5s.onnx val2017 --evaluation --coco results.json",

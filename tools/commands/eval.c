@@ -1,11 +1,11 @@
 /* karat eval: a detector's mAP on a data set, and what a low precision or quantisation costs. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "tools/cli/table.h"
 #include "tools/formats/file.h"
 #include "tools/model/average_precision.h"
+#include "tools/model/categories.h"
 #include "tools/model/detector.h"
 
 typedef struct {
@@ -47,13 +47,11 @@ static const struct {
     [AR_LARGE] = {"mar_large", "  large objects"},
 };
 
-#define NO_CATEGORY SIZE_MAX
-
 /* A model that is being scored. */
 typedef struct {
     karat_vision *vision;
-    size_t *categories; /* of each of its classes */
-    Tally *tallies;     /* for each category, as is the next */
+    ClassMap classes;
+    Tally *tallies; /* for each category, as is the next */
     Metrics *by_category;
     Metrics mean;
 } Scored;
@@ -64,95 +62,6 @@ typedef struct {
     size_t model_count;
 } Evaluation;
 
-/* ---- Classes and categories */
-
-/* Roboflow lists a parent category first, which may have its child's name: so the last counts. */
-static size_t category_named(Strings categories, const char *name)
-{
-    size_t exact = NO_CATEGORY, loose = NO_CATEGORY;
-    for (size_t i = 0; i < categories.count; i++) {
-        exact = strcmp(categories.items[i], name) == 0 ? i : exact;
-        loose = strcasecmp(categories.items[i], name) == 0 ? i : loose;
-    }
-    return exact != NO_CATEGORY ? exact : loose;
-}
-
-static bool has_names(const karat_vision *vision)
-{
-    const char *name;
-    for (size_t i = 0; (name = karat_vision_label(vision, i)); i++)
-        if (name[strspn(name, "0123456789")] || strtoul(name, NULL, 10) != i)
-            return true;
-    return false;
-}
-
-/* By name; or in order, for YOLO labels and for a model whose classes have only numbers. */
-static bool match_classes(const Annotations *truth, Scored *model)
-{
-    size_t classes = karat_vision_label_count(model->vision), matched = 0;
-    bool in_order = truth->in_fractions || !has_names(model->vision);
-    if (in_order && classes != truth->categories.count)
-        return fail("the model's %zu classes have no names by which to find them among the %zu "
-                    "categories: give --labels",
-                    classes, truth->categories.count);
-    model->categories = allocate(classes, sizeof *model->categories);
-    model->tallies = allocate(truth->categories.count + 1, sizeof *model->tallies);
-    model->by_category = allocate(truth->categories.count + 1, sizeof *model->by_category);
-    for (size_t i = 0; i < classes; i++) {
-        model->categories[i] =
-            in_order ? i : category_named(truth->categories, karat_vision_label(model->vision, i));
-        matched += model->categories[i] != NO_CATEGORY;
-    }
-    if (in_order && !truth->in_fractions)
-        notice("the model's classes have no names, and are taken for the categories in the order "
-               "of their ids");
-    return matched || fail("no category has the name of a class of the model, such as \"%s\" "
-                           "(--labels renames them)",
-                           karat_vision_label(model->vision, classes - 1));
-}
-
-/* Whether the item of a --classes list, which the library has checked, names this class. */
-static bool is_chosen(const char *list, const karat_vision *vision, size_t class_index)
-{
-    const char *name = karat_vision_label(vision, class_index);
-    for (const char *item = list; item; item = strchr(item, ',')) {
-        item += strspn(item, ", ");
-        size_t length = strcspn(item, ",");
-        if ((strlen(name) == length && strncasecmp(name, item, length) == 0) ||
-            (length && strspn(item, "0123456789") == length &&
-             strtoul(item, NULL, 10) == class_index))
-            return true;
-    }
-    return !list;
-}
-
-/* With --classes, the other categories are left out. Without, one that the model lacks scores 0. */
-static void choose_categories(Annotations *truth, const Scored *model, const char *classes)
-{
-    bool *findable = allocate(truth->categories.count + 1, sizeof *findable);
-    bool *missed = allocate(truth->categories.count + 1, sizeof *missed);
-    for (size_t i = 0; i < karat_vision_label_count(model->vision); i++)
-        if (model->categories[i] != NO_CATEGORY && is_chosen(classes, model->vision, i))
-            findable[model->categories[i]] = true;
-    for (size_t i = 0; i < truth->image_count; i++) {
-        Objects *objects = &truth->images[i].objects;
-        size_t kept = 0;
-        for (size_t k = 0; k < objects->count; k++) {
-            size_t category = objects->items[k].category;
-            if (!classes && !findable[category] && !missed[category])
-                notice("the model has no class \"%s\", which therefore scores 0 (--labels renames "
-                       "classes)",
-                       truth->categories.items[category]);
-            missed[category] = !findable[category];
-            if (!classes || findable[category])
-                objects->items[kept++] = objects->items[k];
-        }
-        objects->count = kept;
-    }
-    free(missed);
-    free(findable);
-}
-
 /* ---- The photos */
 
 static bool read_truth(const char *path, const Job *job, Annotations *truth)
@@ -161,8 +70,6 @@ static bool read_truth(const char *path, const Job *job, Annotations *truth)
         return fail("eval takes photos, and not a video");
     if (!job->paths.count)
         return fail("there are no photos to score");
-    if (!karat_vision_label_count(job->model.vision))
-        return fail("the model does not show what its classes are: give --labels");
     if (!path || is_folder(path))
         return read_yolo_labels(path, job->paths, job->model.vision, truth);
     if (has_extension(path, ".txt") || has_extension(path, ".yaml"))
@@ -220,9 +127,10 @@ static void tally_findings(const Annotations *truth, const AnnotatedImage *image
     Prediction *predictions = allocate(count + 1, sizeof *predictions);
     for (size_t i = 0; i < count; i++) {
         const karat_finding *finding = karat_vision_finding(model->vision, i);
-        predictions[i] = (Prediction){.box = coco_box(finding->box),
-                                      .score = rounded_score(finding->score),
-                                      .category = model->categories[finding->class_index]};
+        predictions[i] =
+            (Prediction){.box = coco_box(finding->box),
+                         .score = rounded_score(finding->score),
+                         .category = category_of(model->classes, finding->class_index)};
     }
     tally_image(model->tallies, truth->categories.count, image->order, image->objects, predictions,
                 count);
@@ -349,10 +257,15 @@ static bool evaluate(const Settings *settings, Job *job, Evaluation *evaluation)
     Annotations *truth = &evaluation->truth;
     if (!read_truth(settings->annotations, job, truth) || !keep_listed(&job->paths, truth))
         return false;
-    for (size_t i = 0; i < evaluation->model_count; i++)
-        if (!match_classes(truth, &evaluation->models[i]))
+    for (size_t i = 0; i < evaluation->model_count; i++) {
+        Scored *model = &evaluation->models[i];
+        if (!match_classes(truth, model->vision, &model->classes))
             return i == 0 ? false : failed_in("the baseline");
-    choose_categories(truth, evaluation->models, settings->detector.classes);
+        model->tallies = allocate(truth->categories.count + 1, sizeof *model->tallies);
+        model->by_category = allocate(truth->categories.count + 1, sizeof *model->by_category);
+    }
+    choose_categories(truth, job->model.vision, evaluation->models->classes,
+                      settings->detector.classes);
     if (karat_vision_gives(job->model.vision) != KARAT_GIVES_BOXES)
         notice("only upright boxes are scored: no masks, keypoints or angles");
 
@@ -378,7 +291,7 @@ static void release_evaluation(Evaluation *evaluation)
             free(model->tallies[i].outcomes);
         free(model->tallies);
         free(model->by_category);
-        free(model->categories);
+        free(model->classes.categories);
     }
     release_annotations(&evaluation->truth);
 }
@@ -407,12 +320,12 @@ const Command eval_command = {
     .name = "eval",
     .arguments = "MODEL IMAGE...",
     .summary = "Score a detector on a data set, by COCO's mAP",
-    .details = "An IMAGE is a photo, or a folder with all that is below it. --evaluation is always "
-               "on, so\n"
-               "the thresholds default to those of the model's family, which are printed.\n\n"
-               "    karat eval yolox_s.onnx val2017 --annotations instances_val2017.json\n"
-               "    karat eval best.onnx data/images/val --precision f16\n"
-               "    karat eval best-int8.onnx data/images/val --baseline best.onnx",
+    .details =
+        "An IMAGE is a photo, or a folder with all that is below it. The thresholds default\n"
+        "to those with which the model's family measures its mAP, and are printed.\n\n"
+        "    karat eval yolox_s.onnx val2017 --annotations instances_val2017.json\n"
+        "    karat eval best.onnx data/images/val --precision f16\n"
+        "    karat eval best-int8.onnx data/images/val --baseline best.onnx",
     .options = options,
     .settings_size = sizeof(Settings),
     .run = run,

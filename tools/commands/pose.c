@@ -263,9 +263,9 @@ const Command pose_command = {
     .arguments = "MODEL IMAGE...",
     .summary = "Find keypoints and skeletons with ViTPose or YOLO-pose",
     .details =
-        "An IMAGE is a photo, a folder of them or a video. YOLO-pose finds the people itself. "
-        "ViTPose\n"
-        "needs --detector or --box, and with neither it takes the whole image for one person.\n\n"
+        "An IMAGE is a photo, a folder of them or a video. YOLO-pose finds the people itself.\n"
+        "ViTPose needs --detector or --box, and with neither takes the whole image for one "
+        "person.\n\n"
         "    karat pose yolo11n-pose.onnx dancers.mp4 -o poses.mp4\n"
         "    karat pose vitpose-b-coco.onnx dancers.jpg --detector yolox_s.onnx -o poses.jpg",
     .options = options,

@@ -54,9 +54,10 @@ static bool read_categories(const json_t *list, Annotations *annotations, json_t
     for (size_t i = 0; i < count; i++)
         entries[i].item = json_array_get(list, i);
     qsort(entries, count, sizeof *entries, by_id);
-    bool ok = true;
+    bool ok = annotations->is_numbered_from_0 = true;
     for (size_t i = 0; ok && i < count; i++) {
         const json_t *id = id_of(entries[i].item);
+        annotations->is_numbered_from_0 &= json_is_number(id) && json_number_value(id) == (double)i;
         const char *name = json_string_value(json_object_get(entries[i].item, "name"));
         char *number = id_text(id);
         ok = (id || fail("a category has no \"id\"")) &&

@@ -28,15 +28,16 @@ typedef struct {
     Strings categories;     /* their names, by id */
     AnnotatedImage *images; /* one for each photo */
     size_t image_count;
-    size_t unseen;     /* the images of the data set that are not among the photos */
-    bool in_fractions; /* of the photo, as in YOLO labels; otherwise in pixels */
+    size_t unseen;           /* the images of the data set that are not among the photos */
+    bool is_numbered_from_0; /* the categories' ids are 0, 1, 2 ... */
+    bool in_fractions;       /* of the photo, as in YOLO labels; otherwise in pixels */
 } Annotations;
 
 /* Release the annotations whether or not these succeed. */
 bool read_coco_annotations(const char *path, Strings photos, Annotations *annotations);
 
 /* Reads a file for each photo from `folder`; or, if that is NULL, from where Ultralytics keeps
- * them. The categories are the detector's classes. */
+ * them. The categories are the detector's classes, or the labels' own numbers if it shows none. */
 bool read_yolo_labels(const char *folder, Strings photos, const karat_vision *detector,
                       Annotations *annotations);
 

@@ -34,8 +34,7 @@ static void end_run(Encoder *encoder, int64_t position)
 static json_t *encode(const karat_mask *mask, int64_t width, int64_t height)
 {
     Encoder encoder = {0};
-    /* Below the window come zeros, unless it is as high as the photo and the next column follows.
-     */
+    /* Zeros follow each column of the window, unless it is as high as the photo. */
     int rows = mask->height + (mask->height < height);
     int64_t position = 0;
     for (int x = 0; x < mask->width; x++)

@@ -11,7 +11,10 @@
 #include "tools/formats/annotations.h"
 #include "tools/formats/json_file.h"
 
-enum { BOX_NUMBERS = 5 }; /* with the class */
+enum {
+    BOX_NUMBERS = 5,       /* with the class */
+    MOST_CLASSES = 1 << 16 /* far more than any data set of boxes has */
+};
 
 /* Ultralytics lets a box pass the photo's edge by 1%. A box in pixels passes it by far more, while
  * the corners of an oriented one can lie well outside. */
@@ -50,8 +53,8 @@ static CocoBox box_around_outline(const double *xy, size_t points)
 static bool make_object(Numbers line, const karat_vision *detector, Object *object)
 {
     const karat_skeleton *skeleton = karat_vision_skeleton(detector);
-    size_t classes = karat_vision_label_count(detector),
-           points = skeleton ? skeleton->keypoint_count : 0;
+    size_t points = skeleton ? skeleton->keypoint_count : 0;
+    size_t classes = karat_vision_label_count(detector);
     const double *v = line.items;
     bool is_box =
         line.count == BOX_NUMBERS + 2 * points || line.count == BOX_NUMBERS + 3 * points ||
@@ -59,7 +62,9 @@ static bool make_object(Numbers line, const karat_vision *detector, Object *obje
         (line.count > BOX_NUMBERS && line.count % 2 == 0 && (line.count - BOX_NUMBERS) % 3 == 0);
     if (!is_box && (line.count < BOX_NUMBERS || line.count % 2 == 0))
         return fail("it has %zu numbers, where a box has five: class x y width height", line.count);
-    if (v[0] != floor(v[0]) || v[0] < 0 || v[0] >= (double)classes)
+    if (v[0] != floor(v[0]) || v[0] < 0 || v[0] >= MOST_CLASSES)
+        return fail("it starts with %g, which is not the number of a class", v[0]);
+    if (classes && v[0] >= (double)classes)
         return fail("it has class %g, but the model's classes are 0 to %zu", v[0], classes - 1);
     CocoBox box = is_box ? (CocoBox){v[1] - v[3] / 2, v[2] - v[4] / 2, v[3], v[4]}
                          : box_around_outline(v + 1, line.count / 2);
@@ -145,8 +150,8 @@ static char *place_in(const char *folder, const char *beside)
 static bool claim_file(json_t *owners, const char *path, const char *photo)
 {
     /* Not by the file's identity, since links and copies to one file of labels are fine. */
-    char *folder = format_text("%.*s", (int)(file_name_of(path) - path), path),
-         *real = realpath(folder, NULL);
+    char *folder = format_text("%.*s", (int)(file_name_of(path) - path), path);
+    char *real = realpath(folder, NULL);
     char *key = format_text("%s/%s", real ? real : folder, file_name_of(path));
     const char *owner = json_string_value(json_object_get(owners, key));
     bool ok = !owner || fail("%s and %s would share the labels in %s", owner, photo, path);
@@ -157,11 +162,23 @@ static bool claim_file(json_t *owners, const char *path, const char *photo)
     return ok;
 }
 
+/* Gives a category to each class that has none yet, named by its number. */
+static void number_categories(Objects objects, Strings *categories)
+{
+    for (size_t i = 0; i < objects.count; i++)
+        while (categories->count <= objects.items[i].category) {
+            char *number = format_text("%zu", categories->count);
+            strings_add(categories, number);
+            free(number);
+        }
+}
+
 bool read_yolo_labels(const char *folder, Strings photos, const karat_vision *detector,
                       Annotations *annotations)
 {
     *annotations = (Annotations){.images = allocate(photos.count + 1, sizeof(AnnotatedImage)),
                                  .image_count = photos.count,
+                                 .is_numbered_from_0 = true,
                                  .in_fractions = true};
     for (size_t i = 0; i < karat_vision_label_count(detector); i++)
         strings_add(&annotations->categories, karat_vision_label(detector, i));
@@ -175,6 +192,8 @@ bool read_yolo_labels(const char *folder, Strings photos, const karat_vision *de
         char *path = folder ? place_in(folder, beside) : usual_place(beside);
         ok = !path || (claim_file(owners, path, photos.items[i]) &&
                        read_labels(path, detector, &image->objects));
+        if (ok)
+            number_categories(image->objects, &annotations->categories);
         free(path);
         free(beside);
     }

@@ -125,8 +125,7 @@ bool detect_in(karat_vision *vision, const Photo *photo, size_t *count)
     return true;
 }
 
-/* While a video is being written, its frames' results are not printed, and the bar stays in view.
- */
+/* While a video is being written, its frames' results are not printed: they would hide the bar. */
 static json_t *start_result(const Job *job, const Photo *photo)
 {
     if (!job->results && !job->lines && !(photo->clip && job->output))

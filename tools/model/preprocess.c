@@ -9,10 +9,8 @@
 const Option preprocess_options[] = {
     {"--preprocess NAME",
      "how an image becomes an input: yolov5, yolox, yolox-legacy, kneron, detr, rtdetr, "
-     "torchvision, "
-     "imagenet, imagenet-crop, unit (RGB from 0 to 1), unit-crop, raw (from 0 to 255) or raw16 "
-     "(from 0 "
-     "to 65535); the next options change its parts",
+     "torchvision, imagenet, imagenet-crop, unit (RGB from 0 to 1), unit-crop, raw (from 0 to 255) "
+     "or raw16 (from 0 to 65535); the next options change its parts",
      TEXT(PreprocessOptions, preprocess)},
     {"--size SIDE|HEIGHTxWIDTH", "for a model that takes images of any size",
      TEXT(PreprocessOptions, size)},
