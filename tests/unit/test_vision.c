@@ -39,6 +39,25 @@ static void rows_may_be_padded(void **state)
     karat_tensor_free(tensor);
 }
 
+static void samples_may_have_sixteen_bits(void **state)
+{
+    (void)state;
+    const uint16_t samples[] = {1, 300, 65535, 99, 4, 5, 40000, 99};
+    karat_image image = {(const uint8_t *)samples, .width = 1, .height = 2, .row_bytes = 8};
+    karat_value_info input = {
+        .name = "x", .type = KARAT_UINT16, .rank = 3, .dims = (int64_t[]){2, 1, 3}};
+    const karat_setting bits = {"bits", "16"};
+    karat_tensor *tensor;
+    assert_int_equal(karat_image_to_tensor(&image, &input, &bits, 1, &tensor, NULL), KARAT_OK);
+    const uint16_t packed[] = {1, 300, 65535, 4, 5, 40000};
+    assert_memory_equal(karat_tensor_data(tensor), packed, sizeof packed);
+    karat_tensor_free(tensor);
+
+    image.row_bytes = 7;
+    assert_int_equal(karat_image_to_tensor(&image, &input, &bits, 1, &tensor, NULL),
+                     KARAT_BAD_INPUT);
+}
+
 static void misuse_is_an_error(void **state)
 {
     (void)state;
@@ -59,6 +78,15 @@ static void misuse_is_an_error(void **state)
                      KARAT_BAD_INPUT);
     assert_null(karat_vision_finding(vision, 0));
     assert_null(karat_vision_keypoints(vision, 0));
+    assert_int_equal(karat_vision_set_bits(vision, 12), KARAT_BAD_INPUT);
+
+    const karat_mask *mask;
+    assert_int_equal(karat_detect(vision, &PADDED_ROWS, &count), KARAT_OK);
+    assert_int_equal(karat_vision_gives(vision), KARAT_GIVES_BOXES);
+    assert_int_equal(karat_vision_mask(vision, 0, &mask), KARAT_OK);
+    assert_null(mask);
+    assert_null(karat_vision_oriented_box(vision, 0));
+    assert_null(karat_vision_skeleton(vision));
     karat_vision_free(vision);
     karat_session_free(session);
 }
@@ -119,6 +147,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rows_may_be_padded),
+        cmocka_unit_test(samples_may_have_sixteen_bits),
         cmocka_unit_test(misuse_is_an_error),
         cmocka_unit_test(a_failed_allocation_is_an_error_with_no_leak),
     };

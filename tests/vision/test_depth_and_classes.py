@@ -53,6 +53,18 @@ def test_the_output_named_depth_is_read_unless_another_is_chosen(tmp_path, photo
     assert karat_json("depth", model, photo, "--tensor", "error")[0]["max"] == -1
 
 
+def test_ultralytics_depth_takes_rgb_from_0_to_1_and_maps_corners_to_corners(tmp_path, photo):
+    nodes = [node("ReduceMax", "image axes", "brightest"), node("Add", "brightest ramp", "out")]
+    constants = {"axes": np.array([1]), "ramp": RAMP.astype(np.float32)}
+    model = save_model(tmp_path / "m.onnx", nodes, (1, 3, 16, 24), None, constants, task="depth")
+    save_image(photo, np.full((40, 70, 3), 51, np.uint8))
+    expected = 0.2 + np.linspace(
+        np.linspace(*RAMP[0, [0, -1]], 70), np.linspace(*RAMP[-1, [0, -1]], 70), 40
+    )
+    np.testing.assert_allclose(depth(model, photo, "d.npy"), expected, atol=1e-5)
+    assert "for `karat depth`" in karat_command("detect", model, photo, status=2).stderr
+
+
 def test_an_output_of_many_channels_is_no_map(photo):
     model = SYNTHETIC / "depthnet_qdq/model.onnx"
     assert depth(model, photo, "d.npy").shape == (40, 70)

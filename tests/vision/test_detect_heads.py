@@ -60,6 +60,7 @@ def without_objectness(rows):
 
 DECODED = decode_yolov5(yolov5_maps(), P5_ANCHORS)
 BOXES = final_boxes(DECODED, SIZE)
+EVALUATION = {"conf": 0.001, "overlap": 0.65, "multi_label": True}
 
 
 @pytest.mark.parametrize("last", ["Identity", "Sigmoid"])
@@ -183,6 +184,17 @@ def test_columns_in_another_order_are_refused_until_named(model, photo):
     assert_same_boxes(detect(path, photo, "--columns", "class,score,x1,y1,x2,y2"), FEW)
 
 
+@pytest.mark.parametrize("columns", ["cx,cy,w,h", "x1,y1,w,h"])
+def test_sizes_are_not_taken_for_corners(model, photo, columns):
+    boxes = np.array(
+        [[40.0, 30, 60, 50, 0.9, 1], [90, 20, 100, 60, 0.8, 0], [0, 0, 50, 50, 0.7, 1]]
+    )
+    sizes = boxes[:, 2:4] - boxes[:, :2]
+    path = model(np.hstack([boxes[:, :2] + sizes / 2 * ("cx" in columns), sizes, boxes[:, 4:]]))
+    assert "end before they start" in karat_command("detect", path, photo, status=2).stderr
+    assert_same_boxes(detect(path, photo, "--columns", f"{columns},score,class"), boxes)
+
+
 @pytest.mark.parametrize(
     ("flags", "rule"),
     [
@@ -191,6 +203,17 @@ def test_columns_in_another_order_are_refused_until_named(model, photo):
         (["--iou", 0], {"overlap": 0}),
         (["--top-k", 7], {"top_k": 7}),
         (["--agnostic"], {"agnostic": True}),
+        (["--multi-label"], {"multi_label": True}),
+        (["--multi-label", "--agnostic"], {"agnostic": True}),
+        # Up to 64 candidates go through the plain loop, and more through the one with blocks.
+        (["--max-candidates", 64], {"most": 64}),
+        (["--max-candidates", 65], {"most": 65}),
+        (["--evaluation"], EVALUATION),
+        (["--evaluation", "--single-label"], EVALUATION | {"multi_label": False}),
+        (
+            ["--evaluation", "--max-candidates", 500, "--top-k", 400],
+            EVALUATION | {"most": 500, "top_k": 400},
+        ),
         (
             ["--conf", 0.001, "--iou", 0.65, "--top-k", 3000],
             {"conf": 0.001, "overlap": 0.65, "top_k": 3000},
@@ -200,6 +223,19 @@ def test_columns_in_another_order_are_refused_until_named(model, photo):
 def test_thresholds(model, photo, flags, rule):
     found = detect(model(DECODED[None]), photo, *flags)
     assert_same_boxes(found, final_boxes(DECODED, SIZE, **rule))
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("yolov5s", "--iou 0.65 --multi-label --max-candidates 30000"),
+        ("yolov5s_kneron", "--iou 0.65 --multi-label --max-candidates 3000"),
+        ("yolox_s", "--iou 0.65 --single-label"),
+    ],
+)
+def test_each_family_has_its_own_thresholds_for_evaluation(photo, name, flags):
+    said = karat_command("detect", SYNTHETIC / name / "model.onnx", photo, "--evaluation").stderr
+    assert f"--conf 0.001 {flags} --top-k 300" in said
 
 
 def test_classes_are_chosen_by_name_or_number(model, photo):

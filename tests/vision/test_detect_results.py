@@ -136,6 +136,31 @@ def test_pycocotools_scores_the_results(tmp_path, photo, image_id, ids):
     assert average_precision(annotations, results) == pytest.approx(1)
 
 
+def test_photos_of_one_name_or_stem_share_no_id_and_no_file(tmp_path, photo):
+    names = ["a/1.png", "b/1.png", "b/1.jpg", "b/001.png", "b/2.png"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(photo, tmp_path / name)
+    model = one_box_each(tmp_path / "m.onnx", 1, [0], names="['car']")
+
+    def image_ids(*flags, status=0):
+        karat_command("detect", model, *names, "--coco", "r", *flags, cwd=tmp_path, status=status)
+        return [each["image_id"] for each in json.loads((tmp_path / "r").read_text())]
+
+    assert image_ids("-o", "drawn", "--yolo", "text") == [*names[:4], 2]
+    assert len(os.listdir(tmp_path / "drawn")) == len(os.listdir(tmp_path / "text")) == 5
+
+    def annotate(file_names):
+        images = [{"id": i, "file_name": name} for i, name in enumerate(file_names, 10)]
+        truth = {"images": images, "categories": [{"id": 1, "name": "car"}]}
+        (tmp_path / "truth.json").write_text(json.dumps(truth))
+        return "--coco-ids", "truth.json"
+
+    assert image_ids(*annotate(name.replace("/", "\\") for name in names)) == [10, 11, 12, 13, 14]
+    # Nothing tells which of two photos is 1.png, so neither is.
+    assert image_ids(*annotate(["1.png", "1.jpg", "001.png", "2.png"]), status=2) == [11, 12, 13]
+
+
 def test_yolo_text_is_in_fractions_of_the_photo(tmp_path, photo):
     model = one_box_each(tmp_path / "m.onnx", 3, [2])
     karat_command("detect", model, photo, "--yolo", tmp_path / "text", "--yolo-scores")

@@ -1,5 +1,7 @@
 """Models with known outputs, and the families' formulas in NumPy."""
 
+import subprocess
+
 import numpy as np
 import onnx
 from onnx import helper
@@ -88,17 +90,43 @@ def iou(box, others):
     return both / ((box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - both)
 
 
-def final_boxes(rows, size, conf=0.25, overlap=0.45, agnostic=False, top_k=300):
+def corners_of(boxes):
+    return np.hstack([boxes[:, :2] - boxes[:, 2:4] / 2, boxes[:, :2] + boxes[:, 2:4] / 2])
+
+
+def final_boxes(
+    rows, size, conf=0.25, overlap=0.45, agnostic=False, top_k=300, multi_label=False, most=None
+):
     """Rows of x1, y1, x2, y2, score, class from decoded rows, for a photo of the input's size."""
-    boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2])
-    scores, classes = rows[:, 4] * rows[:, 5:].max(1), rows[:, 5:].argmax(1)
+    all_scores = rows[:, 4:5] * rows[:, 5:]
+    best = np.arange(len(rows)), all_scores.argmax(1)
+    which, classes = np.nonzero(all_scores > conf) if multi_label else best
+    boxes, scores = corners_of(rows[which]), all_scores[which, classes]
     kept = np.zeros(0, int)
-    for i in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > conf)]:
+    for i in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > conf)][:most]:
         rivals = kept[agnostic | (classes[kept] == classes[i])]
         if len(kept) < top_k and not (iou(boxes[i], boxes[rivals]) > overlap).any():
             kept = np.append(kept, i)
     result = np.column_stack([boxes.clip(0, size[::-1] * 2), scores, classes])[kept]
     return result[(result[:, 2:4] > result[:, :2]).all(1)]
+
+
+def ultralytics(task, head, classes, **more):
+    """The metadata that the ultralytics package writes."""
+    names = str({index: f"class {index}" for index in range(classes)})
+    return {"author": "Ultralytics", "task": task, "head": head, "names": names, **more}
+
+
+def yolov8_table(*rows, cells=126):
+    """1 x numbers x cells, with these predictions in its first cells. 64x96 has 126."""
+    table = np.zeros((cells, len(rows[0])))
+    table[: len(rows)] = rows
+    return table.T[None]
+
+
+def ffmpeg(*arguments, **options):
+    command = ["ffmpeg", "-v", "error", *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, **options).stdout
 
 
 def detect(model, image, *flags):
