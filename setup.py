@@ -1,4 +1,4 @@
-"""Builds libkarat with make, and puts it in the wheel with the libraries that it needs."""
+"""Builds libkarat and the shim with make, and puts them in the wheel with all that they need."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_py import build_py
 
 SONAME = "libkarat.so.0"
+SHIM = "onnxruntime/capi/libonnxruntime.so"
 CC = os.environ.get("CC", "cc")
 COMPILE = f"{CC} -fopenmp -fsyntax-only -x c /dev/null -include"
 
@@ -52,14 +53,16 @@ class BuildWithLibrary(build_py):
         check_system()
         # An editable install loads the library from the checkout's own build.
         folder = "build" if self.editable_mode else "build/wheel"
-        library = f"{folder}/{SONAME}"
+        libraries = {f"{folder}/{SONAME}": SONAME, f"{folder}/{SHIM}": f"switch/{SHIM}"}
         jobs = f"-j{len(os.sched_getaffinity(0))}"
-        subprocess.run(["make", jobs, f"BUILD={folder}", library], check=True)
+        subprocess.run(["make", jobs, f"BUILD={folder}", *libraries], check=True)
         super().run()
         if not self.editable_mode:
-            packaged = Path(self.build_lib, "karat", SONAME)
-            subprocess.run(["strip", "--strip-unneeded", library, "-o", packaged], check=True)
-            copy_notices(packaged.parent / "notices")
+            package = Path(self.build_lib, "karat")
+            for built, place in libraries.items():
+                (packaged := package / place).parent.mkdir(exist_ok=True)
+                subprocess.run(["strip", "--strip-unneeded", built, "-o", packaged], check=True)
+            copy_notices(package / "notices")
 
 
 class SelfContainedWheel(bdist_wheel):

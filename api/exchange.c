@@ -35,7 +35,7 @@ static Status feed_array(karat_session *session, const karat_array *array)
 {
     if (array->tensor)
         return session_feed_by_name(session, array->name, &array->tensor->tensor);
-    Tensor view, copy;
+    Tensor view = {0}, copy;
     TRY(error_context(view_array(array, &view), "input \"%s\"", array->name ? array->name : ""));
     if (view.data && tensor_is_aligned(&view))
         return session_feed_by_name(session, array->name, &view);

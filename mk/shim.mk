@@ -5,7 +5,7 @@ SHIM := $(BUILD)/onnxruntime/libonnxruntime.so
 SHIM_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(sort $(wildcard shim/*.c)))
 SHIM_VERSIONS := $(BUILD)/generated/onnxruntime_versions.map
 
-all: $(SHIM)
+all: $(SHIM) $(BUILD)/onnxruntime/capi/libonnxruntime.so
 
 $(SHIM_OBJECTS): FILE_CFLAGS += -Iapi
 
@@ -25,6 +25,11 @@ $(SHIM).1: $(SHIM_OBJECTS) $(BUILD)/libkarat.a $(SHIM_VERSIONS)
 
 $(SHIM): $(SHIM).1
 	$(QUIET)ln -sf $(<F) $@
+
+# Where ONNX Runtime's Python package has it, and onnxruntime-genai looks for it.
+$(BUILD)/onnxruntime/capi/libonnxruntime.so: $(SHIM).1
+	@mkdir -p $(@D)
+	$(QUIET)ln -sf ../$(<F) $@
 
 # Its unit test is linked against it, as a program would be.
 $(BUILD)/tests/test_shim: $(SHIM).1

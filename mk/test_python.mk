@@ -20,3 +20,25 @@ CALL_MODELS ?= $(wildcard $(addprefix ../shared/models/real/,mnist_cntk silero_v
 time-calls: all $(VENV)/installed
 	KARAT_BUILD=$(BUILD) KARAT_LIBRARY=$(BUILD)/$(SONAME) PYTHONPATH=api/python:tests \
 	    ORT_DISABLE_TELEMETRY=1 $(VENV)/bin/python tests/python/call_cost.py $(CALL_MODELS)
+
+# Third-party clients of ONNX Runtime, on both engines (docs/switching.md). The first run downloads
+# or exports about 1 GB of models.
+#
+# make check-clients   compares their answers; CLIENTS="rapidocr magika" chooses among them
+# make time-clients    times them too; CLIENTS_FLAGS="--threads 2 --clock wall" changes how
+
+CLIENTS_PYTHON ?= $(BUILD)/switch/clients/bin/python
+CLIENTS_INPUTS ?= $(BUILD)/switch/inputs
+
+.PHONY: check-clients time-clients
+
+check-clients time-clients: all | $(CLIENTS_PYTHON)
+	ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1 \
+	    $(CLIENTS_PYTHON) tests/switch/make_inputs.py $(CLIENTS_INPUTS)
+	KARAT_LIBRARY=$(abspath $(BUILD)/$(SONAME)) PYTHONPATH=$(abspath api/python) \
+	    $(CLIENTS_PYTHON) tests/switch/compare_clients.py $(CLIENTS_INPUTS) $(CLIENTS) \
+	    $(if $(filter time-%,$@),--rounds 5) $(CLIENTS_FLAGS)
+
+$(BUILD)/switch/clients/bin/python: | $(TORCH_PYTHON)
+	$(TORCH_PYTHON) -m venv --copies --system-site-packages $(BUILD)/switch/clients
+	$@ -m pip install --quiet -r tests/switch/requirements.txt || { rm $@; false; }

@@ -57,7 +57,7 @@ OrtStatus *RunWithBinding(OrtSession *session, const OrtRunOptions *options,
 {
     const NamedValues *inputs = &binding->inputs, *outputs = &binding->outputs;
     if (binding->results.count != outputs->count) /* half of a BindOutput failed */
-        return out_of_memory();
+        return &no_memory;
     OrtValue **results = binding->results.values;
     for (size_t i = 0; i < outputs->count; i++) {
         ReleaseValue(results[i]);
@@ -86,7 +86,7 @@ OrtStatus *GetBoundOutputNames(const OrtIoBinding *binding, OrtAllocator *alloca
     char *end = *text = allocator->Alloc(allocator, total + 1);
     if (!end) {
         allocator->Free(allocator, *lengths);
-        return out_of_memory();
+        return &no_memory;
     }
     for (size_t i = 0; i < *count; end += (*lengths)[i++])
         memcpy(end, outputs->names[i], (*lengths)[i]);

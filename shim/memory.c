@@ -174,7 +174,7 @@ OrtStatus *AllocatorAlloc(OrtAllocator *allocator, size_t size, void **memory)
 {
     REQUIRE(allocator, "the allocator is NULL");
     *memory = allocator->Alloc(allocator, size);
-    return *memory || size == 0 ? NULL : out_of_memory();
+    return *memory || size == 0 ? NULL : &no_memory;
 }
 
 OrtStatus *AllocatorFree(OrtAllocator *allocator, void *memory)

@@ -178,7 +178,7 @@ static OrtStatus *run(const Request *request)
     TRY(session_borrow_worker(session, &worker));
     size_t count = session->initializers.count + request->input_count + request->output_count;
     karat_array *arrays = calloc(count, sizeof *arrays);
-    OrtStatus *status = arrays ? run_on(worker, request, arrays) : out_of_memory();
+    OrtStatus *status = arrays ? run_on(worker, request, arrays) : &no_memory;
     free(arrays);
     session_return_worker(session, worker);
     return status;

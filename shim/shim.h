@@ -22,10 +22,18 @@ struct OrtStatus {
     bool allocated; /* with its message; otherwise it is static */
 };
 
-OrtStatus *fail(OrtErrorCode code, const char *format, ...)
-    __attribute__((format(printf, 2, 3), returns_nonnull));
-OrtStatus *out_of_memory(void) __attribute__((returns_nonnull));
-OrtStatus *no_device(const char *name) __attribute__((returns_nonnull));
+extern OrtStatus no_memory;
+
+OrtStatus *format_status(OrtErrorCode code, const char *format, ...) /* NULL if memory ran out */
+    __attribute__((format(printf, 2, 3)));
+
+static inline OrtStatus *or_no_memory(OrtStatus *status)
+{
+    return status ? status : &no_memory;
+}
+
+#define fail(code, ...) or_no_memory(format_status(code, __VA_ARGS__))
+#define no_device(name) fail(ORT_FAIL, "%s is not available: Karat runs on the CPU only", name)
 
 /* NULL for KARAT_OK; otherwise a status with the message of this thread's last failure. */
 OrtStatus *from_karat(karat_status status);
@@ -41,7 +49,7 @@ OrtStatus *from_karat(karat_status status);
     do {                                  \
         (pointer) = (allocation);         \
         if (!(pointer))                   \
-            return out_of_memory();       \
+            return &no_memory;            \
     } while (0)
 #define REQUIRE(condition, ...)                             \
     do {                                                    \

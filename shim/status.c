@@ -4,20 +4,28 @@
 
 #include "shim/shim.h"
 
-OrtStatus *out_of_memory(void)
+OrtStatus no_memory = {.code = ORT_FAIL, .message = "out of memory"};
+
+OrtStatus *format_status(OrtErrorCode code, const char *format, ...)
 {
-    static OrtStatus status = {.code = ORT_FAIL, .message = "out of memory"};
-    return &status;
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    OrtStatus *status = malloc(sizeof *status + size);
+    if (!status)
+        return NULL;
+    char *message = (char *)(status + 1);
+    va_start(arguments, format);
+    vsnprintf(message, size, format, arguments);
+    va_end(arguments);
+    *status = (OrtStatus){.code = code, .message = message, .allocated = true};
+    return status;
 }
 
 OrtStatus *CreateStatus(OrtErrorCode code, const char *message)
 {
-    message = message ? message : "";
-    size_t size = strlen(message) + 1;
-    OrtStatus *status;
-    TRY_ALLOCATE(status, malloc(sizeof *status + size));
-    *status = (OrtStatus){code, memcpy(status + 1, message, size), .allocated = true};
-    return status;
+    return fail(code, "%s", message ? message : "");
 }
 
 OrtErrorCode GetErrorCode(const OrtStatus *status)
@@ -34,21 +42,6 @@ void ReleaseStatus(OrtStatus *status)
 {
     if (status && status->allocated)
         free(status);
-}
-
-OrtStatus *fail(OrtErrorCode code, const char *format, ...)
-{
-    char message[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    return CreateStatus(code, message);
-}
-
-OrtStatus *no_device(const char *name)
-{
-    return fail(ORT_FAIL, "%s is not available: Karat runs on the CPU only", name);
 }
 
 OrtStatus *from_karat(karat_status status)

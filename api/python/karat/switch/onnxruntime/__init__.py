@@ -5,6 +5,7 @@ from pathlib import Path
 
 import karat
 from karat import *
+from karat._library import library_path
 from karat.absent import *
 from karat.switch import ONNXRUNTIME_VERSION, installed_folders
 
@@ -14,3 +15,7 @@ package_name, cuda_version = "onnxruntime", ""
 # Karat has `backend`, `capi` and `transformers`, and this folder a last resort for `quantization`.
 __path__ = [*karat.__path__, *installed_folders(), str(Path(__file__).parent)]
 capi = importlib.import_module(f"{__name__}.capi")
+
+# onnxruntime-genai loads capi/libonnxruntime.so from here. A wheel has it in this folder.
+if (_built := Path(library_path()).parent / "onnxruntime").is_dir() and __spec__:
+    __spec__.submodule_search_locations = [str(_built)]
