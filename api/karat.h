@@ -378,6 +378,12 @@ typedef struct {
 KARAT_API karat_status karat_session_exchange(karat_session *session,
                                               const karat_exchange *exchange);
 
+/* Gives each output's name, type and shape, with the sizes that the file leaves open filled in if
+ * they follow from the inputs. That takes inputs with no open size but the first. `count` of the
+ * inputs' named sizes may be fixed for the purpose. A rank or a size that stays open is -1. */
+KARAT_API void karat_model_infer_outputs(karat_model *model, const char *const *dim_names,
+                                         const int64_t *sizes, size_t count, karat_array *outputs);
+
 /* ---- The operator table */
 
 typedef struct {

@@ -12,7 +12,7 @@ static const karat_value_info *overridable(const karat_model *model, size_t inde
     return index < count_overridable(model) ? karat_model_default_input(model, index) : NULL;
 }
 
-#define DESCRIBE(Kind, count_of, declaration_of)                                   \
+#define DESCRIBE(Kind, count_of, declaration_of, inferred)                         \
     OrtStatus *SessionGet##Kind##Count(const OrtSession *session, size_t *count)   \
     {                                                                              \
         *count = count_of(session->model);                                         \
@@ -30,12 +30,13 @@ static const karat_value_info *overridable(const karat_model *model, size_t inde
     {                                                                              \
         const karat_value_info *declared = declaration_of(session->model, index);  \
         REQUIRE(declared, "index %zu is past the model's " #Kind "s", index);      \
-        return type_from_declaration(declared, &session->sizes, type);             \
+        return type_from_declaration(declared, &session->sizes, inferred, type);   \
     }
 
-DESCRIBE(Input, karat_model_input_count, karat_model_input)
-DESCRIBE(Output, karat_model_output_count, karat_model_output)
-DESCRIBE(OverridableInitializer, count_overridable, overridable)
+DESCRIBE(Input, karat_model_input_count, karat_model_input, NULL)
+DESCRIBE(Output, karat_model_output_count, karat_model_output,
+         session->outputs ? &session->outputs[index] : NULL)
+DESCRIBE(OverridableInitializer, count_overridable, overridable, NULL)
 
 OrtStatus *SessionGetMemoryInfoForInputs(const OrtSession *session, const OrtMemoryInfo **memories,
                                          size_t count)

@@ -52,6 +52,7 @@ void ReleaseSession(OrtSession *session)
         next = worker->next;
         free_worker(worker);
     }
+    free(session->outputs);
     named_clear(&session->initializers);
     pairs_clear(&session->sizes);
     karat_model_free(session->model);
@@ -74,6 +75,21 @@ static OrtStatus *take_initializers(OrtSession *session, const NamedValues *give
         if (!has_same_contents(own, &given->values[i]->array))
             TRY(named_set(&session->initializers, given->names[i], given->values[i]));
     }
+    return NULL;
+}
+
+static OrtStatus *infer_outputs(OrtSession *session)
+{
+    const OrtKeyValuePairs *named = &session->sizes;
+    int64_t *sizes;
+    TRY_ALLOCATE(session->outputs,
+                 calloc(karat_model_output_count(session->model) + 1, sizeof(karat_array)));
+    TRY_ALLOCATE(sizes, calloc(named->count + 1, sizeof *sizes));
+    for (size_t i = 0; i < named->count; i++)
+        sizes[i] = strtoll(named->values[i], NULL, 10);
+    karat_model_infer_outputs(session->model, (const char *const *)named->keys, sizes, named->count,
+                              session->outputs);
+    free(sizes);
     return NULL;
 }
 
@@ -130,6 +146,8 @@ static OrtStatus *set_up(OrtSession *session, const OrtEnv *env, Source source,
     Worker *first; /* making it names the operators that Karat lacks */
     TRY(session_borrow_worker(session, &first));
     session_return_worker(session, first);
+    if (session->initializers.count == 0)
+        TRY(infer_outputs(session));
     return options->saved_path ? save_copy(source, options->saved_path) : NULL;
 }
 

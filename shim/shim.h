@@ -108,9 +108,10 @@ void named_clear(NamedValues *list);
 
 /* ---- Types */
 
-/* `sizes` gives numbers, in decimal, for the names of open dimensions. */
+/* `sizes` gives numbers, in decimal, for the names of open dimensions. `inferred`, which may be
+ * NULL, has a shape that is known better than it is declared. */
 OrtStatus *type_from_declaration(const karat_value_info *declared, const OrtKeyValuePairs *sizes,
-                                 OrtTypeInfo **type);
+                                 const karat_array *inferred, OrtTypeInfo **type);
 
 /* ---- Options and sessions */
 
@@ -147,6 +148,7 @@ struct OrtSession {
     int threads;
     OrtKeyValuePairs sizes;
     NamedValues initializers; /* fed to each run */
+    karat_array *outputs;     /* their shapes; NULL if an initializer may change those */
     Worker *idle;
     atomic_ullong runs; /* so far, on all workers */
 };

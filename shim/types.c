@@ -167,16 +167,18 @@ static ONNXTensorElementDataType element_type(karat_type type)
 }
 
 OrtStatus *type_from_declaration(const karat_value_info *declared, const OrtKeyValuePairs *sizes,
-                                 OrtTypeInfo **type)
+                                 const karat_array *inferred, OrtTypeInfo **type)
 {
-    OrtTypeInfo given = {
-        .is_optional = declared->is_optional,
-        .is_sequence = declared->is_sequence,
-        .tensor = {.type = element_type(declared->type), .has_shape = declared->rank >= 0}};
-    for (int i = 0; i < declared->rank; i++) {
-        const char *size = GetKeyValue(sizes, declared->dim_names[i]);
-        given.tensor.dims[i] = size ? strtoll(size, NULL, 10) : declared->dims[i];
-        given.tensor.names[i] = size ? NULL : (char *)declared->dim_names[i];
+    int rank = inferred ? inferred->rank : declared->rank;
+    const int64_t *dims = inferred ? inferred->dims : declared->dims;
+    OrtTypeInfo given = {.is_optional = declared->is_optional,
+                         .is_sequence = declared->is_sequence,
+                         .tensor = {.type = element_type(declared->type), .has_shape = rank >= 0}};
+    for (int i = 0; i < rank; i++) {
+        const char *name = i < declared->rank ? declared->dim_names[i] : NULL;
+        const char *size = GetKeyValue(sizes, name);
+        given.tensor.dims[i] = size ? strtoll(size, NULL, 10) : dims[i];
+        given.tensor.names[i] = given.tensor.dims[i] < 0 ? (char *)name : NULL;
         given.tensor.rank++;
     }
     return copy_type(given, type);

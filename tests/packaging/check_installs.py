@@ -25,6 +25,15 @@ numpy.save("out.npy", results[0])
 print(open("/proc/self/maps").read())
 """
 
+# As onnxruntime-genai finds it.
+LOAD_THE_SHIM = """
+import ctypes, importlib.metadata, importlib.util, onnxruntime.capi
+folder = importlib.util.find_spec("onnxruntime").submodule_search_locations[0]
+library = ctypes.CDLL(f"{folder}/capi/libonnxruntime.so")
+library.OrtGetApiBase.restype = ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.c_char_p))
+print(library.OrtGetApiBase()[1]().decode(), importlib.metadata.version("onnxruntime"))
+"""
+
 
 def call(*command, **options):
     options = {"env": ENVIRONMENT, "stdout": subprocess.PIPE, "text": True} | options
@@ -53,6 +62,7 @@ def assert_works(python, folder):
     (packages,) = folder.glob("venv/lib/*/site-packages")
     assert {info.name.split("-")[0] for info in packages.glob("*.dist-info")} == {"karat", "numpy"}
     assert (packages / "karat/py.typed").exists()
+    assert call(python, "-m", "karat", "-c", LOAD_THE_SHIM, cwd=folder) == "1.32.0 1.32.0\n"
 
 
 @pytest.fixture(scope="module")

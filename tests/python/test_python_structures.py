@@ -13,7 +13,7 @@ STRUCTURES = {
     "karat_node_info": model._NodeInfo,
     "karat_model_info": model._ModelInfo,
     "karat_step_info": _runner._StepInfo,
-    "karat_array": _exchange._Array,
+    "karat_array": _exchange.ArrayRecord,
     "karat_exchange": _exchange._Exchange,
     "karat_diff_tensor_info": judging._TensorInfo,
     "karat_diff_fault": judging._Fault,

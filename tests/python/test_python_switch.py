@@ -171,6 +171,41 @@ def test_overridden_sizes_and_overridable_initializers_are_listed(ort, tmp_path)
 
 
 @BOTH
+@pytest.mark.parametrize("batch", ["2", "n"])
+def test_output_sizes_that_follow_from_the_inputs_are_filled_in(ort, batch):
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 18]>
+    g (float[{batch}, 3, 8, 8] x) => (float[{batch}, c, h, w] y, float[] flat, int64[4, k] found) {{
+        y = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (x)
+        flat = Flatten (y)
+        found = NonZero (y)
+    }}""")
+    y, flat, found = ort.InferenceSession(model.SerializeToString()).get_outputs()
+    assert y.shape == [2 if batch == "2" else "n", 3, 4, 4]
+    assert (flat.shape[1], flat.shape[0] == 2, found.shape) == (48, batch == "2", [4, "k"])
+
+
+def test_an_output_size_stays_open_if_an_input_could_change_it():
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18]>
+    g (float[n, 6] x, float[1, m] z, int64[2] shape = {3, -1})
+        => (float[a, b] capped, float[c, d] shaped, float[e, f] same)
+        <int64[1] start = {0}, int64[1] end = {100}> {
+        capped = Slice (x, start, end)
+        shaped = Reshape (x, shape)
+        same = Neg (z)
+    }""")
+
+    def shapes(**sizes):
+        options = karat.SessionOptions()
+        for name, size in sizes.items():
+            options.add_free_dimension_override_by_name(name, size)
+        return [each.shape for each in karat.InferenceSession(model, options).get_outputs()]
+
+    assert shapes() == [["a", "b"], ["c", "d"], ["e", "f"]]
+    assert shapes(m=5) == [["a", 6], ["c", "d"], [1, 5]]
+    assert shapes(m=5, n=200) == [[100, 6], ["c", "d"], [1, 5]]
+
+
+@BOTH
 def test_what_a_session_describes_can_be_edited_and_used_as_a_key(ort):
     options = ort.SessionOptions()
     session = ort.InferenceSession(add_relu().SerializeToString(), options)

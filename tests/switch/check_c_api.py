@@ -21,7 +21,7 @@ HEADER = """<ir_version: 10, opset_import: ["": 18], producer_name: "tests", dom
              model_version: 7, doc_string: "A model.", metadata_props: ["a": "1", "names": "{}"]>"""
 MODELS = {
     "affine": """affine (float[batch, 3] x, float[3] bias = {10, 20, 30})
-        => (float[batch, 3] y, int64 count) {
+        => (float[batch, exporters_name] y, int64 count) {
         twice = Add (x, x)
         y = Add (twice, bias)
         count = Size (x)

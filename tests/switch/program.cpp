@@ -232,10 +232,9 @@ int main()
     std::string bytes(std::istreambuf_iterator<char>(file), {});
     Floats values = {7, 8, 9};
     Ort::Value bias = wrap(values, {3});
-    options.AddInitializer("bias", bias).AddFreeDimensionOverrideByName("batch", 1);
-    Ort::Session from_memory(env, bytes.data(), bytes.size(), options);
+    describe(Ort::Session(env, "affine.onnx", options.AddFreeDimensionOverrideByName("batch", 1)));
+    Ort::Session from_memory(env, bytes.data(), bytes.size(), options.AddInitializer("bias", bias));
     bytes.assign(bytes.size(), '\0');
-    describe(from_memory);
     run(from_memory, {1, 2, 3}, {1, 3});
 
     run_sequences(env);

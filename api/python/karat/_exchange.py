@@ -22,7 +22,7 @@ _MAX_RANK = 12
 _COPY_BELOW = 16384
 
 
-class _Array(ctypes.Structure):
+class ArrayRecord(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
         ("tensor", c_void_p),
@@ -47,8 +47,8 @@ class _Exchange(ctypes.Structure):
 _output = declare("session_output", c_void_p, c_void_p, c_size_t)
 _output_count = declare("session_output_count", c_size_t, c_void_p)
 
-# `struct` reads and writes a whole _Array in the time that ctypes takes for one member.
-_ARRAY_BYTES, _AFTER_NAME = ctypes.sizeof(_Array), _Array.tensor.offset
+# `struct` reads and writes a whole ArrayRecord in the time that ctypes takes for one member.
+_ARRAY_BYTES, _AFTER_NAME = ctypes.sizeof(ArrayRecord), ArrayRecord.tensor.offset
 _WRITERS = [struct.Struct(f"PPii{rank}q").pack_into for rank in range(_MAX_RANK + 1)]
 _read_all = struct.Struct(f"{_AFTER_NAME}xPPii{_MAX_RANK}q").iter_unpack
 
@@ -85,13 +85,13 @@ class Exchange:
 
     def _name_inputs(self, names: tuple[str, ...]) -> None:
         self._names: tuple[str, ...] | None = None  # unknown, should this fail
-        self._inputs = (_Array * len(names))(*(_Array(encode(name)) for name in names))
+        self._inputs = (ArrayRecord * len(names))(*(ArrayRecord(encode(name)) for name in names))
         self._arguments.inputs, self._arguments.input_count = addressof(self._inputs), len(names)
         self._names = names
 
     def count_outputs(self) -> None:
         """Follows a change in the selection."""
-        self._outputs = (_Array * _output_count(self._session))()
+        self._outputs = (ArrayRecord * _output_count(self._session))()
         self._arguments.outputs = addressof(self._outputs)
         # The last run's description of its outputs, and views of them, if all were lent.
         self._lent: tuple[bytes, list[_tensor.Array]] = (b"", [])

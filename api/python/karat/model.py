@@ -2,16 +2,18 @@
 
 import ctypes
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from karat import _tensor
+from karat._exchange import ArrayRecord
 from karat._library import Handle, Status, declare, decode, encode, encode_path
 from karat.errors import FileError
 
@@ -64,6 +66,9 @@ _describe = declare("model_describe", POINTER(_ModelInfo), c_void_p)
 _input = declare("model_input", POINTER(_ValueInfo), c_void_p, c_size_t)
 _default_input = declare("model_default_input", POINTER(_ValueInfo), c_void_p, c_size_t)
 _output = declare("model_output", POINTER(_ValueInfo), c_void_p, c_size_t)
+_infer_outputs = declare(
+    "model_infer_outputs", None, c_void_p, c_void_p, c_void_p, c_size_t, c_void_p
+)
 _node = declare("model_node", POINTER(_NodeInfo), c_void_p, c_size_t)
 _initializer = declare("model_initializer", c_void_p, c_void_p, c_char_p)
 _metadata_count = declare("model_metadata_count", c_size_t, c_void_p)
@@ -182,6 +187,17 @@ class Model(Handle):
     @cached_property
     def outputs(self) -> tuple[NodeArg, ...]:
         return tuple(_node_arg(info.contents) for info in self._list(_output))
+
+    def _inferred_outputs(self, sizes: Mapping[str, int]) -> list[NodeArg]:
+        """`outputs`, with the open sizes filled in that follow from the inputs and `sizes`."""
+        names = (c_char_p * len(sizes))(*map(encode, sizes))
+        found = (ArrayRecord * len(self.outputs))()
+        _infer_outputs(self, names, (c_int64 * len(sizes))(*sizes.values()), len(sizes), found)
+        outputs = []
+        for declared, layout in zip(self.outputs, found, strict=True):
+            axes = zip_longest(layout.dims[: max(layout.rank, 0)], declared.shape)
+            outputs.append(replace(declared, shape=[n if n >= 0 else name for n, name in axes]))
+        return outputs
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:

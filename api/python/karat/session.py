@@ -130,7 +130,11 @@ class InferenceSession:
         self._providers, self._provider_options = self.get_providers(), self.get_provider_options()
         self._model_meta = model.metadata
         self._inputs_meta = _with_sizes(model.inputs, options._sizes)
-        self._outputs_meta = _with_sizes(model.outputs, options._sizes)
+        self._outputs_meta = (
+            _with_sizes(model.outputs, options._sizes)  # an initializer may decide a shape
+            if self._initializers
+            else model._inferred_outputs(options._sizes)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_idle": [], "_workers": {}, "_trace": None}
