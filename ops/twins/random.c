@@ -11,20 +11,34 @@
 /* Of a draw's two terms. That is hundreds of units in the last place, and `log` is within a few. */
 static const double MARGIN = 0x1p-44;
 
+static float rounded_draw(const Spread *spread, DiscPoint point, double rough_log)
+{
+    double term = spread->scale * normal_of(point, rough_log);
+    double draw = spread->offset + term, error = MARGIN * (fabs(term) + fabs(spread->offset));
+    float y = (float)draw;
+    if (y != 0 && (float)(draw - error) == (float)(draw + error))
+        return y;
+    draw = spread->offset + spread->scale * normal_of(point, exact_log(point.square));
+    round_elements(TYPE_FLOAT32, &y, &draw, 1);
+    return y;
+}
+
+/* In three passes, so that the CPU overlaps the long chains of many draws. */
 static void normal_twin(const Call *call, Tasks tasks)
 {
-    const Spread *spread = call->state;
+    enum { PIECE = 256 };
     uint64_t key = random_key(call);
-    float *y = call->out[0].data;
-    for (int64_t i = tasks.begin; i < tasks.end; i++) {
-        DiscPoint point = random_disc_point(random_branch(key, i));
-        double term = spread->scale * normal_of(point, log(point.square));
-        double draw = spread->offset + term, error = MARGIN * (fabs(term) + fabs(spread->offset));
-        y[i] = (float)draw;
-        if (y[i] != 0 && (float)(draw - error) == (float)(draw + error))
-            continue;
-        draw = spread->offset + spread->scale * normal_of(point, exact_log(point.square));
-        round_elements(TYPE_FLOAT32, &y[i], &draw, 1);
+    DiscPoint points[PIECE];
+    double logs[PIECE];
+    for (int64_t first = tasks.begin; first < tasks.end; first += PIECE) {
+        int64_t count = min_int(PIECE, tasks.end - first);
+        float *y = (float *)call->out[0].data + first;
+        for (int64_t i = 0; i < count; i++)
+            points[i] = random_disc_point(random_branch(key, first + i));
+        for (int64_t i = 0; i < count; i++)
+            logs[i] = log(points[i].square);
+        for (int64_t i = 0; i < count; i++)
+            y[i] = rounded_draw(call->state, points[i], logs[i]);
     }
 }
 
