@@ -98,3 +98,18 @@ def test_mxnet_writes_spatial_0_with_one_parameter_for_each_channel(mode):
     )
     scale, bias, mean, variance = stored.astype(np.float64).reshape(4, 4, 1, 1)
     assert_close(y, (x - mean) / np.sqrt(variance + 1e-5) * scale + bias, atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [41, 47, 55])
+def test_two_opposites_are_normalised_to_exactly_one(size, isa):
+    signs = np.tile(np.float32([1, -1]), (1, 16, 8, 4))
+    ones, zeros = np.ones(16, np.float32), np.zeros(16, np.float32)
+    for op, parameters, attributes in [
+        ("InstanceNormalization", [ones, zeros], {}),
+        ("GroupNormalization", [ones, zeros], {"num_groups": 4}),
+        ("BatchNormalization", [ones, zeros, zeros, size * size * ones], {}),
+    ]:
+        y = run_node(
+            op, [size * signs, *parameters], epsilon=0.0, mode="fast", isa=isa, **attributes
+        )
+        assert (y == signs).all(), op

@@ -67,9 +67,9 @@ void expand_batch_norm(const Expansion *e)
     for (int i = BATCH_NORM_SCALE; i <= BATCH_NORM_VARIANCE; i++)
         in[i] = by_channel(e, widened(e, input(e, i)));
     int deviation = apply(e, "Sqrt", OF(plus(e, in[BATCH_NORM_VARIANCE], real(e, norm->epsilon))));
-    int factor = apply(e, "Div", OF(in[BATCH_NORM_SCALE], deviation));
     int centred = apply(e, "Sub", OF(in[0], in[BATCH_NORM_MEAN]));
-    replace(e, plus(e, apply(e, "Mul", OF(centred, factor)), in[BATCH_NORM_BIAS]));
+    int standard = apply(e, "Div", OF(centred, deviation));
+    replace(e, plus(e, apply(e, "Mul", OF(standard, in[BATCH_NORM_SCALE])), in[BATCH_NORM_BIAS]));
 }
 
 /* (batch, channels, time), from the layout of a CausalConvWithState. */

@@ -86,8 +86,9 @@ void expand_group_norm(const Expansion *e)
     int variance =
         plus(e, group_means(e, square, groups), real(e, attribute_float(call, "epsilon", 1e-5F)));
     int scale = reshaped(e, widened(e, input(e, 1)), &channels);
-    int factor = apply(e, "Div", OF(scale, apply(e, "Sqrt", OF(variance))));
-    int y = apply(e, "Mul", OF(apply(e, "Sub", OF(x, mean)), factor));
+    int deviation = apply(e, "Sqrt", OF(variance));
+    int standard = apply(e, "Div", OF(apply(e, "Sub", OF(x, mean)), deviation));
+    int y = apply(e, "Mul", OF(standard, scale));
     replace(e, plus(e, y, reshaped(e, widened(e, input(e, 2)), &channels)));
 }
 
