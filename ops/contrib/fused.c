@@ -52,7 +52,7 @@ static void conv_kernel(const Call *call, Tasks tasks)
     int64_t length = fused->conv.window.row_length;
     for (int64_t row = tasks.begin; row < tasks.end; row++) {
         double *y = output_reals(call, 0) + row * length;
-        conv_row(&fused->conv, input_reals(call, 0), input_reals(call, 1), row, y);
+        conv_row(call, &fused->conv, row, y);
         double channel_bias = bias ? bias[conv_row_channel(&fused->conv, row)] : 0;
         for (int64_t i = 0; i < length; i++)
             y[i] = y[i] + channel_bias + (residual ? residual[row * length + i] : 0);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/operator.h"
+#include "ops/interruption.h"
 #include "ops/nn/cost.h"
 
 static void swap_rows(double *m, int64_t n, int64_t a, int64_t b)
@@ -16,11 +17,11 @@ static void swap_rows(double *m, int64_t n, int64_t a, int64_t b)
 }
 
 /* The row operations that turn `m` into the identity turn the identity into its inverse. */
-static void invert(double *m, double *inverse, int64_t n)
+static void invert(const Call *call, double *m, double *inverse, int64_t n)
 {
     for (int64_t i = 0; i < n * n; i++)
         inverse[i] = i / n == i % n;
-    for (int64_t k = 0; k < n; k++) {
+    for (int64_t k = 0; k < n && !must_stop_at(call, k, n * n); k++) {
         int64_t largest = k; /* the largest pivot keeps the rounding errors small */
         for (int64_t i = k + 1; i < n; i++)
             if (fabs(m[i * n + k]) > fabs(m[largest * n + k]))
@@ -49,7 +50,7 @@ static void kernel(const Call *call, Tasks tasks)
     int64_t n = call->in[0]->shape.dims[call->in[0]->shape.rank - 1];
     for (int64_t start = tasks.begin * n * n; start < tasks.end * n * n; start += n * n) {
         memcpy(tasks.scratch, input_reals(call, 0) + start, (size_t)(n * n) * sizeof(double));
-        invert(tasks.scratch, output_reals(call, 0) + start, n);
+        invert(call, tasks.scratch, output_reals(call, 0) + start, n);
     }
 }
 

@@ -10,6 +10,7 @@
 
 #include <string.h>
 
+#include "ops/interruption.h"
 #include "ops/nn/cost.h"
 #include "ops/quant/quantize.h"
 
@@ -135,7 +136,7 @@ static void kernel(const Call *call, Tasks tasks)
         for (int64_t sequence = 0; sequence < layer->batch; sequence++)
             for (int output = LAST_H; output <= LAST_C; output++) /* of an empty sequence */
                 put_row(call, output, recurrent_state_row(layer, walk.direction, sequence), NULL);
-        for (int64_t step = 0; step < layer->steps; step++)
+        for (int64_t step = 0; step < layer->steps && !must_stop(call); step++)
             step_batch(&walk, step);
     }
 }

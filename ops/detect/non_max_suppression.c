@@ -11,6 +11,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ops/interruption.h"
 #include "ops/shape/indexing.h"
 
 typedef struct {
@@ -36,10 +37,11 @@ static double intersection_over_union(const Box *a, const Box *b)
 
 /* `boxes` (count) are those of one class, from the best down. Moves those that are kept, `most` at
  * the most, to the front, and returns their number. */
-static int64_t suppress(Box *boxes, int64_t count, double iou_threshold, int64_t most)
+static int64_t suppress(const Call *call, Box *boxes, int64_t count, double iou_threshold,
+                        int64_t most)
 {
     int64_t kept = 0;
-    for (int64_t i = 0; i < count && kept < most; i++) {
+    for (int64_t i = 0; i < count && kept < most && !must_stop_at(call, i, kept); i++) {
         bool overlaps = false;
         for (int64_t j = 0; j < kept && !overlaps; j++)
             overlaps = intersection_over_union(&boxes[j], &boxes[i]) > iou_threshold;
@@ -161,7 +163,8 @@ static Status evaluate(Call *call)
     for (int64_t row = 0; row < rows; row++) {
         TRY(runtime_poll(call->runtime));
         int64_t count = find_candidates(call, &settings, row, scores, boxes);
-        int64_t kept = suppress(boxes, count, settings.iou_threshold, settings.most_per_class);
+        int64_t kept =
+            suppress(call, boxes, count, settings.iou_threshold, settings.most_per_class);
         for (int64_t i = 0; i < kept; i++) {
             TRY_ALLOCATE(selected,
                          pool_grow(&call->pool, selected, (size_t)total, sizeof *selected));

@@ -3,14 +3,15 @@
 #include <string.h>
 
 #include "core/operator.h"
+#include "ops/interruption.h"
 #include "ops/nn/cost.h"
 
 /* Subtracting one row from another leaves the determinant alone, and swapping two negates it. What
  * remains is a triangle, whose determinant is the product of its diagonal. Overwrites `m`. */
-static double determinant(double *m, int64_t n)
+static double determinant(const Call *call, double *m, int64_t n)
 {
     double product = 1;
-    for (int64_t k = 0; k < n; k++) {
+    for (int64_t k = 0; k < n && !must_stop_at(call, k, n * n); k++) {
         /* The largest pivot keeps the rounding errors small. */
         double *top = m + k * n, *pivot = top;
         for (int64_t i = k + 1; i < n; i++)
@@ -42,7 +43,7 @@ static void kernel(const Call *call, Tasks tasks)
     for (int64_t i = tasks.begin; i < tasks.end; i++) {
         if (n > 0)
             memcpy(tasks.scratch, input_reals(call, 0) + i * n * n, n * n * sizeof(double));
-        output_reals(call, 0)[i] = determinant(tasks.scratch, n);
+        output_reals(call, 0)[i] = determinant(call, tasks.scratch, n);
     }
 }
 

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/interruption.h"
 #include "ops/math/arguments.h"
 #include "ops/math/elementary.h"
 #include "ops/nn/cost.h"
@@ -82,7 +83,7 @@ static void random_multinomial_kernel(const Call *call, Tasks tasks)
         softmax_row(input_reals(call, 0) + row * classes, bounds, classes, 1);
         for (int64_t i = 1; i < classes; i++)
             bounds[i] += bounds[i - 1];
-        for (int64_t i = row * samples; i < (row + 1) * samples; i++)
+        for (int64_t i = row * samples; i < (row + 1) * samples && !must_stop_at(call, i, 1); i++)
             output_reals(call, 0)[i] =
                 (double)first_above(bounds, classes, random_uniform(key, i) * bounds[classes - 1]);
     }

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/interruption.h"
 #include "ops/math/arguments.h"
 #include "ops/math/integers.h"
 #include "ops/math/lines.h"
@@ -91,6 +92,8 @@ typedef struct {
     int64_t merit, index;
 } Candidate;
 
+enum { CYCLES_TO_SIFT = 100 }; /* one candidate through the heap */
+
 static bool is_worse(Candidate a, Candidate b)
 {
     return a.merit < b.merit || (a.merit == b.merit && a.index > b.index);
@@ -118,12 +121,12 @@ static void top_k_kernel(const Call *call, Tasks tasks)
         int64_t from = line_start(&ranking->input, line), to = line_start(&ranking->output, line);
         for (int64_t i = k - 1; i >= 0; i--)
             sink(heap, k, i, (Candidate){merit(call, from + i * step), i});
-        for (int64_t i = k; i < ranking->input.length; i++) {
+        for (int64_t i = k; i < ranking->input.length && !must_stop_at(call, i, 1); i++) {
             Candidate candidate = {merit(call, from + i * step), i};
             if (is_worse(heap[0], candidate))
                 sink(heap, k, 0, candidate);
         }
-        for (int64_t i = k - 1; i >= 0; i--) {
+        for (int64_t i = k - 1; i >= 0 && !must_stop_at(call, i, CYCLES_TO_SIFT); i--) {
             memcpy(output_reals(call, 0) + to + i * step,
                    input_reals(call, 0) + from + heap[0].index * step, sizeof(double));
             output_integers(call, 1)[to + i * step] = heap[0].index;
@@ -148,7 +151,6 @@ static Status prepare_top_k(Call *call)
     set_output(call, 0, x->type, &shape);
     set_output(call, 1, TYPE_INT64, &shape);
 
-    const int64_t cycles_to_sift = 100; /* one candidate through the heap */
     bool largest = attribute_int(call, "largest", 1);
     Ranking *ranking = call->state;
     *ranking = (Ranking){.input = lines_along(&x->shape, axis),
@@ -156,7 +158,7 @@ static Status prepare_top_k(Call *call)
                          .largest = largest,
                          .nan_first = largest};
     call->task_count = ranking->input.count;
-    call->task_cost = CYCLES_CONVERT * ranking->input.length + cycles_to_sift * k;
+    call->task_cost = CYCLES_CONVERT * ranking->input.length + CYCLES_TO_SIFT * k;
     call->task_scratch_bytes = k * (int64_t)sizeof(Candidate);
     return STATUS_OK;
 }

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "core/operator.h"
+#include "ops/interruption.h"
 #include "ops/math/random.h"
 #include "ops/nn/cost.h"
 
@@ -46,10 +47,12 @@ static Gram *find_slot(const Vectorizer *v, const Gram *gram)
     return &v->table[slot];
 }
 
-static void count_grams(const Vectorizer *v, const int64_t *tokens, int64_t length, double *y)
+static void count_grams(const Call *call, const int64_t *tokens, int64_t length, double *y)
 {
+    const Vectorizer *v = call->state;
     int64_t most_skips = length > 1 ? v->most_skips : 0; /* a lone token is counted once */
-    for (int64_t step = 1; step <= most_skips + 1; step++)
+    for (int64_t step = 1; step <= most_skips + 1 && !must_stop_at(call, step, v->row_length);
+         step++)
         for (int64_t start = 0; start + (length - 1) * step < v->row_length; start++) {
             const Gram *found = find_slot(v, &(Gram){.tokens = tokens + start, length, step});
             if (found->tokens)
@@ -67,7 +70,7 @@ static void kernel(const Call *call, Tasks tasks)
         for (int64_t i = 0; i < v->width; i++)
             y[i] = 0;
         for (int64_t length = v->shortest; length <= v->longest; length++)
-            count_grams(v, input_integers(call, 0) + row * v->row_length, length, y);
+            count_grams(call, input_integers(call, 0) + row * v->row_length, length, y);
     }
 }
 

@@ -9,6 +9,7 @@
  * channels. */
 #include "ops/nn/causal_conv.h"
 
+#include "ops/interruption.h"
 #include "ops/math/elementary.h"
 #include "ops/nn/cost.h"
 
@@ -36,7 +37,7 @@ static void kernel(const Call *call, Tasks tasks)
 
         int64_t channel = task % conv->channels;
         const double *filter = input_reals(call, CAUSAL_WEIGHTS) + channel * conv->taps;
-        for (int64_t t = 0; t < length; t++) {
+        for (int64_t t = 0; t < length && !must_stop_at(call, t, conv->taps); t++) {
             double sum = 0;
             for (int64_t j = 0; j < conv->taps; j++)
                 sum += filter[j] * line[t + j * conv->dilation];

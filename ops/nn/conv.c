@@ -23,6 +23,7 @@
 
 #include <inttypes.h>
 
+#include "ops/interruption.h"
 #include "ops/nn/cost.h"
 #include "ops/nn/textbook.h"
 
@@ -57,9 +58,9 @@ void conv_2d(Conv2d s, const double *x, const double *w, const double *bias, dou
  * another. */
 
 /* The output is a list of rows: by image, then by channel, then from top to bottom. */
-void conv_row(const ConvGeometry *conv, const double *input, const double *weights, int64_t row,
-              double *sums)
+void conv_row(const Call *call, const ConvGeometry *conv, int64_t row, double *sums)
 {
+    const double *input = input_reals(call, 0), *weights = input_reals(call, 1);
     const Window *window = &conv->window;
     int64_t image = row / window->row_count / conv->out_channels;
     int64_t out_channel = conv_row_channel(conv, row);
@@ -82,7 +83,8 @@ void conv_row(const ConvGeometry *conv, const double *input, const double *weigh
 
     /* The whole row advances together. One tap meets a stretch of an input row, a pixel for each
      * output; the span is that stretch, less the padding, which would only add zeros. */
-    for (int64_t tap = 0; tap < window->taps; tap++) {
+    int64_t cycles = task_cost_of(conv->group_in_channels, window->row_length);
+    for (int64_t tap = 0; tap < window->taps && !must_stop_at(call, tap, cycles); tap++) {
         TapSpan span = window_tap_span(window, row % window->row_count, tap);
         if (span.count == 0)
             continue;
@@ -103,7 +105,7 @@ static void kernel(const Call *call, Tasks tasks)
     const double *bias = input_reals(call, 2);
     for (int64_t row = tasks.begin; row < tasks.end; row++) {
         double *y = output_reals(call, 0) + row * conv->window.row_length;
-        conv_row(conv, input_reals(call, 0), input_reals(call, 1), row, y);
+        conv_row(call, conv, row, y);
         if (!bias)
             continue;
         double channel_bias = bias[conv_row_channel(conv, row)];

@@ -41,9 +41,7 @@ static inline int64_t conv_row_channel(const ConvGeometry *conv, int64_t row)
     return row / conv->window.row_count % conv->out_channels;
 }
 
-/* Writes the window.row_length sums of one output row to `sums`, without the bias. `input` and
- * `weights` are the whole tensors. */
-void conv_row(const ConvGeometry *conv, const double *input, const double *weights, int64_t row,
-              double *sums);
+/* Writes the window.row_length sums of one output row to `sums`, without the bias. */
+void conv_row(const Call *call, const ConvGeometry *conv, int64_t row, double *sums);
 
 #endif

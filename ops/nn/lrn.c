@@ -51,7 +51,8 @@ static Status prepare(Call *call)
 
     set_output(call, 0, x->type, &x->shape);
     call->task_count = x->shape.dims[0] * lrn->channels;
-    call->task_cost = CYCLES_POW * lrn->plane_size;
+    call->task_cost = task_cost_of(lrn->plane_size,
+                                   CYCLES_POW + CYCLES_CHAINED * min_int(lrn->size, lrn->channels));
     return STATUS_OK;
 }
 

@@ -19,6 +19,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/interruption.h"
 #include "ops/nn/cost.h"
 
 /* One direction, part of the way along one sequence. */
@@ -195,7 +196,7 @@ static void walk_sequence(const Call *call, int64_t direction, int64_t sequence,
     copy_state(walk.c, 0, input_reals(call, INITIAL_C), state_row, size);
 
     /* Beyond the end of a short sequence, the output is zero and the state stays as it is. */
-    for (int64_t i = 0; i < layer->steps; i++) {
+    for (int64_t i = 0; i < layer->steps && !must_stop(call); i++) {
         int64_t t = backwards ? layer->steps - 1 - i : i;
         int64_t y_row = recurrent_output_row(layer, direction, sequence, t);
         if (t < length) {

@@ -13,6 +13,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "ops/interruption.h"
 #include "ops/nn/cost.h"
 #include "ops/nn/window.h"
 
@@ -108,10 +109,12 @@ static void mixing_kernel(const Call *call, Tasks tasks)
         double *y = output_reals(call, 0) + row * columns->output;
 
         memset(y, 0, (size_t)columns->output * sizeof *y);
+        int64_t turn = 0, cycles = columns->output * columns->taps;
         do {
             SourceRow source = source_row(resize, position, taps);
             add_resized_row(columns, input_reals(call, 0) + source.start, source.weight, y);
-        } while (position_next(taps, tap_counts, resize->rank - 1));
+        } while (position_next(taps, tap_counts, resize->rank - 1) &&
+                 !must_stop_at(call, turn++, cycles));
 
         for (int64_t o = 0; o < columns->output; o++)
             if (!inside || is_outside(columns, o))

@@ -48,11 +48,36 @@ static int compare_slices(const Slices *slices, int64_t a, int64_t b)
     return 0;
 }
 
-static int by_value_then_position(const void *left, const void *right, void *slices)
+/* Merges the sorted runs from[start..middle) and from[middle..end). Of equal slices, the earlier
+ * stays first. */
+static void merge(const Slices *slices, const int64_t *from, int64_t *to, int64_t start,
+                  int64_t middle, int64_t end)
 {
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    int order = compare_slices(slices, a, b);
-    return order != 0 ? order : (a > b) - (a < b);
+    for (int64_t i = start, a = start, b = middle; i < end; i++) {
+        bool takes_a = b == end || (a < middle && compare_slices(slices, from[a], from[b]) <= 0);
+        to[i] = from[takes_a ? a++ : b++];
+    }
+}
+
+/* The positions, by their slices. Unlike qsort, this can stop between its passes. */
+static Status sort_positions(Call *call, const Slices *slices, int64_t **sorted)
+{
+    int64_t length = slices->length, *order, *spare;
+    TRY_ALLOCATE(order, pool_allocate(&call->pool, (size_t)length, sizeof *order));
+    TRY_ALLOCATE(spare, pool_allocate(&call->pool, (size_t)length, sizeof *spare));
+    for (int64_t i = 0; i < length; i++)
+        order[i] = i;
+    for (int64_t run = 1; run < length; run *= 2) {
+        TRY(runtime_poll(call->runtime));
+        for (int64_t start = 0; start < length; start += 2 * run)
+            merge(slices, order, spare, start, min_int(start + run, length),
+                  min_int(start + 2 * run, length));
+        int64_t *merged = spare;
+        spare = order;
+        order = merged;
+    }
+    *sorted = order;
+    return STATUS_OK;
 }
 
 static int by_first_position(const void *left, const void *right)
@@ -61,13 +86,9 @@ static int by_first_position(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Sorts the positions into `order`, and returns the number of groups. */
-static int64_t find_groups(Slices *slices, int64_t *order, Group *groups)
+/* Returns their number. */
+static int64_t find_groups(const Slices *slices, const int64_t *order, Group *groups)
 {
-    for (int64_t i = 0; i < slices->length; i++)
-        order[i] = i;
-    qsort_r(order, (size_t)slices->length, sizeof *order, by_value_then_position, slices);
-
     int64_t count = 0;
     for (int64_t i = 0; i < slices->length; i++) {
         if (i == 0 || compare_slices(slices, order[i - 1], order[i]) != 0)
@@ -116,11 +137,11 @@ static Status evaluate(Call *call)
     int64_t *order;
     Group *groups;
     TRY_ALLOCATE(slices.keys, pool_allocate(&call->pool, (size_t)elements, sizeof(uint64_t)));
-    TRY_ALLOCATE(order, pool_allocate(&call->pool, (size_t)slices.length, sizeof *order));
     TRY_ALLOCATE(groups, pool_allocate(&call->pool, (size_t)slices.length, sizeof *groups));
     for (int64_t i = 0; i < elements; i++)
         slices.keys[i] = key_of(x, i);
 
+    TRY(sort_positions(call, &slices, &order));
     int64_t count = find_groups(&slices, order, groups);
     if (!attribute_int(call, "sorted", 1))
         qsort(groups, (size_t)count, sizeof *groups, by_first_position);

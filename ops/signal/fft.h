@@ -4,7 +4,7 @@
 #ifndef KARAT_OPS_SIGNAL_FFT_H
 #define KARAT_OPS_SIGNAL_FFT_H
 
-#include "core/tensor.h"
+#include "core/operator.h"
 
 /* C's own complex product is left to the compiler's runtime, and so is its last bit. */
 typedef struct {
@@ -26,10 +26,10 @@ typedef struct {
     Complex *chirp, *chirp_spectrum; /* NULL if the length is a power of two itself */
 } Fft;
 
-/* `length` is from 1 to MAX_ELEMENTS. */
-Status fft_create(int64_t length, Pool *pool, Fft *fft);
+/* `length` is from 1 to MAX_ELEMENTS. The tables go into the call's pool. */
+Status fft_create(Call *call, int64_t length, Fft *fft);
 
 /* Transforms the first `length` elements of `x`, which has room for `padded`. */
-void fft_transform(const Fft *fft, Complex *x);
+void fft_transform(const Call *call, const Fft *fft, Complex *x);
 
 #endif

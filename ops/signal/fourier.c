@@ -34,7 +34,7 @@ static void transform_into_line(const Call *call, Complex *x, int64_t line)
     double length = (double)f->fft.length;
     for (int64_t j = 0; f->inverse && j < f->fft.length; j++)
         x[j] = conjugate(x[j]);
-    fft_transform(&f->fft, x);
+    fft_transform(call, &f->fft, x);
 
     int64_t start = line_start(&f->output, line);
     for (int64_t k = 0; k < f->output.length; k++) {
@@ -107,7 +107,7 @@ static Status prepare_transform(Call *call, Shape shape, int axis, int64_t lengt
 
     f->output = lines_along(&shape, axis);
     if (f->output.count > 0)
-        TRY(fft_create(length, &call->pool, &f->fft));
+        TRY(fft_create(call, length, &f->fft));
     call->task_count = f->output.count;
     const int64_t cycles_per_point = 50; /* half a butterfly in each of about ten passes */
     call->task_cost = cycles_per_point * f->fft.padded;
