@@ -232,8 +232,10 @@ int main()
     std::string bytes(std::istreambuf_iterator<char>(file), {});
     Floats values = {7, 8, 9};
     Ort::Value bias = wrap(values, {3});
-    describe(Ort::Session(env, "affine.onnx", options.AddFreeDimensionOverrideByName("batch", 1)));
-    Ort::Session from_memory(env, bytes.data(), bytes.size(), options.AddInitializer("bias", bias));
+    options.AddFreeDimensionOverrideByName("batch", 1);
+    describe(Ort::Session(env, "affine.onnx", options));
+    options.AddInitializer("bias", bias);
+    Ort::Session from_memory(env, bytes.data(), bytes.size(), options);
     bytes.assign(bytes.size(), '\0');
     run(from_memory, {1, 2, 3}, {1, 3});
 
