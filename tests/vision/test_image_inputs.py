@@ -176,6 +176,28 @@ def test_bmp_tiff_and_webp_whatever_their_names(run, tmp_path, colours, options)
     np.testing.assert_array_equal(run(photo)[0], Image.open(photo).convert("RGB"))
 
 
+@pytest.mark.parametrize(
+    ("colours", "options", "message"),
+    [
+        ("RGB", {"compression": "jpeg"}, "JPEG compression"),
+        ("YCbCr", {}, "YCbCr"),
+        ("F", {}, "floating-point"),
+        ("I", {}, "signed"),
+        ("RGB", {"big_tiff": True}, "BigTIFF"),
+    ],
+)
+def test_a_tiff_that_ffmpeg_would_get_wrong_is_refused(run, tmp_path, colours, options, message):
+    Image.fromarray(noise(16, 16)).convert(colours).save(tmp_path / "p.tif", **options)
+    assert message in run(tmp_path / "p.tif", status=2)
+
+
+def test_a_tiled_tiff_is_refused(run, tmp_path):
+    photo = save_image(tmp_path / "p.tif", np.zeros((16, 16), np.uint8))
+    rows_per_strip, tile_width = struct.pack("<H", 278), struct.pack("<H", 322)
+    photo.write_bytes(photo.read_bytes().replace(rows_per_strip, tile_width))
+    assert "tiles" in run(photo, status=2)
+
+
 def test_a_lossy_webp_is_near_to_what_libwebp_gives(run, tmp_path):
     photo = save_image(tmp_path / "p.webp", noise(90, 120))
     assert np.abs(run(photo)[0].astype(int) - Image.open(photo)).max() <= 2

@@ -14,6 +14,7 @@ typedef enum {
     FILE_WEBP,
     FILE_BMP,
     FILE_TIFF,
+    FILE_BIG_TIFF,
     FILE_VIDEO
 } FileKind;
 
@@ -34,8 +35,10 @@ bool create_pixels(uint64_t width, uint64_t height, int bits, karat_tensor **pix
 
 /* These leave `*orientation` alone if they find none. `data` is a TIFF structure, as EXIF is. */
 void read_orientation(const uint8_t *data, size_t size, int *orientation);
-void read_tiff_orientation(FILE *stream, int *orientation);
 void read_webp_orientation(FILE *stream, int *orientation);
+
+/* Does likewise, and fails for a kind of TIFF that ffmpeg would get wrong. */
+bool read_tiff_tags(FILE *stream, int *orientation);
 
 bool turn_upright(karat_tensor **pixels, int orientation);
 

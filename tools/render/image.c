@@ -17,6 +17,7 @@ static const struct {
     {"\xFF\xD8\xFF", FILE_JPEG},   {"\x89PNG", FILE_PNG},
     {"RIFF????WEBP", FILE_WEBP},   {"BM??????????00??00", FILE_BMP},
     {"II*0", FILE_TIFF},           {"MM0*", FILE_TIFF},
+    {"II+0", FILE_BIG_TIFF},       {"MM0+", FILE_BIG_TIFF},
     {"????ftyphei", FILE_UNKNOWN}, /* HEIC and AVIF photos, in the container of MP4 */
     {"????ftypmif", FILE_UNKNOWN}, {"????ftypavif", FILE_UNKNOWN},
     {"????ftyp", FILE_VIDEO},      {"\x1A\x45\xDF\xA3", FILE_VIDEO}, /* Matroska and WebM */
@@ -142,10 +143,10 @@ static bool decode(const char *path, FILE *stream, karat_tensor **pixels, int *o
         read_webp_orientation(stream, orientation);
         return decode_with_ffmpeg(path, WEBP, pixels);
     }
-    if (kind == FILE_TIFF) {
-        read_tiff_orientation(stream, orientation);
-        return decode_with_ffmpeg(path, TIFF, pixels);
-    }
+    if (kind == FILE_TIFF)
+        return read_tiff_tags(stream, orientation) && decode_with_ffmpeg(path, TIFF, pixels);
+    if (kind == FILE_BIG_TIFF)
+        return fail("ffmpeg does not read BigTIFF: save it as PNG");
     return fail("this is not a JPEG or PNG image%s",
                 is_regular_file(path) ? ", nor WebP, BMP or TIFF" : "");
 }

@@ -28,22 +28,6 @@ void read_orientation(const uint8_t *data, size_t size, int *orientation)
 /* libexif looks at no more than fits in one segment of a JPEG. */
 enum { MOST_EXIF_BYTES = 1 << 16 };
 
-/* A TIFF's directory may lie anywhere, so it is moved to just after the header. */
-void read_tiff_orientation(FILE *stream, int *orientation)
-{
-    enum { HEADER_BYTES = 8, DIRECTORY_POINTER = 4 };
-    uint8_t *data = allocate(MOST_EXIF_BYTES, 1);
-    if (fread(data, HEADER_BYTES, 1, stream) == 1) {
-        ExifByteOrder order = *data == 'I' ? EXIF_BYTE_ORDER_INTEL : EXIF_BYTE_ORDER_MOTOROLA;
-        if (fseeko(stream, exif_get_long(data + DIRECTORY_POINTER, order), SEEK_SET) == 0) {
-            size_t size = fread(data + HEADER_BYTES, 1, MOST_EXIF_BYTES - HEADER_BYTES, stream);
-            exif_set_long(data + DIRECTORY_POINTER, order, HEADER_BYTES);
-            read_orientation(data, HEADER_BYTES + size, orientation);
-        }
-    }
-    free(data);
-}
-
 /* After its header a WebP is chunks, each with a name and a length, and padded to an even size. */
 void read_webp_orientation(FILE *stream, int *orientation)
 {
