@@ -1,8 +1,13 @@
-"""Generated scenes for the demo detector: coloured shapes on a shaded ground."""
+"""Generated scenes for the demo detector: coloured shapes on a shaded ground.
+
+`python demo/scenes.py FOLDER` writes some with their YOLO labels, as a data set for `karat eval`.
+"""
 
 import math
 import random
+import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from PIL import Image, ImageDraw
 
@@ -73,3 +78,20 @@ def scene(
         xs, ys = zip(*points, strict=True)
         objects.append((kind, (min(xs), min(ys), max(xs), max(ys))))
     return picture.reduce(OVERSAMPLING), objects
+
+
+def write_data_set(folder: Path, count: int = 100, width: int = 320, height: int = 240) -> None:
+    for part in ("images", "labels"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    rng = random.Random("evaluation")  # not the scenes that the detector was trained on
+    for index in range(count):
+        picture, objects = scene(rng, width, height, attempts=12)
+        picture.save(folder / f"images/{index:03}.png")
+        with (folder / f"labels/{index:03}.txt").open("w") as labels:
+            for kind, (left, top, right, bottom) in objects:
+                x, y = (left + right) / 2 / width, (top + bottom) / 2 / height
+                print(kind, x, y, (right - left) / width, (bottom - top) / height, file=labels)
+
+
+if __name__ == "__main__":
+    write_data_set(Path(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__))
