@@ -78,17 +78,18 @@ static Status recognise_queries(const karat_vision *vision, const Output *scores
         return unknown_head(vision);
 
     size_t columns = scores->shape.dims[2], names = vision->labels.count;
+    bool has_no_object = columns == (names ? names : COCO_IDS) + 1;
     if (graph_has(model, "GridSample") || graph_has(model, "TopK")) {
         /* Deformable attention and the choice of queries came after the softmax was given up. */
         *head = is_built_like_rtdetr(model) ? HEAD_RTDETR : HEAD_DEFORMABLE_DETR;
+    } else if (has_no_object) {
+        *head = HEAD_DETR;
     } else if (graph_has(model, "Softmax") && tail_has(model, boxes->name, "Sigmoid")) {
         /* So did boxes that are offsets from a reference point, as in Conditional DETR. */
         bool has_reference = tail_has(model, boxes->name, "ScatterND") ||
                              tail_has(model, boxes->name, "Log") ||
                              tail_has(model, boxes->name, "Slice");
         *head = has_reference ? HEAD_DEFORMABLE_DETR : HEAD_DETR;
-    } else if (names ? columns == names + 1 : columns == COCO_IDS + 1) {
-        *head = HEAD_DETR;
     } else if (columns == COCO_IDS || columns == COCO_LABELS.count) {
         *head = columns == COCO_IDS ? HEAD_DEFORMABLE_DETR : HEAD_RTDETR;
     } else {
@@ -227,7 +228,10 @@ static Status preset_for_list(const karat_vision *vision, Settings settings,
     bool is_torchvision =
         detector->extras.kind == EXTRA_OWN_MASK ||
         (normalises && stem_has(model, "Resize") && vision->outputs->shape.rank == 2);
-    if (!said && graph_has(model, "RoiAlign") && !normalises)
+    /* SSD alone among them is trained on stretched photos, and scores by a softmax in one stage. */
+    bool is_two_stage = graph_has(model, "RoiAlign");
+    bool is_ssd = normalises && !is_two_stage && graph_has(model, "Softmax");
+    if (!said && is_two_stage && !normalises)
         return fail(STATUS_BAD_INPUT,
                     "this two-stage detector does not show how its photos are prepared: give the "
                     "values that it was trained with, by --preprocess, or --mean, --std and "
@@ -237,7 +241,7 @@ static Status preset_for_list(const karat_vision *vision, Settings settings,
             is_built_like_rtdetr(model) || !graph_has(model, "Conv") ? PRESET_RTDETR : PRESET_DETR;
     else if (detector->units == UNITS_FRACTIONS && graph_has(model, "GridSample"))
         *preset = PRESET_UNIT;
-    else if (is_torchvision && vision->format.is_open)
+    else if (is_torchvision && (vision->format.is_open || is_ssd))
         *preset = PRESET_TORCHVISION;
     return STATUS_OK;
 }

@@ -11,7 +11,19 @@ import onnx
 import pytest
 import torch
 import transformers
-from exports import DETR, KIN_OF_DETR, SIDE, TALL, WIDE, detr, exported, kin_of_detr, photo, rcnn
+from exports import (
+    DETR,
+    KIN_OF_DETR,
+    SIDE,
+    TALL,
+    WIDE,
+    detr,
+    exported,
+    kin_of_detr,
+    photo,
+    rcnn,
+    ssdlite,
+)
 from scipy.optimize import linear_sum_assignment
 
 import karat
@@ -176,6 +188,14 @@ def test_torchvision(kind, image):
     found = pair_up(found, result["boxes"], result["scores"], result["labels"])
     if kind == "MaskRCNN":
         assert_same_masks(found, result["masks"][:, 0] > 0.5)
+
+
+def test_ssd_is_stretched():
+    pixels = np.array(photo(320, 320)).repeat(2, 1)  # which it reduces without rounding
+    with torch.no_grad():
+        (result,) = ssdlite()([torch.tensor(pixels).permute(2, 0, 1) / 255])
+    found = karat_detector("ssdlite", conf=0.001)(pixels)
+    pair_up(found, result["boxes"], result["scores"], result["labels"])
 
 
 @pytest.mark.parametrize(

@@ -169,6 +169,17 @@ def rcnn(kind):
     return settle(model, batch_of_photos())
 
 
+@cache
+def ssdlite():
+    from torchvision.models.detection import ssdlite320_mobilenet_v3_large
+
+    torch.manual_seed(0)
+    model = ssdlite320_mobilenet_v3_large(
+        weights_backbone=None, num_classes=5, detections_per_img=10
+    )
+    return settle(model, batch_of_photos())
+
+
 def export(model, inputs, outputs, path, open_size=False):
     axes = {next(iter(inputs)): {2: "height", 3: "width"}} if open_size else None
     with torch.no_grad():
@@ -207,6 +218,10 @@ def export_rcnn(kind, path):
     export(rcnn(kind), {"images": batch_of_photos()[:1]}, outputs, path, open_size=True)
 
 
+def export_ssdlite(path):
+    export(ssdlite(), {"images": torch.rand(1, 3, 320, 320)}, ["boxes", "scores", "labels"], path)
+
+
 KIN_OF_DETR = ["RTDetr", "DFine", "DeformableDetr", "ConditionalDetr", "Yolos"]
 RECIPES = {
     "yolo11n": partial(ultralytics, "yolo11n"),
@@ -224,6 +239,7 @@ RECIPES = {
     "yolo26n_depth": partial(ultralytics, "yolo26n-depth"),
     "rtdetr_l": partial(ultralytics, "rtdetr-l"),
     **{family: partial(export_kin, family) for family in KIN_OF_DETR},
+    "ssdlite": export_ssdlite,
     "rtdetr_deployed": export_deployed,
     "detr_resnet50": export_detr,
     **{kind: partial(export_rcnn, kind) for kind in ("MaskRCNN", "FasterRCNN")},
