@@ -26,7 +26,7 @@ $(SHIM).1: $(SHIM_OBJECTS) $(BUILD)/libkarat.a $(SHIM_VERSIONS)
 $(SHIM): $(SHIM).1
 	$(QUIET)ln -sf $(<F) $@
 
-# Where ONNX Runtime's Python package has it, and onnxruntime-genai looks for it.
+# Where ONNX Runtime's Python package has it, and other packages look for it.
 $(BUILD)/onnxruntime/capi/libonnxruntime.so: $(SHIM).1
 	@mkdir -p $(@D)
 	$(QUIET)ln -sf ../$(<F) $@

@@ -39,6 +39,8 @@ check-clients time-clients: all | $(CLIENTS_PYTHON)
 	    $(CLIENTS_PYTHON) tests/switch/compare_clients.py $(CLIENTS_INPUTS) $(CLIENTS) \
 	    $(if $(filter time-%,$@),--rounds 5) $(CLIENTS_FLAGS)
 
+# embed-anything alone would ask for an older ONNX Runtime.
 $(BUILD)/switch/clients/bin/python: | $(TORCH_PYTHON)
 	$(TORCH_PYTHON) -m venv --copies --system-site-packages $(BUILD)/switch/clients
-	$@ -m pip install --quiet -r tests/switch/requirements.txt || { rm $@; false; }
+	$@ -m pip install --quiet -r tests/switch/requirements.txt && \
+	    $@ -m pip install --quiet --no-deps embed-anything==0.7.1 || { rm $@; false; }

@@ -17,13 +17,13 @@ from small_models import BIAS, X, add_relu
 
 import karat
 from karat import absent, switch
-from support import CASES, ROOT, assert_same_bits, node_model
+from support import BUILD, CASES, ROOT, assert_same_bits, node_model
 
 BOTH = pytest.mark.parametrize("ort", [karat, onnxruntime], ids=lambda module: module.__name__)
 Y = np.maximum(X + BIAS, 0)
 
 CLIENT = """
-import importlib.metadata, importlib.util, multiprocessing, subprocess, sys
+import importlib.metadata, importlib.util, multiprocessing, os, sys
 import onnxruntime as ort
 
 def engine():
@@ -36,6 +36,7 @@ if __name__ == "__main__":
     from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_dynamic
     from onnxruntime.transformers.io_binding_helper import TypeHelper
 
+    assert "beside.py" in os.listdir(sys.path[0])
     assert importlib.util.find_spec("onnxruntime")
     assert importlib.metadata.version("onnxruntime") == ort.__version__ == "1.32.0"
     assert QuantType.QUInt8.value == 1
@@ -77,6 +78,12 @@ def test_a_program_and_its_workers_switch_with_no_onnxruntime_installed(form, tm
     assert printed == "karat.session karat.session -m a b\n"
 
 
+def test_an_onnxruntime_beside_the_script_is_passed_over(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise SystemExit(1)")
+    (tmp_path / "script.py").write_text("from onnxruntime import InferenceSession")
+    python("-m", "karat", tmp_path / "script.py")
+
+
 def test_the_launcher_passes_on_the_exit_status_and_names_a_missing_script():
     python("-m", "karat", "-c", "import onnxruntime, sys; sys.exit(int(sys.argv[1]))", 7, status=7)
     assert "no script 'absent.py'" in python("-m", "karat", "absent.py", status=2)
@@ -100,6 +107,17 @@ assert "onnxruntime_pybind11_state" not in open("/proc/self/maps").read()
 """
     python("-c", script, cwd=tmp_path)
     assert "QuantizeLinear" in {each.op_type for each in karat.Model(tmp_path / "out.onnx").nodes}
+
+
+def test_compiled_packages_find_the_shim_where_onnxruntime_has_its_library():
+    script = """
+import importlib.util, os, onnxruntime
+print(os.path.dirname(onnxruntime.__file__))
+print(importlib.util.find_spec("onnxruntime").submodule_search_locations[0])
+"""
+    folders = python("-m", "karat", "-c", script).splitlines()
+    found = {Path(folder, "capi/libonnxruntime.so").resolve(strict=True) for folder in folders}
+    assert found == {(BUILD / "onnxruntime/libonnxruntime.so").resolve()}
 
 
 def test_karat_itself_can_be_put_in_sys_modules(only_numpy):

@@ -135,6 +135,16 @@ def onnxruntime_genai():
     return [tokenizer.decode(generator.get_sequence(0))]
 
 
+def embed_anything():
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-THREADS:])  # it has no other setting
+    from embed_anything import EmbeddingModel, WhichModel, embed_query
+
+    model = EmbeddingModel.from_pretrained_onnx(
+        WhichModel.Bert, hf_model_id="Xenova/all-MiniLM-L6-v2", path_in_repo="onnx/model.onnx"
+    )
+    return [[each.embedding for each in embed_query(TEXTS, model)]]
+
+
 def sherpa_onnx_vad():
     import sherpa_onnx as sherpa
 
@@ -172,11 +182,12 @@ JOBS = {
     rapidocr: "rapidocr: reads a page",
     ultralytics: "ultralytics: YOLOv8n looks at 8 photos",
     piper_tts: "piper-tts: speaks 6 sentences",
-    faster_whisper_vad: "faster-whisper: finds speech in 4 minutes",
+    faster_whisper_vad: "faster-whisper: finds speech in 225 s of sound",
     silero_vad: "silero-vad: finds speech in a stream",
     magika: "magika: names the types of files",
     ddddocr: "ddddocr: reads single words",
-    onnxruntime_genai: "onnxruntime-genai (C API): SmolLM2-135M generates",
+    onnxruntime_genai: "onnxruntime-genai (C API): SmolLM2-135M generates 40 tokens",
+    embed_anything: "embed-anything (C API, from Rust's ort): MiniLM embeds 36 texts",
     sherpa_onnx_vad: "sherpa-onnx (C API): finds speech in a stream",
     sherpa_onnx_tts: "sherpa-onnx (C API): speaks 6 sentences",
 }

@@ -1,7 +1,7 @@
 """Puts Karat in the place of ONNX Runtime.
 
-This folder holds a package named onnxruntime, with its metadata. Once the folder is at the front of
-sys.path, imports, version checks and the workers of multiprocessing all find it in the usual way.
+This folder holds a package named onnxruntime, with its metadata. Once the folder is early in sys.path,
+imports, version checks and the workers of multiprocessing all find it in the usual way.
 """
 
 import importlib
@@ -22,11 +22,13 @@ def replace_onnxruntime() -> None:
             "ONNX Runtime is imported already, and the modules that did so will go on using it",
             stacklevel=2,
         )
-    present = sys.modules.get("onnxruntime")
-    if Path(getattr(present, "__file__", None) or "").parent != Path(FOLDER, "onnxruntime"):
+    present = getattr(sys.modules.get("onnxruntime"), "__spec__", None)
+    if not present or present.origin != str(Path(FOLDER, "onnxruntime", "__init__.py")):
         for name in [name for name in sys.modules if name.partition(".")[0] == "onnxruntime"]:
             del sys.modules[name]
-    sys.path[:] = [FOLDER, *(entry for entry in sys.path if entry != FOLDER)]
+    sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+    # Scripts take the first entry for their own folder, so it stays first if it can.
+    sys.path.insert(0 if PathFinder.find_spec("onnxruntime", sys.path[:1]) else 1, FOLDER)
     importlib.import_module("onnxruntime")
 
 

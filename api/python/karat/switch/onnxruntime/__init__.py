@@ -16,6 +16,8 @@ package_name, cuda_version = "onnxruntime", ""
 __path__ = [*karat.__path__, *installed_folders(), str(Path(__file__).parent)]
 capi = importlib.import_module(f"{__name__}.capi")
 
-# onnxruntime-genai loads capi/libonnxruntime.so from here. A wheel has it in this folder.
+# Packages written in C++ or Rust load capi/libonnxruntime.so from this package's folder. A wheel
+# has the shim there. In a checkout, they are led to the build.
 if (_built := Path(library_path()).parent / "onnxruntime").is_dir() and __spec__:
     __spec__.submodule_search_locations = [str(_built)]
+    __file__ = str(_built / "__init__.py")
