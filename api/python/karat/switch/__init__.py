@@ -1,7 +1,7 @@
 """Puts Karat in the place of ONNX Runtime.
 
-This folder holds a package named onnxruntime, with its metadata. Once the folder is early in sys.path,
-imports, version checks and the workers of multiprocessing all find it in the usual way.
+This folder holds a package named onnxruntime, with its metadata. Once the folder is early in
+sys.path, imports, version checks and the workers of multiprocessing all find it in the usual way.
 """
 
 import importlib
