@@ -46,7 +46,7 @@ static Status set_up(karat_vision *vision, Settings settings)
     if ((size_t)vision->task >= sizeof TASKS / sizeof *TASKS)
         return fail(STATUS_BAD_INPUT, "%d is not a karat_task", (int)vision->task);
     TRY(settings_check(settings, PREPROCESS_SETTINGS, TASKS[vision->task].settings));
-    if (!setting_text(settings, "tensor"))
+    if (!setting_text(settings, "tensor") && !setting_text(settings, "head"))
         TRY(check_declared_task(vision));
     TRY(TASKS[vision->task].setup(vision, settings));
     if (!vision->skeleton && setting_text(settings, "skeleton"))

@@ -94,10 +94,19 @@ def test_decoded_yolov5_of_one_class_is_not_taken_for_a_list_of_boxes(model, pho
     assert_same_boxes(detect(model(rows[None]), photo), final_boxes(rows, SIZE))
 
 
-def test_mask_weights_of_a_segmentation_model_are_not_classes(model, photo):
-    rows = np.hstack([DECODED, np.full((len(DECODED), 32), 3.0)])
+@pytest.mark.parametrize(
+    ("head", "rows", "expected"),
+    [
+        ([], DECODED, BOXES),
+        (["--head", "yolov5-decoded"], DECODED[:100], final_boxes(DECODED[:100], SIZE)),
+        ([], yolox_rows(), final_boxes(decode_yolox(yolox_rows(), SIZE), SIZE)),
+    ],
+    ids=["yolov5", "unknown grids", "yolox"],
+)
+def test_mask_weights_of_a_segmentation_model_are_not_classes(model, photo, head, rows, expected):
+    rows = np.hstack([rows, np.full((len(rows), 32), 3.0)])
     outputs = {"rows": rows[None], "masks": np.zeros((1, 32, 16, 32))}
-    assert_same_boxes(detect(model(outputs), photo), BOXES)
+    assert_same_boxes(detect(model(outputs), photo, *head), expected)
 
 
 @pytest.mark.parametrize("strides", [(8, 16, 32), (8, 16, 32, 64)])

@@ -11,6 +11,7 @@ from vision_helpers import (
     detect,
     noise,
     save_image,
+    save_model,
     sigmoid,
     ultralytics,
 )
@@ -84,6 +85,14 @@ def test_scores_that_could_be_of_either_kind_need_a_head(model, photo):
     as_detr = best_pairs(softmax(logits)[:, :-1], False)
     assert_same_boxes(detect(path, photo, "--head", "detr"), as_detr)
     assert_same_boxes(detect(model(pair(logits), names="['a', 'b', 'c']"), photo), as_detr)
+
+
+def test_a_sigmoid_in_the_model_is_not_applied_again(tmp_path, photo):
+    logits = random(QUERIES, 80) - 3
+    nodes = [node("Sigmoid", "raw", "scores"), node("Identity", "centres", "boxes")]
+    constants = {"raw": logits[None], "centres": BOXES[None].astype(np.float32)}
+    path = save_model(tmp_path / "m.onnx", nodes, (1, 3, 64, 96), ["scores", "boxes"], constants)
+    assert_same_boxes(detect(path, photo, "--head", "rtdetr"), best_pairs(sigmoid(logits), True))
 
 
 def as_list(scores):

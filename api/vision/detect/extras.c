@@ -66,8 +66,8 @@ static const Output *find_prototypes(const karat_vision *vision)
     if (!maps || !rows || shape_count(&maps->shape) == 0)
         return NULL;
     int64_t count = maps->shape.dims[1];
-    bool in_table = find_table(vision, &table) && fills_grids(vision->format.size, table.rows) &&
-                    table.columns > BOX_NUMBERS + count;
+    bool in_table = find_table(vision, &table) && table.columns > BOX_NUMBERS + count &&
+                    (vision->output_count == 2 || fills_grids(vision->format.size, table.rows));
     bool declared = declares_task(vision->model, "segment");
     return in_table || declared || rows->shape.dims[2] == LIST_NUMBERS + count ? maps : NULL;
 }
@@ -151,6 +151,8 @@ static Status collect_keypoints(karat_vision *vision, const Detector *detector)
 Status collect_extras(karat_vision *vision, Detector *detector)
 {
     const Extras *extras = &detector->extras;
+    if (extras->kind == EXTRA_NONE)
+        return STATUS_OK;
     TRY_ALLOCATE(detector->numbers, pool_allocate(&vision->results, vision->finding_count,
                                                   extras->count * sizeof(float)));
     for (size_t i = 0; i < vision->finding_count; i++)

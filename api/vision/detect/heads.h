@@ -91,7 +91,8 @@ void decode_detr(const float *logits, const float *boxes, int64_t queries, int c
                  Candidates *found);
 void decode_rtdetr(const float *logits, const float *boxes, int64_t queries, int classes,
                    Candidates *found);
-void read_scored_queries(const float *rows, int64_t queries, int classes, Candidates *found);
+void read_scored_queries(const float *scores, int score_step, const float *boxes, int box_step,
+                         int64_t queries, int classes, Candidates *found);
 
 void mix_prototypes(const float *weights, const float *prototypes, int count, int64_t pixels,
                     float *logits);

@@ -23,13 +23,13 @@ void decode_rtdetr(const float *logits, const float *boxes, int64_t queries, int
     }
 }
 
-/* For models that have applied the sigmoid themselves. rows is (queries, 4 + classes). */
-void read_scored_queries(const float *rows, int64_t queries, int classes, Candidates *found)
+/* For models that have applied the sigmoid, or DETR's softmax, themselves. The boxes and the scores
+ * may be parts of one tensor, hence the steps from one query to the next. */
+void read_scored_queries(const float *scores, int score_step, const float *boxes, int box_step,
+                         int64_t queries, int classes, Candidates *found)
 {
-    for (int64_t query = 0; query < queries; query++) {
-        const float *t = rows + query * (BOX_NUMBERS + classes);
+    for (int64_t query = 0; query < queries; query++, scores += score_step, boxes += box_step)
         propose_classes(
-            found, box_around(t[CENTRE_X], t[CENTRE_Y], t[WIDTH], t[HEIGHT]), query,
-            (Scores){.values = t + BOX_NUMBERS, .classes = classes, .step = 1, .objectness = 1});
-    }
+            found, box_around(boxes[CENTRE_X], boxes[CENTRE_Y], boxes[WIDTH], boxes[HEIGHT]), query,
+            (Scores){.values = scores, .classes = classes, .step = 1, .objectness = 1});
 }

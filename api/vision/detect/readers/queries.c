@@ -75,19 +75,6 @@ static Status setup(karat_vision *vision, Settings settings, Detector *detector)
     return pipeline_keep_outputs(vision, scores, boxes);
 }
 
-static void read_probabilities(const float *scores, const float *boxes, int64_t count, int columns,
-                               int classes, Candidates *found)
-{
-    for (int64_t query = 0; query < count; query++) {
-        const float *b = boxes + query * BOX_NUMBERS;
-        propose_classes(found, box_around(b[CENTRE_X], b[CENTRE_Y], b[WIDTH], b[HEIGHT]), query,
-                        (Scores){.values = scores + query * columns,
-                                 .classes = classes,
-                                 .step = 1,
-                                 .objectness = 1});
-    }
-}
-
 static Status read_queries(karat_vision *vision, Detector *detector, Candidates *found)
 {
     const Queries *queries = detector->layout;
@@ -95,14 +82,16 @@ static Status read_queries(karat_vision *vision, Detector *detector, Candidates 
     if (!has_rows(scores) || scores->shape.dims[2] != queries->columns)
         return wrong_outputs(vision, detector->head);
     int64_t count = scores->shape.dims[1];
-    int classes = detector->class_count;
+    int classes = detector->class_count, columns = queries->columns;
     if (!queries->is_pair)
-        read_scored_queries(scores->values, count, classes, found);
+        read_scored_queries(scores->values + BOX_NUMBERS, columns, scores->values, columns, count,
+                            classes, found);
     else if (!has_rows(boxes) || boxes->shape.dims[1] != count ||
              boxes->shape.dims[2] != BOX_NUMBERS)
         return wrong_outputs(vision, detector->head);
     else if (!queries->are_logits)
-        read_probabilities(scores->values, boxes->values, count, queries->columns, classes, found);
+        read_scored_queries(scores->values, columns, boxes->values, BOX_NUMBERS, count, classes,
+                            found);
     else if (detector->head == HEAD_DETR)
         decode_detr(scores->values, boxes->values, count, classes, found);
     else

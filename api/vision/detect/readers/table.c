@@ -93,8 +93,8 @@ static Status setup(karat_vision *vision, Settings settings, Detector *detector)
 {
     (void)settings;
     Table table;
-    if (detector->head == HEAD_YOLOX) /* its extras would be as undecoded as its boxes */
-        detector->extras = (Extras){0};
+    if (detector->head == HEAD_YOLOX) /* its extras are as undecoded as its boxes: skip them */
+        detector->extras = (Extras){.kind = EXTRA_NONE, .count = detector->extras.count};
     TRY(get_table(vision, detector, &table));
     detector->class_count = (int)table.columns - other_columns(detector);
     detector->on_grid = fills_grids(vision->format.size, table.rows);
