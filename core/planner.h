@@ -142,6 +142,10 @@ void plan_keep_subnormals(Plan *plan);
 void plan_bind(Plan *plan, void *pointer, const View *view);
 void plan_scratch(Plan *plan, void *pointer, size_t bytes);
 
+/* Says that the last step reads each element of `input` only to write the same one of `output`. If
+ * nothing reads the input later, the two may then be one piece of memory. */
+void plan_may_overwrite(Plan *plan, const View *output, const View *input);
+
 /* ---- Bands. A step that can make a few rows of its output at a time may be joined with its
  * neighbours: see plan/chain.c. Rows are numbered through the batch. */
 

@@ -120,6 +120,14 @@ bool view_reshape(const View *view, const Shape *shape, View *reshaped)
     return true;
 }
 
+bool view_repeats(const View *view)
+{
+    for (int axis = 0; axis < view->shape.rank; axis++)
+        if (view->shape.dims[axis] > 1 && view->strides.step[axis] == 0)
+            return true;
+    return false;
+}
+
 bool view_equal(const View *a, const View *b)
 {
     if (a->region != b->region || a->offset != b->offset || a->type != b->type ||

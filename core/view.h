@@ -48,6 +48,7 @@ View view_broadcast(const View *view, const Shape *shape);
 /* The same elements in row-major order under another shape, if strides can express that. */
 bool view_reshape(const View *view, const Shape *shape, View *reshaped);
 
+bool view_repeats(const View *view); /* along some axis, as after Expand */
 bool view_equal(const View *a, const View *b);
 
 #endif

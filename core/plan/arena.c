@@ -97,6 +97,19 @@ static Arena *arena_for(const Plan *plan, Arena *arenas, int count, const Region
     return arenas;
 }
 
+/* Whether the region has taken over the place of one that ends where it starts. */
+static bool inherits(const Plan *plan, Region *region)
+{
+    Region *old = &plan->regions[region->overwritten];
+    if (region->writer != plan->steps[region->first_step].parameters || old->kind != REGION_ARENA ||
+        old->last_step != region->first_step || old->alias != NO_ALIAS ||
+        old->bytes != region->bytes || old == region)
+        return false;
+    region->arena_offset = old->arena_offset;
+    old->bytes = 0;
+    return true;
+}
+
 Status plan_place_regions(Plan *plan)
 {
     Event *events;
@@ -118,6 +131,8 @@ Status plan_place_regions(Plan *plan)
         Region *region = &plan->regions[events[i].region];
         size_t bytes = align_to_line(region->bytes);
         Arena *arena = arenas;
+        if (bytes == 0 || (events[i].time % 2 == 0 && inherits(plan, region)))
+            continue;
         if (events[i].time % 2 == 0) {
             arena = arena_for(plan, arenas, arena_count, region);
             region->alias = arena->alias;

@@ -12,12 +12,10 @@
 
 enum { MOST_LINKS = 6, LONGEST_NAME = 160 };
 
-ChainPolicy chain_policy = {
-    .least_bytes = LEAST_BANDED_BYTES,
-    .band_bytes = BAND_BYTES,
-    .most_band_bytes = MOST_BAND_BYTES,
-    .most_repeated = 1.2, /* about what keeping a tensor in the cache saves */
-};
+/* The work of all the threads, over that of one: about what keeping a tensor in the cache saves. */
+static const double MOST_REPEATED = 1.2;
+
+bool chains_small_steps;
 
 typedef struct {
     const Banding *banding;
@@ -133,20 +131,20 @@ static bool size_bands(Chain *chain)
     int64_t parts = divide_up(chain->threads, last->images);
     int64_t share = divide_up(last->output_rows, parts), rows = 1;
     double whole = lay_out(chain, last->output_rows);
-    if ((double)parts * lay_out(chain, share) > chain_policy.most_repeated * whole)
+    if ((double)parts * lay_out(chain, share) > (chains_small_steps ? 2 : MOST_REPEATED) * whole)
         return false;
 
     /* A thread that finishes early can take over only whole bands. */
     const int64_t bands_per_thread = chain->threads > 1 ? 4 : 1;
     for (int64_t most = share / bands_per_thread; rows < most; rows++) {
         lay_out(chain, rows + 1);
-        if (chain->thread_bytes > chain_policy.band_bytes)
+        if ((int64_t)chain->thread_bytes > cache_budgets()->band / (chains_small_steps ? 32 : 1))
             break;
     }
     lay_out(chain, rows);
     chain->bands = min_int(parts * divide_up(share, rows), last->output_rows);
     chain->band_cost = (int64_t)(whole / (double)chain->bands);
-    return chain->thread_bytes <= chain_policy.most_band_bytes;
+    return (int64_t)chain->thread_bytes <= cache_budgets()->widest_band;
 }
 
 typedef struct {
@@ -168,7 +166,7 @@ static Region *passed_region(const Plan *plan, const Uses *uses, const Step *fro
     bool same_rows = a->images == b->images && a->output_rows == b->input_rows &&
                      a->output_row_bytes == b->input_row_bytes &&
                      passed->bytes == (size_t)(a->images * a->output_rows) * a->output_row_bytes;
-    bool pays = passed->bytes >= chain_policy.least_bytes &&
+    bool pays = (chains_small_steps || (int64_t)passed->bytes >= cache_budgets()->least_banded) &&
                 passed->bytes >= 2 * (a->weight_bytes + b->weight_bytes);
     return is_private && same_rows && pays ? passed : NULL;
 }

@@ -118,6 +118,8 @@ typedef struct {
     int first_step, last_step;
     int alias; /* the result whose memory it uses, in place of the arena; or NO_ALIAS */
     int given;
+    int overwritten;    /* see plan_may_overwrite, */
+    const void *writer; /* and the parameters of the step that said so; or NULL */
     size_t bytes, arena_offset;
 
     /* During a run. */
@@ -185,6 +187,7 @@ struct Plan {
     const Tensor **constants; /* for each value of the source that is known without a PlanValue */
     const Node *current;
     Status deferred_failure, expansion_failure;
+    int expansion_depth, expansion_start; /* and the first part of the outermost */
     IndexList deferred; /* the outline's nodes that follow the frontier: they are a later plan's */
     IndexList transients;
     bool read_weights; /* since the transients were last released */
@@ -290,14 +293,7 @@ Status plan_force(Plan *plan, PlanNode *node);
 Status plan_add_region(Plan *plan, Region region, int *index);
 Status plan_place_regions(Plan *plan);
 
-/* Tests change it, so that small graphs have chains too. */
-typedef struct {
-    size_t least_bytes; /* of a tensor that is worth keeping out of memory */
-    size_t band_bytes,
-        most_band_bytes;  /* of a thread's buffers: the aim, and for bands of one row */
-    double most_repeated; /* the work of all the threads, over that of one */
-} ChainPolicy;
-extern ChainPolicy chain_policy;
+extern bool chains_small_steps; /* for tests, so that their graphs have chains of several bands */
 
 Status plan_chain_steps(Plan *plan);
 

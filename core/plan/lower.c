@@ -3,7 +3,7 @@
 #include "core/plan/internal.h"
 
 /* Forcing a postponed node forces those before it, by recursion. */
-enum { LONGEST_POSTPONED_CHAIN = 8 };
+enum { LONGEST_POSTPONED_CHAIN = 32 };
 
 void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, double flops)
 {
@@ -74,6 +74,10 @@ static Status lower_reshape(Plan *plan, const Call *call)
     View input, output;
     TRY(plan_view(plan, input_value(call, 0), &input));
     if (!view_reshape(&input, &call->out[0].shape, &output)) {
+        /* Its readers may do without a copy of what is only repeated. */
+        if (view_repeats(&input) && !plan_has_given_output(plan, call->node) &&
+            plan_postpone(plan, call))
+            return STATUS_OK;
         TRY(plan_view_as(plan, input_value(call, 0), input.type, layout_plain(), &input));
         view_reshape(&input, &call->out[0].shape, &output);
     }
@@ -82,6 +86,10 @@ static Status lower_reshape(Plan *plan, const Call *call)
 
 static Status lower_restride(Plan *plan, const Call *call)
 {
+    const Call *before = plan_postponed(plan, input_value(call, 0));
+    if (before && (before->node->op->flags & OP_RESHAPES) && call->output_count == 1 &&
+        !plan_has_given_output(plan, call->node) && plan_postpone(plan, call))
+        return STATUS_OK;
     View input;
     TRY(plan_view(plan, input_value(call, 0), &input));
     for (int i = 0; i < call->output_count; i++) {
@@ -167,6 +175,7 @@ Status plan_force(Plan *plan, PlanNode *node)
 {
     node->state = NODE_PLANNED;
     node->forced = true;
+    plan->values[output_value(&node->call)]->exposed = true; /* so that it is not fused away */
     return visit(plan, node);
 }
 

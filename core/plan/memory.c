@@ -108,6 +108,19 @@ void plan_bind(Plan *plan, void *pointer, const View *view)
         region->first_step = region->last_step;
 }
 
+void plan_may_overwrite(Plan *plan, const View *output, const View *input)
+{
+    Region *to = &plan->regions[output->region];
+    const Region *from = &plan->regions[input->region];
+    View moved = *output;
+    moved.region = input->region;
+    if (!to->writer && from->kind == REGION_ARENA && from->bytes == to->bytes &&
+        view_equal(&moved, input)) {
+        to->overwritten = input->region;
+        to->writer = plan->steps[plan->step_count - 1].parameters;
+    }
+}
+
 void plan_scratch(Plan *plan, void *pointer, size_t bytes)
 {
     View view = {.type = TYPE_UINT8};

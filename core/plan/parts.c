@@ -4,12 +4,22 @@
 
 #include "core/plan/internal.h"
 
+/* Parts are expanded in their turn, which a graph must not be able to keep going. */
+enum { DEEPEST_EXPANSION = 8, MOST_PARTS = 1024 };
+
 Status plan_expand(Plan *plan, PlanNode *node)
 {
     const Backend *backend = plan->runtime->backend;
     if (!backend || plan->observed || plan_has_given_output(plan, node->node))
         return STATUS_OK;
+    if (plan->expansion_depth == 0)
+        plan->expansion_start = plan->node_count;
+    if (plan->expansion_depth == DEEPEST_EXPANSION ||
+        plan->node_count - plan->expansion_start > MOST_PARTS)
+        return STATUS_OK;
+    plan->expansion_depth++;
     backend->expand(plan, &node->call);
+    plan->expansion_depth--;
     Status status = plan->expansion_failure;
     plan->expansion_failure = STATUS_OK;
     return status == STATUS_NO_MEMORY ? status : STATUS_OK;

@@ -130,6 +130,16 @@ int machine_cpus(void)
     return (int)fmax(1, floor(fmin(allowed_cpus(), cgroup_cpus(""))));
 }
 
+size_t machine_cache_bytes(void)
+{
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return bytes > 0 ? (size_t)bytes : 0;
+#else
+    return 0;
+#endif
+}
+
 size_t machine_memory(void)
 {
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);

@@ -25,7 +25,8 @@ bool isa_available(Isa isa);
  * another architecture gives ISA_PORTABLE. Returns false for any other name. */
 bool isa_choose(const char *name, Isa *isa);
 
-int machine_cpus(void);      /* as affinity and the cgroup quota allow */
-size_t machine_memory(void); /* bytes, as the machine and the cgroup allow */
+int machine_cpus(void);           /* as affinity and the cgroup quota allow */
+size_t machine_cache_bytes(void); /* of a core's second-level cache; 0 if that is not known */
+size_t machine_memory(void);      /* bytes, as the machine and the cgroup allow */
 
 #endif

@@ -38,6 +38,9 @@ static const FastPath paths[] = {
     {"", NAMES("QLinearMatMul", "MatMulInteger"), lower_qlinear_matmul, "int8 kernels"},
     {MICROSOFT, NAMES("QGemm", "MatMulIntegerToFloat"), lower_qlinear_matmul, "int8 kernels"},
     {"", NAMES("Attention"), lower_attention, "blocks of queries"},
+    {MICROSOFT, NAMES("GroupQueryAttention"), lower_group_query,
+     "one copy of the cache, then blocks of queries; unless it has a quantised or sliding cache, a "
+     "softcap or a sink"},
     {MICROSOFT, NAMES("MatMulNBits"), lower_matmul_nbits,
      "weights unpacked in the cache, and a fused epilogue"},
     {"", NAMES("RNN", "GRU", "LSTM"), lower_recurrent,
@@ -53,9 +56,9 @@ static const FastPath paths[] = {
     {"",
      NAMES("Add", "Sub", "Mul", "Div", "Sum", "Max", "Min", "Pow", "PRelu", "Where", "Neg", "Abs",
            "Sqrt", "Reciprocal", "Exp", "Erf", "Relu", "Clip", "LeakyRelu", "Log", "Sin", "Cos",
-           "Floor", "Less", "LessOrEqual", "Equal", "Greater", "GreaterOrEqual", "Sigmoid", "Tanh",
-           "Softplus", "Swish", "HardSigmoid", "HardSwish", "Gelu", "BatchNormalization", "Cast",
-           "QuantizeLinear", "DequantizeLinear"),
+           "Floor", "Ceil", "Round", "Sign", "Less", "LessOrEqual", "Equal", "Greater",
+           "GreaterOrEqual", "Sigmoid", "Tanh", "Softplus", "Swish", "HardSigmoid", "HardSwish",
+           "Gelu", "BatchNormalization", "Cast", "QuantizeLinear", "DequantizeLinear"),
      lower_elementwise, ELEMENTWISE_PATH},
     {MICROSOFT,
      NAMES("Gelu", "FastGelu", "QuickGelu", "QuantizeLinear", "DequantizeLinear", "QLinearAdd",
@@ -96,6 +99,13 @@ static const SpelledOut expansions[] = {
     {"", NAMES("Conv", "ConvTranspose"), expand_conv, NULL},
     {"", NAMES("Gemm"), expand_gemm, NULL},
     {"", NAMES("Mul"), expand_scaled_sums, NULL},
+    {"", NAMES("Reshape"), expand_reshape, NULL},
+    {"",
+     NAMES("Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "MaxPool",
+           "Resize", "Upsample", "DepthToSpace", "SpaceToDepth"),
+     expand_on_bytes, NULL},
+    {"", NAMES("QuantizeLinear"), expand_quantize, NULL},
+    {MICROSOFT, NAMES("QuantizeLinear"), expand_quantize, NULL},
     {"", NAMES("MatMul"), expand_matmul, NULL},
     {"", NAMES("BatchNormalization"), expand_batch_norm, NULL},
     {"", NAMES("Einsum"), expand_einsum, "matrix products, unless it takes a diagonal"},
@@ -182,7 +192,7 @@ const char *fast_path_description(const Operator *op)
     const FastPath *path = entry_of(op)->path;
     const SpelledOut *expansion = entry_of(op)->expansion;
     return path                                        ? path->description
-           : expansion                                 ? expansion->description
+           : expansion && expansion->description       ? expansion->description
            : op->restride || (op->flags & OP_RESHAPES) ? "a view, with no copy"
                                                        : NULL;
 }

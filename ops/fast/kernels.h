@@ -41,14 +41,25 @@ typedef struct {
     float nan; /* what DO_QUANTIZE makes of a NaN */
 } Quantizer;
 
+/* A round trip through bytes. The quantizer gives 0 to 255, and the table, if there is one, turns
+ * that into another such number q. The result is (q - zero_point) * scale + bias. */
+typedef struct {
+    Quantizer quantizer;
+    const uint8_t *table;
+    float zero_point, scale;
+    const float *bias; /* by column, as that of an Epilogue; or NULL */
+} Rounding;
+
+enum { MOST_ROUNDINGS = 2 }; /* a MatMul has one before its bias, and one after */
+
 /* What becomes of each sum before it is stored, in this order. The output is a matrix with a row
  * for each pixel and a column for each channel. */
 typedef struct {
     /* By column, readable for a whole vector past the last; or NULL. A scale comes with a bias. */
     const float *scale, *bias;
 
-    /* Unless its scale is 0, the sum is quantised and dequantised. It comes with a residual. */
-    Quantizer qdq;
+    const Rounding *roundings;
+    int rounding_count;
 
     /* NULL, or floats; or integers, which the scale and zero point of `residual_quantizer`
      * dequantise.
@@ -65,6 +76,9 @@ typedef struct {
      * bare sums. */
     Type type;
     Quantizer quantizer;
+    const uint8_t
+        *table;       /* or NULL. The quantizer then gives its index, and its entry is stored, */
+    int table_offset; /* plus this */
     void *output;
     int64_t pitch;
 } Epilogue;
@@ -239,6 +253,7 @@ typedef enum {
     DO_ACTIVATION,
     DO_QUANTIZE,
     DO_DEQUANTIZE, /* (x - zero_point) scale */
+    DO_LOOK_UP,    /* table[x - lowest] + zero_point */
     DO_NEGATE,
     DO_ABS,
     DO_SQRT,
@@ -248,6 +263,9 @@ typedef enum {
     DO_SIN,
     DO_COS,
     DO_FLOOR,
+    DO_CEIL,
+    DO_ROUND,
+    DO_SIGN,
     DO_ERF
 } Operation;
 
@@ -256,6 +274,7 @@ typedef struct {
     int operands[3]; /* slots, which only the driver understands */
     FusedActivation activation;
     Quantizer quantizer;
+    const uint8_t *table;
 } Instruction;
 
 /* `rows` by `length` elements of float32, float16, bool, int8, uint8 or int16; or, to load, int32.
@@ -265,6 +284,21 @@ typedef struct {
     Type type;
     int64_t rows, length, row_step, step;
 } Patch;
+
+typedef struct {
+    int64_t begin, end;
+} KeyRange;
+
+/* y = exp(factor x + mask - the largest such in the row), all in gapless rows of floats. */
+typedef struct {
+    Patch x, y, mask; /* the last has no data if there is none */
+    float factor;
+    const KeyRange *seen; /* for each row, outside which y is 0; or NULL */
+    float *totals;        /* gets the sum of each row */
+} ScoreRows;
+
+/* Up to this many, reading a matrix once for each row costs less than packing it. */
+enum { FEW_ROWS = 4 };
 
 typedef struct {
     int64_t length;
@@ -281,12 +315,22 @@ typedef struct {
 /* ---- Weights of 2, 4 or 8 bits */
 
 /* A vector of columns. For each block of `block_size` rows it has a vector of scales, one of zero
- * points, and then vectors of bytes, each of which holds 8 / bits rows, the first lowest. */
+ * points unless they are all in the middle of the range, and then vectors of words. Each word holds
+ * 32 / bits rows, the first lowest. */
 typedef struct {
     const uint8_t *data;
     int bits;
+    bool has_zero_points;
     int64_t depth, block_size;
 } NBitsStrip;
+
+/* A code is used where it lies in its word, so its element of the row is divided by the value of
+ * that place. The code at the top is shifted down, since its highest bit would count as a sign. */
+static inline int nbits_place(int bits, int64_t row)
+{
+    int place = (int)(row * bits % 32);
+    return place + bits == 32 ? 0 : place;
+}
 
 /* ---- The kernels of one instruction set */
 
@@ -323,18 +367,17 @@ typedef struct {
     void (*transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                       int64_t rows, int64_t columns);
 
-    /* y = exp(factor x + mask - the largest such), with mask NULL for none. Returns the sum. */
-    float (*exponentials)(float *y, const float *x, float factor, const float *mask,
-                          int64_t length);
+    void (*exponentials)(const ScoreRows *rows);
+    /* In place, each by its divisor. With `spare_zero`, a divisor of 0 gives zeros. */
+    void (*divide_rows)(const Patch *rows, const float *divisors, bool spare_zero);
     void (*scale_row)(float *y, const float *x, float factor, int64_t length);
     void (*normalize_row)(float *y, const float *x, const RowNorm *norm);
-    void (*divide_row)(float *y, const float *x, float divisor, int64_t length);
     float (*sum_row)(const float *x, int64_t length);
 
-    /* y[j] = the sum over i of x[i * pitch + j], over `divisor` */
-    void (*sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
-                        float divisor);
-
+    float (*sum_squares)(const float *x, int64_t length, float centre); /* of x - centre */
+    /* y[j] = the sum of column j, over `divisor`. With `centres`, that of the squares of its
+     * differences from centres[j]. */
+    void (*sum_columns)(float *y, const Patch *x, const float *centres, float divisor);
     /* A few rows times a matrix that is not packed. All three have gapless rows of floats.
      *
      *     dot_rows      y[r][j] = the sum over k of x[r][k] * matrix[j][k]
@@ -348,10 +391,12 @@ typedef struct {
     void (*extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
                             bool least);
 
-    /* The weights as floats, `pitch` apart; and their product with one row, whose depth is a
-     * multiple of 8. */
+    /* The weights as floats, `pitch` apart. */
     void (*unpack_strip)(float *y, int64_t pitch, const NBitsStrip *strip);
-    void (*row_times_strip)(float *y, const float *row, const NBitsStrip *strip);
+    /* Their product with one row, given in whole blocks and by nbits_place, and the sum of each
+     * block of it as it was. */
+    void (*row_times_strip)(float *y, const float *row, const float *block_sums,
+                            const NBitsStrip *strip);
 } Kernels;
 
 const Kernels *kernels_for(Isa isa);

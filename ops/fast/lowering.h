@@ -17,6 +17,7 @@ Driver lower_matmul_nbits, lower_recurrent, lower_quantized_lstm;
 Driver lower_elementwise, lower_dynamic_quantize;
 Driver lower_pool, lower_resize, lower_softmax, lower_layer_norm, lower_reduce, lower_arg_extreme;
 Driver lower_grid_sample, lower_rotary, lower_linear_attention;
+Driver lower_group_query;
 Driver lower_concat, lower_pad, lower_gather, lower_pixel_shuffle;
 
 static inline const Kernels *plan_kernels(const Plan *plan)
@@ -92,6 +93,9 @@ static inline void *scratch_of(const ThreadScratch *scratch, int thread)
 /* Makes and defines the view that a step will write `value` to, with this layout. If a Concat reads
  * the value, that is its place in the Concat's output, where the layout allows. */
 Status fast_output(Plan *plan, int value, Type type, Layout layout, View *view);
+
+/* Whether lower_elementwise takes the node. */
+bool is_elementwise(const Plan *plan, const Call *call);
 
 /* Backend.has_outliers. */
 bool has_outliers(const Runtime *runtime, const Tensor *tensor);

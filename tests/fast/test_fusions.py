@@ -165,7 +165,7 @@ def test_shared_weights_take_a_different_batch_norm_in_each_layer():
 
 def test_shared_weights_are_packed_for_each_way_they_are_read():
     nodes = [node("Gemm", "x m", "s"), node("Gemm", "s m", "y", transB=1)]
-    assert kernels(nodes, {"x": random(5, 8)}, CONSTANTS) == ["product"] * 2
+    assert kernels(nodes, {"x": random(5, 8)}, CONSTANTS) == ["gemm"] * 2
 
 
 def test_a_residual_that_is_computed_later_goes_into_the_later_layer():

@@ -56,15 +56,15 @@ def test_an_output_before_the_rounding_keeps_its_floats():
     assert is_integer(kernels(nodes, FEEDS, CONSTANTS, "y q")) == [True, False]
 
 
-@pytest.mark.parametrize(("scale", "fused"), [("y_scale", True), ("other_scale", False)])
-def test_a_rounding_before_a_residual_is_fused_if_its_two_halves_agree(scale, fused):
+@pytest.mark.parametrize("scale", ["y_scale", "other_scale"])
+def test_a_round_trip_before_a_residual_is_fused(scale):
     nodes = [
         *conv(),
         node("QuantizeLinear", "y y_scale zero", "q"),
         node("DequantizeLinear", ["q", scale, "zero"], "rounded"),
         node("Add", "rounded real", "z"),
     ]
-    assert (len(steps(nodes, FEEDS, CONSTANTS)) == 1) == fused
+    assert len(steps(nodes, FEEDS, CONSTANTS)) == 1
 
 
 @pytest.mark.parametrize(("scale", "integer"), [("x_scale", True), ("other_scale", False)])

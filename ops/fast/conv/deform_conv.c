@@ -7,7 +7,7 @@
 
 #include "ops/fast/gemm/layer.h"
 
-enum { CORNERS = 4, PANEL_FLOATS = SAMPLED_BLOCK_BYTES / sizeof(float) };
+enum { CORNERS = 4 };
 
 typedef struct {
     LayerStep layer;
@@ -196,7 +196,8 @@ Status lower_deform_conv(Plan *plan, Call *call)
 
     int64_t depth = conv->window.taps * conv->group_in_channels,
             pixels = conv->batch * conv->window.output_size;
-    int64_t rows = min_int(max_int(PANEL_FLOATS / depth / MR, 4), 8) * MR;
+    int64_t rows =
+        min_int(max_int(cache_budgets()->sampled_block / WORD_BYTES / depth / MR, 4), 8) * MR;
     step->blocks = choose_blocks(&packing, min_int(rows, pixels), 1, 1);
     step->blocks.row_blocks = divide_up(pixels, step->blocks.rows);
     step->panel_bytes = align_to_line((size_t)(step->blocks.rows * depth) * sizeof(float));

@@ -11,6 +11,8 @@
  * of 2, the outer taps are such a kernel on the even inputs, and the middle tap meets the odd
  * inputs as they are: 81 multiplications for 144 with m = 4.
  *
+ * In three dimensions the tiles are still flat, and the sum runs over the kernel's planes too.
+ *
  * kernels/winograd.h has A and B, winograd_weights.c has G, and winograd_choice.c picks m. */
 #include "ops/fast/conv/winograd.h"
 
@@ -31,7 +33,7 @@ typedef struct {
     Window window;
     int64_t spacing[SPATIAL_AXES];
     WinogradTile form;
-    int64_t batch, phase_count, positions;
+    int64_t batch, phase_count, positions, planes;
     TiledPhase *phases;
     bool large_input, large_output;
 
@@ -144,9 +146,16 @@ static void run_block(const WinogradStep *step, int64_t task, float *scratch)
 
     const void *pointers[MOST_POSITIONS * MOST_BLOCK_TILES];
     TilePlace places[MOST_BLOCK_TILES];
-    indirection_pointers(&tiled->indirection, input_of(step), place.row, inputs.tiles, pointers);
     place_tiles(step, place, places);
-    kernels->winograd_input[step->packing.kind](&inputs, pointers, step->layer.zero);
+    for (int64_t plane = 0; plane < step->planes; plane++) {
+        Indirection indirection = tiled->indirection;
+        TileBlock part = inputs;
+        indirection.taps += plane * step->positions;
+        indirection.tap_count = step->positions;
+        part.data += plane * inputs.words;
+        indirection_pointers(&indirection, input_of(step), place.row, inputs.tiles, pointers);
+        kernels->winograd_input[step->packing.kind](&part, pointers, step->layer.zero);
+    }
 
     int64_t last = min_int(place.column + step->blocks.columns, step->packing.columns);
     for (int64_t column = place.column; column < last; column += step->stretch) {
@@ -183,11 +192,13 @@ static Status run_winograd(void *parameters, int threads)
 
 /* ---- Planning it */
 
-static TileBlock tile_block(const WinogradStep *step, int64_t words)
+/* A tile has the words of its planes one after another. */
+static TileBlock tile_block(const WinogradStep *step, int64_t planes, int64_t words)
 {
     /* An odd number of cache lines between positions spreads them over all the cache's sets. */
     const int64_t line = CACHE_LINE / WORD_BYTES;
-    int64_t pitch = round_up(words, step->packing.kernels->lanes);
+    int64_t lanes = step->packing.kernels->lanes;
+    int64_t pitch = round_up((planes - 1) * words + round_up(words, lanes), lanes);
     return (TileBlock){.form = step->form,
                        .words = words,
                        .position_pitch = (divide_up(step->blocks.rows * pitch, line) | 1) * line,
@@ -227,8 +238,8 @@ static void choose_tile_blocks(WinogradStep *step, int64_t tiles, int threads)
     blocks->cost = step->positions * blocks->rows * blocks->columns * (words + OVERHEAD_WORDS) /
                    (2 * (int64_t)kernels->lanes);
     step->tasks = step->phase_count * blocks->row_blocks * blocks->column_blocks;
-    step->inputs = tile_block(step, words);
-    step->sums = tile_block(step, step->stretch);
+    step->inputs = tile_block(step, step->planes, words / step->planes);
+    step->sums = tile_block(step, 1, step->stretch);
 }
 
 static Status plan_phase(Plan *plan, const Convolution *conv, WinogradTile form, TiledPhase *tiled)
@@ -267,6 +278,7 @@ Status plan_winograd(Plan *plan, Convolution *conv, WinogradTile form, const Vie
     memcpy(step->spacing, conv->spacing, sizeof step->spacing);
     step->form = form;
     step->positions = (int64_t)tile_side(form) * tile_side(form);
+    step->planes = kernel_planes(conv);
     step->batch = g->batch;
     step->phase_count = conv->phase_count;
     step->large_input = conv_input_is_large(conv, &step->layer);

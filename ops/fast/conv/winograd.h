@@ -16,7 +16,12 @@ static inline int64_t tiles_in_image(const Window *window, WinogradTile form)
            divide_up(window->output[2], form.outputs);
 }
 
-/* That of each matrix: input channels by output channels. */
+static inline int64_t kernel_planes(const Convolution *conv)
+{
+    return conv->phases[0].window.kernel[0];
+}
+
+/* That of each matrix: the input channels of each plane, by output channels. */
 Packing winograd_packing(const Plan *plan, const Convolution *conv);
 
 /* weights_side(form)^2 packed matrices, one after another. */

@@ -12,7 +12,7 @@ static bool find_form(const Convolution *conv, WinogradTile *form)
     for (const Phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++)
         for (int axis = 0; axis < SPATIAL_AXES; axis++) {
             const Window *window = &phase->window;
-            if (axis == 0 ? window->kernel[axis] != 1
+            if (axis == 0 ? window->kernel[axis] != max_int(kernel_planes(conv), 1)
                           : window->kernel[axis] != kernel || window->stride[axis] != stride ||
                                 window->dilation[axis] != 1)
                 return false;
@@ -50,10 +50,11 @@ static double estimate_cycles(const Plan *plan, const Convolution *conv, Winogra
         return (double)window->taps * matrix *
                ((double)round_up(window->output_size, 2) / (2 * (double)lanes) + weight_cycles);
 
-    double weights = pow(weights_side(form), 2) * matrix;
+    double planes = (double)kernel_planes(conv),
+           weights = planes * pow(weights_side(form), 2) * matrix;
     double allowed = fmax(2 * (double)window->taps * matrix, small_words);
-    double tile = input_cycles * (double)divide_up(words, lanes) +
-                  (output_cycles + ((double)words + overhead_words) / 2) * (double)vectors;
+    double tile = planes * input_cycles * (double)divide_up(words, lanes) +
+                  (output_cycles + (planes * (double)words + overhead_words) / 2) * (double)vectors;
     return (double)round_up(tiles_in_image(window, form), 2) * pow(tile_side(form), 2) * tile +
            weights * weight_cycles + fmax(weights - allowed, 0) * growth_cycles;
 }

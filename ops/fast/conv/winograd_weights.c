@@ -12,7 +12,7 @@ Packing winograd_packing(const Plan *plan, const Convolution *conv)
                      .kind = conv->layer.kind,
                      .columns = conv->geometry->out_channels,
                      .taps = 1,
-                     .depth = conv->geometry->in_channels,
+                     .depth = kernel_planes(conv) * conv->geometry->in_channels,
                      .joined = 1,
                      .column_step = conv->column_step,
                      .depth_step = conv->depth_step};
@@ -60,7 +60,7 @@ static WeightMatrix weight_matrix(WinogradTile form, bool integer)
     return g;
 }
 
-/* ---- Transforming them. A task is some of the channels of one panel. */
+/* ---- Transforming them. A task is some of the channels of one plane of one panel. */
 
 enum { TASK_WORDS = 512 };
 
@@ -102,24 +102,26 @@ static void transform_weights(void *context, int64_t begin, int64_t end, int thr
     const Transform *job = context;
     const Packing *packing = &job->packing;
     int64_t kernel = job->form.kernel, panel = packing->kernels->panel_columns[packing->kind];
-    int64_t most = channels_per_task(packing), pieces = divide_up(packing->depth, most);
+    int64_t most = channels_per_task(packing), channels = job->conv->geometry->in_channels;
+    int64_t pieces = divide_up(channels, most), planes = kernel_planes(job->conv);
 
     /* The one more is for the column sums that follow packed integers. */
     float taps[(MOST_KERNEL * MOST_KERNEL + 1) * TASK_WORDS], half[MOST_KERNEL][TASK_WORDS];
     for (int64_t task = begin; task < end; task++) {
-        int64_t column = task / pieces * panel, channel = task % pieces * most;
+        int64_t column = task / pieces / planes * panel, plane = task / pieces % planes;
+        int64_t channel = task % pieces * most;
         Packing piece = *packing;
         piece.columns = min_int(piece.columns - column, panel);
-        piece.depth = min_int(piece.depth - channel, most);
+        piece.depth = min_int(channels - channel, most);
         piece.taps = kernel * kernel;
-        piece.tap_offsets = job->phase->tap_offsets;
+        piece.tap_offsets = job->phase->tap_offsets + plane * piece.taps;
         pack_matrix(&piece, taps,
                     job->source + column * piece.column_step + channel * piece.depth_step);
 
         int64_t padded = round_up(piece.columns, packing->kernels->lanes);
         int64_t count = piece.depth / elements_per_word(packing->kind) * padded;
         char *to = (char *)packed_columns(packing, job->packed, column) +
-                   channel * padded * element_bytes(packing->kind);
+                   (plane * channels + channel) * padded * element_bytes(packing->kind);
         for (int i = 0; i < weights_side(job->form); i++) {
             for (int64_t x = 0; x < kernel; x++)
                 mix(job, half[x], taps + x * count, kernel * count, job->g.rows[i], count);
@@ -144,8 +146,8 @@ static Status pack_weights(Plan *plan, const void *context, void *destination)
     TRY(layer_weight_floats(plan, &job.conv->layer, &job.source));
     if (job.conv->folded)
         TRY(fold_weights(plan, job.conv, &job.source));
-    int64_t tasks =
-        packed_panels(&job.packing) * divide_up(job.packing.depth, channels_per_task(&job.packing));
+    int64_t tasks = packed_panels(&job.packing) * kernel_planes(job.conv) *
+                    divide_up(job.conv->geometry->in_channels, channels_per_task(&job.packing));
     parallel_for(plan_threads(plan), tasks, (int64_t)20 * TASK_WORDS, transform_weights, &job);
     return STATUS_OK;
 }

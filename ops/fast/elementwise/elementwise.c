@@ -6,7 +6,8 @@
 #include "ops/fast/elementwise/program.h"
 #include "ops/fast/match/activation.h"
 #include "ops/fast/match/affine.h"
-#include "ops/fast/match/quantized.h"
+#include "ops/fast/match/bytes.h"
+#include "ops/fast/nn/norm.h"
 
 typedef enum {
     KIND_NONE,
@@ -55,6 +56,9 @@ static bool find_operation(const char *name, Operation *operation)
         {"Sin", DO_SIN},
         {"Cos", DO_COS},
         {"Floor", DO_FLOOR},
+        {"Ceil", DO_CEIL},
+        {"Round", DO_ROUND},
+        {"Sign", DO_SIGN},
         {"Less", DO_LESS},
         {"LessOrEqual", DO_AT_MOST},
         {"Equal", DO_EQUAL},
@@ -62,7 +66,7 @@ static bool find_operation(const char *name, Operation *operation)
         {"GreaterOrEqual", DO_AT_MOST}, /* with their operands swapped */
     };
     for (size_t i = 0; i < sizeof table / sizeof *table; i++)
-        if (strcmp(name, table[i].name) == 0) {
+        if (*name == *table[i].name && strcmp(name, table[i].name) == 0) {
             *operation = table[i].operation;
             return true;
         }
@@ -139,6 +143,18 @@ static Recipe recipe_for(const Plan *plan, const Call *call)
     return recipe;
 }
 
+bool is_elementwise(const Plan *plan, const Call *call)
+{
+    return recipe_for(plan, call).kind != KIND_NONE;
+}
+
+/* Whether the node's result must be stored in its own type. */
+static bool rounds(const Call *call, const Recipe *recipe)
+{
+    return is_byte(call->out[0].type) ||
+           (recipe->kind == KIND_CAST && call->out[0].type != TYPE_FLOAT32);
+}
+
 /* ---- Building the program */
 
 typedef struct {
@@ -147,8 +163,8 @@ typedef struct {
     int operands, nodes; /* the most that the nodes taken so far can add */
 } Builder;
 
-/* The first node adds at most 7 instructions, and each other at most 4. */
-enum { MOST_NODES = (MOST_INSTRUCTIONS - 7) / 4 + 1 };
+/* The first node adds at most 8 instructions, and each other at most 4. */
+enum { MOST_NODES = (MOST_INSTRUCTIONS - 8) / 4 + 1 };
 
 static int operand_count(const Plan *plan, const Call *call, const Recipe *recipe)
 {
@@ -203,7 +219,7 @@ static Status add_operand(Builder *builder, int value, int *slot)
                        ? 0
                        : builder->operands - 1 + operand_count(builder->plan, call, &recipe);
     if (recipe.kind == KIND_NONE || operands > MOST_INPUTS || builder->nodes == MOST_NODES ||
-        call->input_count > 5)
+        call->input_count > 5 || rounds(call, &recipe))
         return add_input(builder, value, NULL, 1, 0, slot);
     builder->operands = operands;
     builder->nodes++;
@@ -317,44 +333,89 @@ static bool should_wait(const Plan *plan, const Call *call, const Recipe *recipe
     if (recipe->kind == KIND_DEQUANTIZE)
         return true;
     const Call *reader = plan_sole_reader(plan, output_value(call));
-    Type type = call->out[0].type;
-    bool rounds = is_byte(type) || (recipe->kind == KIND_CAST && type != TYPE_FLOAT32);
-    if (!reader || rounds)
+    if (!reader || rounds(call, recipe))
         return false;
+    if (call_is(reader, "ReduceMean") || call_is(reader, "ReduceSum")) /* which square for free */
+        return squared_value(plan, call) != NO_VALUE;
     if (call_is(reader, "MatMul")) /* attention takes a factor on its queries and keys for free */
         return call_is(call, "Mul") || call_is(call, "Div");
     return recipe_for(plan, reader).kind != KIND_NONE &&
            tensor_count(&reader->out[0]) == tensor_count(&call->out[0]);
 }
 
+/* ---- Ending it */
+
+static Status store_result(Builder *builder, int slot, int value, Type type, const char *kernel)
+{
+    View output;
+    Layout layout = program_layout(&builder->program, &plan_tensor(builder->plan, value)->shape);
+    TRY(fast_output(builder->plan, value, type, layout_pitched(layout), &output));
+    return program_plan(builder->plan, &builder->program, slot, &output, kernel);
+}
+
+/* `slot` holds the input of the function, as it would be stored in the type `held`. */
+static Status store_function(Builder *builder, int slot, Type held, const ByteFunction *function)
+{
+    Plan *plan = builder->plan;
+    Type stored = storage_type(plan, function->output);
+    Instruction look_up = {.operation = DO_LOOK_UP, .operands = {slot, slot, slot}};
+    look_up.quantizer.lowest =
+        (float)lowest_as_stored(plan_tensor(plan, function->input)->type, held);
+    look_up.quantizer.zero_point =
+        (float)lowest_as_stored(plan_tensor(plan, function->output)->type, stored);
+    TRY(byte_function_table(plan, function, &look_up.table));
+    byte_function_absorb(plan, function);
+    if (look_up.table)
+        slot = program_add(&builder->program, look_up);
+    return store_result(builder, slot, function->output, stored,
+                        function->shares_first ? "table" : "elementwise");
+}
+
+static Status store_quantized(Builder *builder, int slot, const Call *call, const Quantized *target)
+{
+    ByteFunction function = byte_function_after(builder->plan, output_value(call));
+    Type stored = storage_type(builder->plan, function.output);
+    plan_absorb(builder->plan, call);
+    slot = program_add(&builder->program,
+                       (Instruction){.operation = DO_QUANTIZE,
+                                     .operands = {slot, slot, slot},
+                                     .quantizer = quantizer_for(builder->plan, target, stored)});
+    return store_function(builder, slot, stored, &function);
+}
+
 Status lower_elementwise(Plan *plan, Call *call)
 {
     Recipe recipe = recipe_for(plan, call);
-    if (recipe.kind == KIND_NONE || (should_wait(plan, call, &recipe) && plan_postpone(plan, call)))
+    View input;
+    if (recipe.kind == KIND_NONE)
+        return STATUS_OK;
+    if (recipe.kind == KIND_CAST && call->in[0]->type == TYPE_FLOAT32 &&
+        call->out[0].type == TYPE_FLOAT32 && !plan_postponed(plan, input_value(call, 0))) {
+        TRY(plan_view(plan, input_value(call, 0), &input));
+        return plan_define(plan, output_value(call), &input);
+    }
+    ByteFunction function = byte_function_from(plan, call);
+    if (function.count == 0 && should_wait(plan, call, &recipe) && plan_postpone(plan, call))
         return STATUS_OK;
 
     Builder *builder;
     int slot;
     TRY_ALLOCATE(builder, plan_allocate_briefly(plan, 1, sizeof *builder));
     builder->plan = plan;
+    if (function.count > 0) {
+        TRY(plan_view(plan, function.input, &input));
+        return store_function(builder, program_input(&builder->program, &input), input.type,
+                              &function);
+    }
     builder->operands = operand_count(plan, call, &recipe);
     builder->nodes = 1;
     TRY(add_node(builder, call, &recipe, &slot));
+    if (recipe.kind == KIND_QUANTIZE || recipe.kind == KIND_QLINEAR)
+        return store_quantized(builder, slot, call, &recipe.quantized);
 
     /* A Cast is there to round, so it stores the type that it names. */
     Type type = call->out[0].type;
-    if (is_single(type) && recipe.kind != KIND_CAST)
-        type = TYPE_FLOAT32;
-    if (recipe.kind == KIND_QUANTIZE || recipe.kind == KIND_QLINEAR) {
-        type = storage_type(plan, output_value(call));
-        slot =
-            program_add(&builder->program,
-                        (Instruction){DO_QUANTIZE,
-                                      {slot, slot, slot},
-                                      .quantizer = quantizer_for(plan, &recipe.quantized, type)});
-    }
-    View output;
-    Layout layout = layout_pitched(program_layout(&builder->program, &call->out[0].shape));
-    TRY(fast_output(plan, output_value(call), type, layout, &output));
-    return program_plan(plan, &builder->program, slot, &output, "elementwise");
+    return store_result(builder, slot, output_value(call),
+                        is_single(type) && recipe.kind != KIND_CAST ? TYPE_FLOAT32 : type,
+                        "elementwise");
 }

@@ -48,6 +48,22 @@ Layout program_layout(const Program *program, const Shape *shape)
     return layout_of(&broadcast);
 }
 
+static Tiling tiling_for(const View *views, int count)
+{
+    /* Rows shorter than a vector are moved element by element anyway: better along the long axis.
+     */
+    const int64_t smallest_patch = 64, shortest_row = 4;
+    Loop loop = loop_over_views(views, count);
+    int last = loop.shape.rank - 1;
+    for (int axis = last - 1;
+         axis >= 0 && loop.shape.dims[last] * loop.shape.dims[last - 1] < smallest_patch; axis--)
+        if (loop.shape.dims[axis] > loop.shape.dims[last - 1])
+            loop_move_axis(&loop, axis, last - 1);
+    if (loop.shape.dims[last] < shortest_row && loop.shape.dims[last - 1] > loop.shape.dims[last])
+        loop_move_axis(&loop, last - 1, last);
+    return tiling_create(&loop, BLOCK, BLOCK);
+}
+
 typedef struct {
     const Kernels *kernels;
     Tiling tiling;
@@ -57,7 +73,14 @@ typedef struct {
     const Instruction *code;
     int constant_count, length, result;
     ThreadScratch scratch;
+    const struct ImageRows *rows; /* if it offers bands */
 } ProgramStep;
+
+typedef struct ImageRows {
+    Tiling tiling;                                                                /* of one row */
+    int64_t height, image_steps[MAX_LOOP_OPERANDS], row_steps[MAX_LOOP_OPERANDS]; /* in bytes */
+    int input; /* the operand that an earlier link may make; 0 for none */
+} ImageRows;
 
 static bool is_gapless_floats(const Patch *patch)
 {
@@ -65,9 +88,9 @@ static bool is_gapless_floats(const Patch *patch)
            (patch->rows == 1 || patch->row_step == patch->length);
 }
 
-static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+static void run_tiles(const ProgramStep *step, const Tiling *tiling, void *const *data,
+                      int64_t begin, int64_t end, int thread)
 {
-    const ProgramStep *step = context;
     const Kernels *kernels = step->kernels;
     int input_count = step->tiling.loop.operand_count - 1;
     float *loaded = scratch_of(&step->scratch, thread);
@@ -76,7 +99,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 
     const float *slots[FIRST_RESULT + MOST_INSTRUCTIONS];
     for (int i = 0; i < step->constant_count; i++) {
-        int64_t count = step->tiling.rows * step->tiling.length;
+        int64_t count = tiling->rows * tiling->length;
         kernels->load(constants + i * BLOCK, &(Patch){.data = (float *)&step->constants[i],
                                                       .type = TYPE_FLOAT32,
                                                       .rows = 1,
@@ -86,7 +109,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 
     Patch patches[MAX_LOOP_OPERANDS], held[MOST_INPUTS] = {0};
     for (int64_t block = begin; block < end; block++) {
-        tiling_patches(&step->tiling, block, step->data, step->types, patches);
+        tiling_patches(tiling, block, data, step->types, patches);
         for (int i = 0; i < input_count; i++) {
             const Patch *patch = &patches[i + 1];
             slots[i] = is_gapless_floats(patch) ? patch->data : loaded + i * BLOCK;
@@ -113,13 +136,95 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
     }
 }
 
+static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
+{
+    const ProgramStep *step = context;
+    run_tiles(step, &step->tiling, step->data, begin, end, thread);
+}
+
+static int64_t block_cost(const ProgramStep *step, const Tiling *tiling)
+{
+    return tiling->rows * tiling->length * (step->length + tiling->loop.operand_count) / 4;
+}
+
 static Status run_program(void *parameters, int threads)
 {
     const ProgramStep *step = parameters;
-    int64_t cost = step->tiling.rows * step->tiling.length *
-                   (step->length + step->tiling.loop.operand_count) / 4;
-    parallel_for(threads, step->tiling.count, cost, run_blocks, parameters);
+    parallel_for(threads, step->tiling.count, block_cost(step, &step->tiling), run_blocks,
+                 parameters);
     return STATUS_OK;
+}
+
+/* ---- Bands. Over a channels-last image, a program can be the prologue of the convolution that
+ * follows it: a BatchNorm and an activation, say, or the gate of squeeze-and-excite. */
+
+static void run_band(const void *parameters, const Band *band, int thread)
+{
+    const ProgramStep *step = parameters;
+    const ImageRows *rows = step->rows;
+    for (int64_t row = band->first; row < band->first + band->count; row++) {
+        void *data[MAX_LOOP_OPERANDS];
+        for (int i = 0; i < step->tiling.loop.operand_count; i++) {
+            const void *moved = i == 0 ? band->output : i == rows->input ? band->input : NULL;
+            data[i] = (char *)(moved ? moved : step->data[i]) +
+                      row / rows->height * rows->image_steps[i] +
+                      row % rows->height * rows->row_steps[i];
+        }
+        run_tiles(step, &rows->tiling, data, 0, rows->tiling.count, thread);
+    }
+}
+
+static bool is_image(const View *view)
+{
+    Layout layout = layout_channels_last(4);
+    return view->shape.rank == 4 && view->shape.dims[1] > 1 && view->shape.dims[2] > 1 &&
+           view_has_layout(view, &layout) && !view_repeats(view);
+}
+
+/* `views` are the step's operands. */
+static Status offer_bands(Plan *plan, ProgramStep *step, const View *views, int count)
+{
+    ImageRows *rows;
+    View lines[MAX_LOOP_OPERANDS];
+    TRY_ALLOCATE(rows, plan_allocate(plan, 1, sizeof *rows));
+    for (int i = count - 1; i >= 0; i--) {
+        rows->image_steps[i] = views[i].strides.step[0] * (int64_t)type_size(views[i].type);
+        rows->row_steps[i] = views[i].strides.step[2] * (int64_t)type_size(views[i].type);
+        rows->input = i > 0 && is_image(&views[i]) ? i : rows->input;
+        lines[i] = views[i];
+        lines[i].shape.dims[0] = lines[i].shape.dims[2] = 1;
+    }
+    rows->tiling = tiling_for(lines, count);
+    rows->height = views->shape.dims[2];
+    step->rows = rows;
+    plan_offer_bands(plan,
+                     &(Banding){.run = run_band,
+                                .input = rows->input > 0 ? &step->data[rows->input] : NULL,
+                                .output = &step->data[0],
+                                .images = views->shape.dims[0],
+                                .input_rows = rows->height,
+                                .output_rows = rows->height,
+                                .input_row_bytes = (size_t)rows->row_steps[rows->input],
+                                .output_row_bytes = (size_t)rows->row_steps[0],
+                                .stride = 1,
+                                .span = 1,
+                                .row_cost = rows->tiling.count * block_cost(step, &rows->tiling),
+                                .light = true});
+    return STATUS_OK;
+}
+
+/* ---- Planning */
+
+/* The output may take the place of an input, unless that is read in another way too. */
+static void offer_to_overwrite(Plan *plan, const View *views, int count)
+{
+    for (int i = 1; i < count; i++) {
+        int uses = 0;
+        for (int j = 1; j < count; j++)
+            uses += views[j].region == views[i].region;
+        if (uses == 1)
+            plan_may_overwrite(plan, &views[0], &views[i]);
+    }
 }
 
 /* Such a constant is there on purpose, as in Log(Max(x, 1e-45)), and zero would not do. */
@@ -141,23 +246,12 @@ Status program_plan(Plan *plan, const Program *program, int result, const View *
     for (int i = 1; i < count; i++)
         views[i] = view_broadcast(&program->inputs[i - 1], &output->shape);
 
-    /* Rows shorter than a vector are moved element by element anyway: better along the long axis.
-     */
-    Loop loop = loop_over_views(views, count);
-    int last = loop.shape.rank - 1;
-    for (int axis = last - 1; axis >= 0 && loop.shape.dims[last] * loop.shape.dims[last - 1] < 64;
-         axis--)
-        if (loop.shape.dims[axis] > loop.shape.dims[last - 1])
-            loop_move_axis(&loop, axis, last - 1);
-    if (loop.shape.dims[last] < 4 && loop.shape.dims[last - 1] > loop.shape.dims[last])
-        loop_move_axis(&loop, last - 1, last);
-
     ProgramStep *step;
     TRY_ALLOCATE(step, plan_step(plan, kernel, run_program, sizeof *step, 0));
     if (has_subnormal_constant(program))
         plan_keep_subnormals(plan);
     *step = (ProgramStep){.kernels = plan_kernels(plan),
-                          .tiling = tiling_create(&loop, BLOCK, BLOCK),
+                          .tiling = tiling_for(views, count),
                           .constant_count = program->constant_count,
                           .length = program->length,
                           .result = result};
@@ -171,5 +265,8 @@ Status program_plan(Plan *plan, const Program *program, int result, const View *
     }
     int blocks = program->input_count + program->constant_count + program->length;
     plan_thread_scratch(plan, &step->scratch, (size_t)blocks * BLOCK * sizeof(float));
-    return STATUS_OK;
+    offer_to_overwrite(plan, views, count);
+    return is_image(output) && !has_subnormal_constant(program)
+               ? offer_bands(plan, step, views, count)
+               : STATUS_OK;
 }

@@ -52,10 +52,19 @@ void expand_skip_norm(const Expansion *e)
     plan_replace(e->plan, e->call, (int[]){y, NO_VALUE, NO_VALUE, [SUM] = sum});
 }
 
-/* The mean of each group, repeated for each of its channels. */
-static int group_means(const Expansion *e, int x, int64_t groups)
+/* A number for each group, repeated for its channels. `shape` has ones after those. */
+static int for_each_channel(const Expansion *e, int x, Shape shape, int64_t groups)
 {
-    Shape shape = e->call->in[0]->shape;
+    const int64_t dims[] = {shape.dims[0], groups, shape.dims[1] / groups};
+    if (groups < shape.dims[1])
+        x = apply(e, "Expand",
+                  OF(reshaped(e, x, &(Shape){3, {dims[0], groups, 1}}), integers(e, dims, 3)));
+    return reshaped(e, x, &shape);
+}
+
+/* The mean of each group, repeated for each of its channels. */
+static int group_means(const Expansion *e, int x, Shape shape, int64_t groups)
+{
     bool spatial[MAX_RANK] = {0};
     for (int axis = 2; axis < shape.rank; axis++) {
         spatial[axis] = true;
@@ -66,30 +75,60 @@ static int group_means(const Expansion *e, int x, int64_t groups)
         return means;
     Shape grouped = {3, {shape.dims[0], groups, shape.dims[1] / groups}};
     means = reduced(e, "ReduceMean", reshaped(e, means, &grouped), (bool[]){false, false, true}, 3);
-    return reshaped(e, apply(e, "Expand", OF(means, integers(e, grouped.dims, 3))), &shape);
+    return for_each_channel(e, means, shape, groups);
+}
+
+/* PyTorch exports GroupNorm as an InstanceNormalization of (batch, groups, rest), between two
+ * Reshapes that would each copy a channels-last tensor. This gives what the first one reads. */
+static int before_grouping(const Expansion *e)
+{
+    const Call *reshape = plan_producer(e->plan, input(e, 0));
+    const Shape *grouped = &e->call->in[0]->shape,
+                *shape = call_is(reshape, "Reshape") ? &reshape->in[0]->shape : NULL;
+    bool groups_channels = shape && call_is(e->call, "InstanceNormalization") && shape->rank > 2 &&
+                           shape->dims[0] == grouped->dims[0] &&
+                           shape->dims[1] % grouped->dims[1] == 0;
+    return groups_channels ? input_value(reshape, 0) : input(e, 0);
 }
 
 void expand_group_norm(const Expansion *e)
 {
     Call *call = e->call;
-    Shape channels = call->in[0]->shape;
-    if (!is_single(call->out[0].type) || tensor_count(call->in[1]) != channels.dims[1])
+    int64_t parameters = call->in[0]->shape.dims[1];
+    if (!is_single(call->out[0].type) || tensor_count(call->in[1]) != parameters)
         return;
+    int64_t groups =
+        call_is(call, "GroupNormalization") ? attribute_int(call, "num_groups", 0) : parameters;
+    int x = before_grouping(e);
+    Shape shape = plan_tensor(e->plan, x)->shape, channels = shape;
     for (int axis = 0; axis < channels.rank; axis++)
         channels.dims[axis] = axis == 1 ? channels.dims[axis] : 1;
-    int64_t groups = call_is(call, "GroupNormalization") ? attribute_int(call, "num_groups", 0)
-                                                         : channels.dims[1];
 
     /* The difference is taken twice, which costs less than storing it. */
-    int x = widened(e, input(e, 0)), mean = group_means(e, x, groups);
+    x = widened(e, x);
+    int mean = group_means(e, x, shape, groups);
     int square = apply(e, "Pow", OF(apply(e, "Sub", OF(x, mean)), real(e, 2)));
-    int variance =
-        plus(e, group_means(e, square, groups), real(e, attribute_float(call, "epsilon", 1e-5F)));
-    int scale = reshaped(e, widened(e, input(e, 1)), &channels);
-    int deviation = apply(e, "Sqrt", OF(variance));
-    int standard = apply(e, "Div", OF(apply(e, "Sub", OF(x, mean)), deviation));
-    int y = apply(e, "Mul", OF(standard, scale));
-    replace(e, plus(e, y, reshaped(e, widened(e, input(e, 2)), &channels)));
+    int variance = plus(e, group_means(e, square, shape, groups),
+                        real(e, attribute_float(call, "epsilon", 1e-5F)));
+    int scale = for_each_channel(e, widened(e, input(e, 1)), channels, parameters);
+    int bias = for_each_channel(e, widened(e, input(e, 2)), channels, parameters);
+    int standard =
+        apply(e, "Div", OF(apply(e, "Sub", OF(x, mean)), apply(e, "Sqrt", OF(variance))));
+    replace(e, plus(e, apply(e, "Mul", OF(standard, scale)), bias));
+}
+
+/* The second Reshape around such a norm undoes the one that ends its parts. Adding the bias anew,
+ * in place of both, lets the nodes that follow join that pass. */
+void expand_reshape(const Expansion *e)
+{
+    const Call *first = plan_producer(e->plan, input(e, 0));
+    const Call *add =
+        call_is(first, "Reshape") ? plan_producer(e->plan, input_value(first, 0)) : NULL;
+    if (call_is(add, "Add") && strcmp(add->node->op_type, "InstanceNormalization") == 0 &&
+        shape_equal(&add->out[0].shape, &e->call->out[0].shape))
+        replace(e, plus(e, input_value(add, 0), input_value(add, 1)));
+    else
+        expand_on_bytes(e);
 }
 
 void expand_lrn(const Expansion *e)

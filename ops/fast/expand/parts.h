@@ -19,6 +19,7 @@ Expander expand_conv, expand_gemm, expand_matmul, expand_batch_norm;
 Expander expand_einsum, expand_causal_conv;
 Expander expand_respelled, expand_gated_add, expand_gated_norm, expand_decay_gate,
     expand_matmul_bnb4;
+Expander expand_on_bytes, expand_quantize, expand_reshape;
 Expander expand_attention, expand_self_attention, expand_multi_head_attention;
 Expander expand_qlinear, expand_qlinear_concat, expand_dynamic_product, expand_scaled_sums;
 

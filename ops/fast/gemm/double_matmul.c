@@ -68,7 +68,7 @@ Status lower_double_matmul(Plan *plan, Call *call)
     TRY(fast_output(plan, output_value(call), TYPE_FLOAT64, layout_plain(), &output));
 
     DoubleStep *step;
-    TRY_ALLOCATE(step, plan_step(plan, "product float64", run_double_product, sizeof *step,
+    TRY_ALLOCATE(step, plan_step(plan, "gemm float64", run_double_product, sizeof *step,
                                  2 * call->multiply_adds));
     const double **operands[] = {&step->a, &step->b, &step->c};
     step->geometry = g;

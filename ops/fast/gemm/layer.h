@@ -11,9 +11,12 @@
 
 #include "ops/fast/gemm/packing.h"
 #include "ops/fast/match/activation.h"
-#include "ops/fast/match/quantized.h"
+#include "ops/fast/match/bytes.h"
 
-enum { MOST_AFFINE_NODES = 4, MOST_FUSED_NODES = MOST_AFFINE_NODES + MOST_ACTIVATION_NODES + 5 };
+enum {
+    MOST_AFFINE_NODES = 4,
+    MOST_FUSED_NODES = MOST_AFFINE_NODES + MOST_ACTIVATION_NODES + MOST_ROUNDINGS + 2
+};
 
 typedef struct {
     Call *call;
@@ -37,10 +40,13 @@ typedef struct {
     const Call *fused[MOST_FUSED_NODES];
     int fused_count, affine_count;
     FusedActivation activation;
-    Quantized qdq; /* with a scale if the sums are quantised and dequantised before the residual */
+    RoundTrip trips[MOST_ROUNDINGS];
+    const Call *trip_biases[MOST_ROUNDINGS]; /* an Add after each; or NULL */
+    int trip_count;
     Quantized residual;
     bool residual_last;
-    Quantized output; /* with a scale if it is quantised */
+    Narrowing narrowing; /* with a scale in its target if the output is quantised */
+    int output;
 } Layer;
 
 /* For a float operator, given its inputs and the axis of the weights along which the output
@@ -91,6 +97,7 @@ Status layer_weights(Plan *plan, const Layer *layer, const Matrices *matrices, c
 /* The parameters of a layer's step begin with this. */
 typedef struct {
     Epilogue epilogue;
+    const Kernels *kernels;
     const void *input;
     int64_t input_pitch; /* in bytes */
 

@@ -57,6 +57,11 @@ static Status multiply_by(Plan *plan, int value, double *line, int64_t channels)
     return STATUS_OK;
 }
 
+/* Follows the scales and the biases, so that a new plan need not look through them. */
+typedef struct {
+    bool scales, shifts;
+} FactorsMatter;
+
 static Status pack_factors(Plan *plan, const void *context, void *destination)
 {
     const Layer *layer = context;
@@ -79,15 +84,13 @@ static Status pack_factors(Plan *plan, const void *context, void *destination)
     memset(factors, 0, 2 * (size_t)padded_channels(layer) * sizeof *factors);
     round_elements(TYPE_FLOAT32, factors, affine.scale, channels);
     round_elements(TYPE_FLOAT32, factors + padded_channels(layer), affine.bias, channels);
+    FactorsMatter *matter = (FactorsMatter *)(factors + 2 * padded_channels(layer));
+    *matter = (FactorsMatter){0};
+    for (int64_t c = 0; c < channels; c++) {
+        matter->scales |= factors[c] != 1;
+        matter->shifts |= factors[padded_channels(layer) + c] != 0;
+    }
     return STATUS_OK;
-}
-
-static bool all_equal(const float *values, int64_t count, float value)
-{
-    for (int64_t i = 0; i < count; i++)
-        if (values[i] != value)
-            return false;
-    return true;
 }
 
 static Status plan_factors(Plan *plan, const Layer *layer, LayerStep *step)
@@ -95,24 +98,64 @@ static Status plan_factors(Plan *plan, const Layer *layer, LayerStep *step)
     const double sizes[] = {layer->alpha, layer->beta, (double)layer->channels,
                             (double)layer->call->node->ordinal};
     const int constants[] = {layer->input.scale, layer->weights.scale, layer->bias.values};
-    uint64_t identity = identity_derive(packing_identity("factors"), sizes, sizeof sizes);
+    uint64_t identity = identity_derive(packing_identity("scales and biases"), sizes, sizeof sizes);
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         identity = identity_combine(identity, plan_is_constant(plan, constants[i])
                                                   ? plan_tensor(plan, constants[i])->identity
                                                   : packing_identity(""));
     for (int i = 0; i < layer->affine_count; i++)
-        identity = affine_identity(plan, layer->fused[i], identity);
+        identity = with_node_identity(plan, layer->fused[i], identity);
 
     const void *factors;
-    TRY(plan_packed(plan, identity, 2 * (size_t)padded_channels(layer) * sizeof(float),
+    TRY(plan_packed(plan, identity,
+                    2 * (size_t)padded_channels(layer) * sizeof(float) + sizeof(FactorsMatter),
                     pack_factors, layer, &factors));
     step->scales = factors;
     step->channels = padded_channels(layer);
     const float *biases = step->scales + padded_channels(layer);
-    bool scaled = !all_equal(step->scales, layer->channels, 1) ||
+    const FactorsMatter *matter = (const FactorsMatter *)(biases + padded_channels(layer));
+    bool scaled = matter->scales ||
                   (layer->input.scale != NO_VALUE && !plan_is_constant(plan, layer->input.scale));
     step->epilogue.scale = scaled ? step->scales : NULL;
-    step->epilogue.bias = scaled || !all_equal(biases, layer->channels, 0) ? biases : NULL;
+    step->epilogue.bias = scaled || matter->shifts ? biases : NULL;
+    return STATUS_OK;
+}
+
+/* ---- Round trips */
+
+typedef struct {
+    const Layer *layer;
+    const Call *add;
+} TripBias;
+
+static Status pack_trip_bias(Plan *plan, const void *context, void *destination)
+{
+    const TripBias *bias = context;
+    Affine affine;
+    TRY(affine_create(plan, bias->layer->channels, &affine));
+    TRY(affine_append(plan, bias->add, &affine));
+    memset(destination, 0, (size_t)padded_channels(bias->layer) * sizeof(float));
+    round_elements(TYPE_FLOAT32, destination, affine.bias, affine.channels);
+    return STATUS_OK;
+}
+
+static Status plan_roundings(Plan *plan, const Layer *layer, Epilogue *epilogue)
+{
+    Rounding *roundings;
+    TRY_ALLOCATE(roundings, plan_allocate(plan, (size_t)layer->trip_count, sizeof *roundings));
+    epilogue->roundings = roundings;
+    epilogue->rounding_count = layer->trip_count;
+    for (int i = 0; i < layer->trip_count; i++) {
+        const Call *add = layer->trip_biases[i];
+        const void *bias = NULL;
+        round_trip_absorb(plan, &layer->trips[i]);
+        TRY(round_trip_rounding(plan, &layer->trips[i], &roundings[i]));
+        if (add)
+            TRY(plan_packed(plan, with_node_identity(plan, add, packing_identity("bias")),
+                            (size_t)padded_channels(layer) * sizeof(float), pack_trip_bias,
+                            &(TripBias){layer, add}, &bias));
+        roundings[i].bias = bias;
+    }
     return STATUS_OK;
 }
 
@@ -140,7 +183,7 @@ static Status get_views(Plan *plan, const Layer *layer, Layout layout, LayerView
                                                      : storage_type(plan, residual->values),
                          layout, &views->residual));
 
-    int output = layer->output.values;
+    int output = layer->output;
     Type type = plan_tensor(plan, output)->type;
     return fast_output(plan, output,
                        is_byte(type)     ? storage_type(plan, output)
@@ -179,12 +222,13 @@ Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, v
                            .pitch = view_pitch(&views.output, &wanted->layout)};
     TRY(plan_factors(plan, layer, step));
     plan_bind(plan, &epilogue->output, &views.output);
-    if (layer->output.scale != NO_VALUE)
-        epilogue->quantizer = quantizer_for(plan, &layer->output, views.output.type);
-    if (layer->output.scale != NO_VALUE && !layer->residual_last)
+    bool narrows = layer->narrowing.target.scale != NO_VALUE;
+    if (narrows)
+        TRY(narrowing_plan(plan, &layer->narrowing, epilogue));
+    if (narrows && !layer->residual_last)
         fold_clip(&epilogue->activation, &epilogue->quantizer);
-    if (layer->qdq.scale != NO_VALUE)
-        epilogue->qdq = quantizer_for(plan, &layer->qdq, TYPE_INT16);
+    if (layer->trip_count > 0)
+        TRY(plan_roundings(plan, layer, epilogue));
     if (layer->residual.scale != NO_VALUE)
         epilogue->residual_quantizer = quantizer_for(plan, &layer->residual, views.residual.type);
     if (layer->residual.values != NO_VALUE) {
@@ -193,6 +237,7 @@ Status layer_step(Plan *plan, const Layer *layer, const LayerStepPlan *wanted, v
         plan_bind(plan, &epilogue->residual, &views.residual);
     }
 
+    step->kernels = plan_kernels(plan);
     step->input_type = wanted->input->type;
     step->input_pitch = wanted->input_pitch * (int64_t)type_size(step->input_type);
     step->zero_offset =
@@ -229,8 +274,9 @@ void layer_start(void *parameters)
         memset(step->padding, step->zero,
                (size_t)step->padding_count * type_size(step->input_type));
 
-    for (int64_t c = 0; step->input_scale && c < step->channels; c++)
-        ((float *)step->epilogue.scale)[c] = step->scales[c] * *step->input_scale;
+    if (step->input_scale)
+        step->kernels->scale_row((float *)step->epilogue.scale, step->scales, *step->input_scale,
+                                 step->channels);
 }
 
 void layer_multiply(const LayerStep *step, const Packing *packing, const void *packed,
@@ -242,8 +288,10 @@ void layer_multiply(const LayerStep *step, const Packing *packing, const void *p
         const int32_t *sums = packed_column_sums(packing, packed) + column;
         int64_t count =
             packing->narrow ? gemm->columns : round_up(gemm->columns, packing->kernels->lanes);
+        uint32_t factor = (uint32_t)-step->zero;
+#pragma omp simd
         for (int64_t c = 0; c < count; c++)
-            initial[c] = (int32_t)((uint32_t)sums[c] * (uint32_t)-step->zero);
+            initial[c] = (int32_t)((uint32_t)sums[c] * factor);
         gemm->initial = initial;
     }
     gemm->epilogue = &step->epilogue;

@@ -11,7 +11,8 @@ typedef struct {
     const MatMul *geometry;
     Packing packing;
     const char *weights;
-    int64_t count, rows; /* with one matrix of weights, the whole batch is one product */
+    const int64_t *starts; /* of the matrices, if they are read where they lie; otherwise NULL */
+    int64_t count, rows;   /* with one matrix of weights, the whole batch is one product */
     Blocks blocks;
     ThreadScratch scratch;
 } MatMulStep;
@@ -29,6 +30,33 @@ static void prefetch_ahead(const MatMulStep *step, BlockPlace place, BlockPlace 
     if (worth_prefetching(step->rows, layer->epilogue.pitch * WORD_BYTES))
         prefetch_add_outputs(ahead, &layer->epilogue, next.row, 1, rows, next.column,
                              min_int(step->packing.columns - next.column, step->blocks.columns));
+}
+
+/* Packing would cost more than a few rows do: one token times a cache of keys, say. */
+static void multiply_unpacked(const MatMulStep *step, int64_t matrix, const Gemm *gemm)
+{
+    const Packing *p = &step->packing;
+    Patch x = {.data = (char *)gemm->a,
+               .rows = gemm->rows,
+               .length = p->depth,
+               .row_step = gemm->a_pitch / WORD_BYTES};
+    Patch y = {.data = gemm->partial_sums,
+               .rows = gemm->rows,
+               .length = gemm->columns,
+               .row_step = MOST_BLOCK_COLUMNS};
+    Patch weights = {.data = (float *)step->weights + step->starts[matrix] +
+                             gemm->first_column * p->column_step};
+    bool along_depth = p->depth_step == 1;
+    weights.rows = along_depth ? gemm->columns : p->depth;
+    weights.length = along_depth ? p->depth : gemm->columns;
+    weights.row_step = along_depth ? p->column_step : p->depth_step;
+    (along_depth ? p->kernels->dot_rows : p->kernels->blend_rows)(&y, &x, &weights);
+    p->kernels->finish(&step->layer.epilogue, &(Sums){.data = y.data,
+                                                      .pitch = y.row_step,
+                                                      .rows = y.rows,
+                                                      .columns = y.length,
+                                                      .first_pixel = gemm->first_pixel,
+                                                      .first_column = gemm->first_column});
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
@@ -50,6 +78,11 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
         gemm.partial_sums = scratch_of(&step->scratch, thread);
         gemm.first_pixel = place.product * step->rows + place.row;
 
+        if (step->starts) {
+            multiply_unpacked(step, matrix, &gemm);
+            continue;
+        }
+
         PrefetchList ahead;
         prefetch_clear(&ahead);
         if (step->count == 1 && task + 1 < step->blocks.row_blocks * step->blocks.column_blocks)
@@ -68,7 +101,12 @@ static Status run_matmul(void *parameters, int threads)
     return STATUS_OK;
 }
 
-/* Weights that are not constant are packed from wherever they lie. */
+static int64_t rows_for_each_matrix(const MatMul *g, const Matrices *matrices)
+{
+    return matrices->count == 1 ? g->rows * g->batch_count : g->rows;
+}
+
+/* Weights that are not constant are packed from wherever they lie, or are left there as floats. */
 static Status plan_weights(Plan *plan, const Layer *layer, const MatMul *g, Matrices *matrices,
                            View *packed)
 {
@@ -89,6 +127,11 @@ static Status plan_weights(Plan *plan, const Layer *layer, const MatMul *g, Matr
     for (int64_t i = 0; i < matrices->count; i++)
         starts[i] = strided_offset(shape, &source.strides, i * g->depth * g->columns);
     matrices->starts = starts;
+    if (!plan_is_constant(plan, value) && rows_for_each_matrix(g, matrices) <= FEW_ROWS &&
+        (matrices->packing.depth_step == 1 || matrices->packing.column_step == 1)) {
+        *packed = source;
+        return STATUS_OK;
+    }
     return layer_weights(plan, layer, matrices, &source, packed);
 }
 
@@ -118,7 +161,7 @@ static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
     TRY(layer_input(plan, layer, input_layout, &input));
     TRY(plan_weights(plan, layer, g, &matrices, &weights));
     TRY(layer_step(plan, layer,
-                   &(LayerStepPlan){.kernel = layer->integer ? "product int8" : "product",
+                   &(LayerStepPlan){.kernel = layer->integer ? "gemm int8" : "gemm",
                                     .run = run_matmul,
                                     .size = sizeof(MatMulStep),
                                     .layout = rows,
@@ -130,10 +173,13 @@ static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
     step->geometry = g;
     step->packing = matrices.packing;
     step->count = matrices.count == 1 ? 1 : g->batch_count;
-    step->rows = g->rows * g->batch_count / step->count;
+    step->rows = rows_for_each_matrix(g, &matrices);
+    step->starts = weights.type == TYPE_FLOAT32 ? matrices.starts : NULL;
     step->blocks = choose_blocks(&step->packing, step->rows, step->count, plan_threads(plan));
     plan_bind(plan, &step->weights, &weights);
-    plan_thread_scratch(plan, &step->scratch, step->blocks.partial_bytes);
+    plan_thread_scratch(plan, &step->scratch,
+                        step->starts ? sizeof(float[FEW_ROWS][MOST_BLOCK_COLUMNS])
+                                     : step->blocks.partial_bytes);
     return STATUS_OK;
 }
 

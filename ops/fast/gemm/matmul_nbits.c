@@ -1,14 +1,15 @@
-/* MatMulNBits. The weights keep their few bits, in strips (see NBitsStrip). A few rows multiply
- * the strips as they are. For more, a task unpacks a panel into the cache and runs the product. */
+/* MatMulNBits. The weights stay small, in strips (see NBitsStrip). A few rows multiply the strips
+ * as they are. For more, a task unpacks a panel into the cache and runs the GEMM. */
 #include "ops/quant/matmul_nbits.h"
 #include "ops/fast/gemm/layer.h"
 
-enum { FEW_ROWS = 2, TASK_ROWS = 4 * MOST_BLOCK_ROWS };
+enum { MOST_DIRECT_ROWS = 3, TASK_ROWS = 4 * MOST_BLOCK_ROWS };
 
 typedef struct {
     const PackedProduct *geometry;
     int64_t lanes, count;
     size_t bytes; /* of each */
+    bool has_zero_points;
 } Strips;
 
 typedef struct {
@@ -30,11 +31,14 @@ static void pack_strips(void *context, int64_t begin, int64_t end, int thread)
         const uint8_t *from = (const uint8_t *)job->codes->data + column * g->blocks * block_bytes;
         for (int64_t block = 0, lane = column % lanes; block < g->blocks; block++) {
             ((float *)to)[lane] = (float)tensor_real(job->scales, column * g->blocks + block);
-            ((float *)to)[lanes + lane] =
-                (float)packed_zero_point(g, job->zero_points, column, block);
-            to += 2 * (size_t)lanes * sizeof(float);
-            for (int64_t i = 0; i < block_bytes; i++, to += lanes)
-                to[lane] = *from++;
+            to += lanes * WORD_BYTES;
+            if (job->strips.has_zero_points) {
+                ((float *)to)[lane] = (float)packed_zero_point(g, job->zero_points, column, block);
+                to += lanes * WORD_BYTES;
+            }
+            for (int64_t i = 0; i < block_bytes;
+                 i += WORD_BYTES, from += WORD_BYTES, to += lanes * WORD_BYTES)
+                memcpy(to + lane * WORD_BYTES, from, WORD_BYTES);
         }
     }
 }
@@ -65,19 +69,48 @@ typedef struct {
     Packing panel; /* as it is once unpacked */
     int64_t panels;
     bool few_rows;
+    float *placed_rows; /* for each of a few rows, its elements and then the sums of its blocks */
     ThreadScratch unpacked, partial_sums;
 } NBitsStep;
 
 static NBitsStrip strip_at(const NBitsStep *step, int64_t column)
 {
     const PackedProduct *g = step->strips.geometry;
-    return (NBitsStrip){step->packed + (size_t)(column / step->strips.lanes) * step->strips.bytes,
-                        g->bits, g->depth, g->block_size};
+    return (NBitsStrip){.data = step->packed +
+                                (size_t)(column / step->strips.lanes) * step->strips.bytes,
+                        .bits = g->bits,
+                        .has_zero_points = step->strips.has_zero_points,
+                        .depth = g->depth,
+                        .block_size = g->block_size};
 }
 
 static const char *input_row(const NBitsStep *step, int64_t row)
 {
     return (const char *)step->layer.input + row * step->layer.input_pitch;
+}
+
+static float *placed_row(const NBitsStep *step, int64_t row)
+{
+    const PackedProduct *g = step->strips.geometry;
+    return step->placed_rows + row * g->blocks * (g->block_size + 1);
+}
+
+/* As row_times_strip takes it. */
+static void place_row(const NBitsStep *step, int64_t row)
+{
+    enum { PERIOD = 16 }; /* the most codes in a word, and the smallest block */
+    const PackedProduct *g = step->strips.geometry;
+    const float *x = (const float *)input_row(step, row);
+    float *y = placed_row(step, row), *sums = y + g->blocks * g->block_size, factors[PERIOD];
+    for (int i = 0; i < PERIOD; i++)
+        factors[i] = 1 / (float)(1 << nbits_place(g->bits, i));
+    memcpy(y, x, (size_t)g->depth * sizeof *y);
+    memset(y + g->depth, 0, (size_t)(sums - y - g->depth) * sizeof *y);
+    for (int64_t block = 0; block < g->blocks; block++)
+        sums[block] = step->panel.kernels->sum_row(y + block * g->block_size, g->block_size);
+    for (; y < sums; y += PERIOD)
+        for (int i = 0; i < PERIOD; i++)
+            y[i] *= factors[i];
 }
 
 /* A task is one panel, for all rows. */
@@ -93,7 +126,9 @@ static void multiply_strips(void *context, int64_t begin, int64_t end, int threa
         for (int64_t row = 0; row < g->rows; row++) {
             for (int64_t c = 0; c < width; c += kernels->lanes) {
                 NBitsStrip strip = strip_at(step, first + c);
-                kernels->row_times_strip(sums + c, (const float *)input_row(step, row), &strip);
+                const float *placed = placed_row(step, row);
+                kernels->row_times_strip(sums + c, placed, placed + g->blocks * g->block_size,
+                                         &strip);
             }
             kernels->finish(&step->layer.epilogue, &(Sums){.data = sums,
                                                            .pitch = step->panel.columns,
@@ -137,6 +172,8 @@ static Status run_nbits(void *parameters, int threads)
     NBitsStep *step = parameters;
     const PackedProduct *g = step->strips.geometry;
     layer_start(&step->layer);
+    for (int64_t row = 0; step->few_rows && row < g->rows; row++)
+        place_row(step, row);
     parallel_for(threads, step->panels * divide_up(g->rows, TASK_ROWS),
                  (min_int(g->rows, TASK_ROWS) + 2) * g->depth * step->panel.columns / 16,
                  step->few_rows ? multiply_strips : multiply_panels, step);
@@ -147,12 +184,16 @@ static Status plan_strips(Plan *plan, const Call *call, NBitsStep *step)
 {
     const PackedProduct *g = call->state;
     int64_t lanes = plan_kernels(plan)->lanes;
-    int64_t block_bytes = 2 * (int64_t)sizeof(float) + g->block_size * g->bits / 8;
-    step->strips =
-        (Strips){g, lanes, divide_up(g->columns, lanes), (size_t)(g->blocks * block_bytes * lanes)};
+    bool has_zero_points = optional_input(call, NBITS_ZERO_POINTS);
+    int64_t block_bytes = (1 + has_zero_points) * WORD_BYTES + g->block_size * g->bits / 8;
+    step->strips = (Strips){.geometry = g,
+                            .lanes = lanes,
+                            .count = divide_up(g->columns, lanes),
+                            .bytes = (size_t)(g->blocks * block_bytes * lanes),
+                            .has_zero_points = has_zero_points};
 
     const int64_t sizes[] = {lanes, g->bits, g->block_size, g->blocks, g->columns};
-    uint64_t identity = identity_derive(packing_identity("few bits"), sizes, sizeof sizes);
+    uint64_t identity = identity_derive(packing_identity("strips of words"), sizes, sizeof sizes);
     for (int i = NBITS_WEIGHTS; i <= NBITS_ZERO_POINTS; i++)
         if (optional_input(call, i))
             identity =
@@ -183,7 +224,7 @@ Status lower_matmul_nbits(Plan *plan, Call *call)
     void *parameters;
     TRY(layer_input(plan, &layer, rows, &input));
     TRY(layer_step(plan, &layer,
-                   &(LayerStepPlan){.kernel = "product few bits",
+                   &(LayerStepPlan){.kernel = "gemm nbits",
                                     .run = run_nbits,
                                     .size = sizeof(NBitsStep),
                                     .layout = rows,
@@ -195,7 +236,10 @@ Status lower_matmul_nbits(Plan *plan, Call *call)
     step->panel =
         (Packing){kernels, WORD_FLOAT, .columns = width, .taps = 1, .depth = g->depth, .joined = 1};
     step->panels = divide_up(g->columns, width);
-    step->few_rows = g->rows <= FEW_ROWS && g->depth % 8 == 0;
+    step->few_rows = g->rows <= MOST_DIRECT_ROWS;
+    plan_scratch(
+        plan, &step->placed_rows,
+        step->few_rows ? (size_t)(g->rows * g->blocks * (g->block_size + 1)) * sizeof(float) : 0);
     plan_thread_scratch(plan, &step->unpacked, step->few_rows ? 0 : packed_bytes(&step->panel));
     plan_thread_scratch(plan, &step->partial_sums,
                         (size_t)(MOST_BLOCK_ROWS * width) * sizeof(float));

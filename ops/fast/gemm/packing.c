@@ -185,7 +185,7 @@ Blocks choose_blocks(const Packing *packing, int64_t rows, int64_t count, int th
 {
     /* The inputs of a block, a chunk of the depth at a time, and its sums stay in the second-level
      * cache while the weights stream past them. */
-    const int64_t cached_words = GEMM_BLOCK_BYTES / WORD_BYTES;
+    const int64_t cached_words = cache_budgets()->gemm_block / WORD_BYTES;
     const int64_t tasks_per_thread = 4; /* so that one that is late has some to give away */
     int64_t words = max_int(packed_taps(packing) * row_words(packing), 1),
             columns = packing->columns;

@@ -2,7 +2,7 @@
 
 bool worth_prefetching(int64_t rows, int64_t row_bytes)
 {
-    return rows * row_bytes >= L2_BYTES;
+    return rows * row_bytes >= cache_budgets()->whole;
 }
 
 static void add_run(PrefetchList *ahead, const char *first, int64_t step, int64_t count)

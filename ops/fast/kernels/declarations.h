@@ -26,14 +26,13 @@ void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t fro
 void KERNEL(execute)(const Instruction *instruction, float *y, const float *const *x,
                      int64_t count);
 
-float KERNEL(exponentials)(float *y, const float *x, float factor, const float *mask,
-                           int64_t length);
+void KERNEL(exponentials)(const ScoreRows *rows);
+void KERNEL(divide_rows)(const Patch *rows, const float *divisors, bool spare_zero);
 void KERNEL(scale_row)(float *y, const float *x, float factor, int64_t length);
 void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm);
-void KERNEL(divide_row)(float *y, const float *x, float divisor, int64_t length);
 float KERNEL(sum_row)(const float *x, int64_t length);
-void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
-                         float divisor);
+float KERNEL(sum_squares)(const float *x, int64_t length, float centre);
+void KERNEL(sum_columns)(float *y, const Patch *x, const float *centres, float divisor);
 Extremes KERNEL(extremes)(const float *x, int64_t length);
 void KERNEL(extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
                              bool least);
@@ -42,7 +41,8 @@ void KERNEL(dot_rows)(const Patch *y, const Patch *x, const Patch *matrix);
 void KERNEL(blend_rows)(const Patch *y, const Patch *x, const Patch *matrix);
 
 void KERNEL(unpack_strip)(float *y, int64_t pitch, const NBitsStrip *strip);
-void KERNEL(row_times_strip)(float *y, const float *row, const NBitsStrip *strip);
+void KERNEL(row_times_strip)(float *y, const float *row, const float *block_sums,
+                             const NBitsStrip *strip);
 
 /* y = activation(x), for `count` floats. */
 void KERNEL(apply_activation)(const FusedActivation *activation, float *y, const float *x,

@@ -94,11 +94,16 @@ INLINE Vector power_of_magnitude(Vector x, Vector y)
     return choose(size > 200, splat(INFINITY), choose(size < -200, splat(0), result));
 }
 
+INLINE Vector round_to_even(Vector x)
+{
+    return choose(absolute(x) < 0x1p23F, with_sign_of((absolute(x) + 0x1p23F) - 0x1p23F, x), x);
+}
+
 INLINE Vector round_down(Vector x)
 {
-    Vector nearest = with_sign_of((absolute(x) + 0x1p23F) - 0x1p23F, x);
+    Vector nearest = round_to_even(x);
     Ints rounded_up = (nearest > x) | (((Bits)x - 0x80000001U) < LEAST_NORMAL_BITS - 1);
-    return choose(absolute(x) < 0x1p23F, choose(rounded_up, nearest - 1, nearest), x);
+    return choose(rounded_up, nearest - 1, nearest);
 }
 
 /* As powf. */

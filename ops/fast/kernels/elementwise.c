@@ -56,6 +56,12 @@ INLINE Vector result_of(Operation operation, const Quantizer *quantizer, Vector 
         return sine_or_cosine(x, true);
     case DO_FLOOR:
         return round_down(x);
+    case DO_CEIL:
+        return -round_down(-x);
+    case DO_ROUND:
+        return round_to_even(x);
+    case DO_SIGN: /* by its bits, so that a subnormal counts */
+        return choose(((Ints)absolute(x) == 0) | (x != x), absolute(x), with_sign_of(splat(1), x));
     default:
         return error_function(x);
     }
@@ -76,6 +82,34 @@ INLINE void map(Operation operation, Quantizer quantizer, float *result,
                    result_of(operation, &quantizer, load_some(x + i, rest), load_some(y + i, rest),
                              load_some(z + i, rest)),
                    rest);
+}
+
+/* Four vectors, of which those past `count` are left out. */
+INLINE void look_up_some(const Instruction *instruction, float *y, const float *x, int64_t count)
+{
+    Ints q[4] = {0};
+    UNROLLED
+    for (int64_t v = 0; v < 4; v++)
+        if (v * LANES < count)
+            q[v] = to_ints(load_up_to(x + v * LANES, count - v * LANES) -
+                           instruction->quantizer.lowest);
+    look_up_four(instruction->table, q);
+    UNROLLED
+    for (int64_t v = 0; v < 4; v++)
+        if (v * LANES < count)
+            store_up_to(y + v * LANES, to_floats(q[v]) + instruction->quantizer.zero_point,
+                        count - v * LANES);
+}
+
+static void look_up(const Instruction *given, float *y, const float *x, int64_t count)
+{
+    const Instruction instruction = *given;
+    const int64_t together = (int64_t)4 * LANES;
+    int64_t i = 0;
+    for (; i + together <= count; i += together)
+        look_up_some(&instruction, y + i, x + i, together);
+    if (i < count)
+        look_up_some(&instruction, y + i, x + i, count - i);
 }
 
 void KERNEL(execute)(const Instruction *instruction, float *y, const float *const *x, int64_t count)
@@ -109,7 +143,13 @@ void KERNEL(execute)(const Instruction *instruction, float *y, const float *cons
         OPERATION_CASE(DO_SIN);
         OPERATION_CASE(DO_COS);
         OPERATION_CASE(DO_FLOOR);
+        OPERATION_CASE(DO_CEIL);
+        OPERATION_CASE(DO_ROUND);
+        OPERATION_CASE(DO_SIGN);
         OPERATION_CASE(DO_ERF);
+    case DO_LOOK_UP:
+        look_up(instruction, y, x[0], count);
+        break;
     case DO_ACTIVATION:
         KERNEL(apply_activation)(&instruction->activation, y, x[0], count);
     }

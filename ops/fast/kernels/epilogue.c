@@ -106,6 +106,7 @@ typedef struct {
     const float *sums[TOGETHER];
     const char *residual[TOGETHER];
     char *output[TOGETHER];
+    int64_t first_column;
 } Places;
 
 INLINE void add_residual_as(Type type, const Epilogue *e, const Places *places, int64_t c,
@@ -167,29 +168,53 @@ INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
         memcpy(to, some, (size_t)(count * size_of(type)));
 }
 
-/* `count` columns from `c` on. */
-INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *qdq, const Steps *steps,
-                         const Places *places, int64_t c, int64_t count)
+/* The integers, each through the table if there is one. */
+INLINE void quantize_rows(const Steps *steps, const uint8_t *table, const Vector *v, Ints *q)
+{
+    FOR_EACH_ROW q[j] = (Ints)shifted_step(steps, v[j]) - steps->unshift;
+    if (table)
+        look_up_four(table, q);
+}
+
+INLINE void round_trip(const Rounding *rounding, const Steps *steps, int64_t column, Vector *v)
+{
+    Ints q[TOGETHER];
+    quantize_rows(steps, rounding->table, v, q);
+    FOR_EACH_ROW v[j] = (to_floats(q[j]) - rounding->zero_point) * rounding->scale;
+    if (rounding->bias)
+        FOR_EACH_ROW v[j] += load(rounding->bias + column);
+}
+
+/* `count` columns from `c` on. `steps` are those of the output, and then those of the roundings. */
+INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *steps, const Places *places,
+                         int64_t c, int64_t count)
 {
     Vector v[TOGETHER];
     FOR_EACH_ROW v[j] = load(places->sums[j] + c);
-    if (e->qdq.scale != 0)
-        FOR_EACH_ROW v[j] = (shifted_step(qdq, v[j]) - ROUNDING_SHIFT) * e->qdq.scale;
+    for (int i = 0; i < e->rounding_count; i++)
+        round_trip(&e->roundings[i], &steps[1 + i], places->first_column + c, v);
     if (e->activation.kind == ACTIVATION_CLIP && e->residual_last)
         FOR_EACH_ROW v[j] = clamp(v[j], e->activation.a, e->activation.b);
     if (e->residual)
         add_residual(e, places, c, count, v);
     if (e->activation.kind == ACTIVATION_CLIP && !e->residual_last)
         FOR_EACH_ROW v[j] = clamp(v[j], e->activation.a, e->activation.b);
-    if (type == TYPE_FLOAT32 && e->quantizer.scale != 0)
-        FOR_EACH_ROW v[j] = shifted_step(steps, v[j]) - (Vector)steps->unshift;
+
+    if (type == TYPE_FLOAT32 && e->quantizer.scale == 0) {
+        FOR_EACH_ROW store_up_to((float *)places->output[j] + c, v[j], count);
+        return;
+    }
+    Ints q[TOGETHER];
+    quantize_rows(steps, e->table, v, q);
+    if (e->table)
+        FOR_EACH_ROW q[j] += e->table_offset;
     FOR_EACH_ROW
     {
         void *to = places->output[j] + c * size_of(type);
         if (type == TYPE_FLOAT32)
-            store_up_to(to, v[j], count);
+            store_up_to(to, to_floats(q[j]), count);
         else
-            store_steps(type, to, (Ints)shifted_step(steps, v[j]) - steps->unshift, count);
+            store_steps(type, to, q[j], count);
     }
 }
 
@@ -197,12 +222,16 @@ INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
 {
     const Epilogue e = *epilogue; /* copies, which the stores cannot change */
     const Sums sums = *given;
-    Steps qdq = steps_of(&e.qdq), steps = steps_of(&e.quantizer);
+    Steps steps[1 + MOST_ROUNDINGS];
+    steps[0] = steps_of(&e.quantizer);
+    for (int i = 0; i < e.rounding_count; i++)
+        steps[1 + i] = steps_of(&e.roundings[i].quantizer);
     const char *residual = e.residual ? e.residual : e.output;
     int64_t residual_size = e.residual ? size_of(e.residual_type) : 0;
     for (int64_t first = 0; first < sums.rows; first += TOGETHER) {
         Rows rows = rows_from(&sums, first);
         Places places;
+        places.first_column = sums.first_column;
         FOR_EACH_ROW
         {
             places.sums[j] = rows.sums[j];
@@ -213,9 +242,9 @@ INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
         }
         int64_t c = 0;
         for (; c + LANES <= sums.columns; c += LANES)
-            tail_vectors(type, &e, &qdq, &steps, &places, c, LANES);
+            tail_vectors(type, &e, steps, &places, c, LANES);
         if (c < sums.columns)
-            tail_vectors(type, &e, &qdq, &steps, &places, c, sums.columns % LANES);
+            tail_vectors(type, &e, steps, &places, c, sums.columns % LANES);
     }
 }
 
@@ -231,23 +260,23 @@ static void store_tail(const Epilogue *epilogue, const Sums *sums)
 }
 
 /* What comes before a costly activation, in place. It is rare, and goes a row at a time. */
-static void add_residual_first(const Epilogue *epilogue, const Sums *sums)
+static void prepare_for_activation(const Epilogue *epilogue, const Sums *sums)
 {
     Epilogue head = *epilogue;
     head.activation.kind = ACTIVATION_NONE;
     head.type = TYPE_FLOAT32;
     head.quantizer.scale = 0;
     head.pitch = 0;
+    head.residual = head.residual_last ? NULL : head.residual;
     for (int64_t r = 0; r < sums->rows; r++) {
         int64_t pixel = sums->pixels ? sums->pixels[r] : sums->first_pixel + r;
-        head.output = sums->data + r * sums->pitch;
-        head.residual = (const char *)epilogue->residual +
-                        sums->first_column * size_of(epilogue->residual_type);
-        store_tail(&head, &(Sums){.data = head.output,
+        head.output = sums->data + r * sums->pitch - sums->first_column;
+        store_tail(&head, &(Sums){.data = sums->data + r * sums->pitch,
                                   .pitch = sums->pitch,
                                   .rows = 1,
                                   .columns = sums->columns,
-                                  .first_pixel = pixel});
+                                  .first_pixel = pixel,
+                                  .first_column = sums->first_column});
     }
 }
 
@@ -256,11 +285,13 @@ void KERNEL(finish_scaled)(const Epilogue *epilogue, const Sums *sums)
     bool residual_last = epilogue->residual && epilogue->residual_last;
     bool plain = epilogue->quantizer.scale == 0;
     if (is_at_most_a_clip(&epilogue->activation)) {
-        (plain && !epilogue->residual ? store_activation : store_tail)(epilogue, sums);
+        (plain && !epilogue->residual && epilogue->rounding_count == 0
+             ? store_activation
+             : store_tail)(epilogue, sums);
         return;
     }
-    if (epilogue->residual && !residual_last)
-        add_residual_first(epilogue, sums);
+    if ((epilogue->residual && !residual_last) || epilogue->rounding_count > 0)
+        prepare_for_activation(epilogue, sums);
     if (plain && !residual_last) {
         store_activation(epilogue, sums);
         return;
@@ -273,7 +304,7 @@ void KERNEL(finish_scaled)(const Epilogue *epilogue, const Sums *sums)
                 .columns = round_up(sums->columns, LANES)});
     Epilogue tail = *epilogue;
     tail.activation.kind = ACTIVATION_NONE;
-    tail.qdq.scale = 0;
+    tail.rounding_count = 0;
     tail.residual = residual_last ? tail.residual : NULL;
     store_tail(&tail, sums);
 }

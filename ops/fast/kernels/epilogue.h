@@ -44,7 +44,7 @@ INLINE void scale_block(const Epilogue *epilogue, const Block *block, Vector *su
 INLINE bool fits_in_registers(const Epilogue *epilogue)
 {
     return is_at_most_a_clip(&epilogue->activation) && epilogue->quantizer.scale == 0 &&
-           epilogue->qdq.scale == 0 &&
+           epilogue->rounding_count == 0 &&
            (!epilogue->residual ||
             (!epilogue->residual_last && epilogue->residual_type == TYPE_FLOAT32));
 }

@@ -7,61 +7,85 @@
 /* A long sum is taken in stretches, so that its rounding error grows more slowly. */
 enum { STRETCH = 64, TOGETHER = 4 };
 
-/* y = factor x + mask, for `count` lanes from `i` on. */
-INLINE Vector store_scores(float *y, const float *x, float factor, const float *mask, int64_t i,
-                           int64_t count)
+/* `count` lanes from `i` on. If they are `adjusted` by the factor and the mask, they go to y too.
+ */
+INLINE Vector scores_at(bool adjusted, float *y, const float *x, float factor, const float *mask,
+                        int64_t i, int64_t count)
 {
-    Vector v = load_up_to(x + i, count) * factor;
-    if (mask)
-        v += load_up_to(mask + i, count);
+    Vector v = load_up_to(x + i, count);
+    if (!adjusted)
+        return v;
+    v = mask ? v * factor + load_up_to(mask + i, count) : v * factor;
     store_up_to(y + i, v, count);
     return v;
 }
 
-INLINE float largest_score(float *y, const float *x, float factor, const float *mask,
-                           int64_t length)
+INLINE float largest_score(bool adjusted, const ScoreRows *rows, int64_t r, KeyRange keys)
 {
+    const float *x = row_at(&rows->x, r), *mask = rows->mask.data ? row_at(&rows->mask, r) : NULL;
+    float *y = row_at(&rows->y, r), factor = rows->factor;
     Vector best = splat(-INFINITY);
-    int64_t i = 0;
+    int64_t i = keys.begin;
 #pragma GCC unroll 4
-    for (; i + LANES <= length; i += LANES)
-        best = maximum(store_scores(y, x, factor, mask, i, LANES), best);
-    if (i < length)
-        best = maximum(
-            choose(first_lanes(length - i), store_scores(y, x, factor, mask, i, length - i), best),
-            best);
-    float largest = best[0];
-    UNROLLED
-    for (int lane = 1; lane < LANES; lane++)
-        largest = best[lane] > largest ? best[lane] : largest;
-    return largest;
+    for (; i + LANES <= keys.end; i += LANES)
+        best = maximum(scores_at(adjusted, y, x, factor, mask, i, LANES), best);
+    if (i < keys.end)
+        best = maximum(choose(first_lanes(keys.end - i),
+                              scores_at(adjusted, y, x, factor, mask, i, keys.end - i), best),
+                       best);
+    float largest = largest_lane(best);
+    return largest == -INFINITY ? 0 : largest; /* so that a hidden row adds up to 0 */
 }
 
-float KERNEL(exponentials)(float *y, const float *x, float factor, const float *mask,
-                           int64_t length)
+/* y = 2^((x - largest) * factor). Returns the sum. */
+INLINE float powers_of_two(float *y, const float *x, float largest, float factor, int64_t length)
 {
     int64_t whole = length / LANES * LANES;
-    float largest = mask ? largest_score(y, x, factor, mask, length)
-                         : largest_score(y, x, factor, NULL, length);
-    largest = largest == -INFINITY ? 0 : largest; /* so that a hidden row adds up to 0 */
-
     Vector total = splat(0);
     for (int64_t start = 0; start < whole; start += STRETCH * LANES) {
         Vector part = splat(0);
-#pragma GCC unroll 4
+#pragma GCC unroll 2
         for (int64_t i = start; i < min_int(start + STRETCH * LANES, whole); i += LANES) {
-            Vector v = exp2_of_negative((load(y + i) - largest) * LOG2_E);
+            Vector v = exp2_of_negative((load(x + i) - largest) * factor);
             store(y + i, v);
             part += v;
         }
         total += part;
     }
     if (whole < length) {
-        Vector v = exp2_of_negative((load_up_to(y + whole, length - whole) - largest) * LOG2_E);
+        Vector v = exp2_of_negative((load_up_to(x + whole, length - whole) - largest) * factor);
         store_up_to(y + whole, v, length - whole);
         total += choose(first_lanes(length - whole), v, splat(0));
     }
     return sum_of_lanes(total);
+}
+
+INLINE KeyRange keys_of(const ScoreRows *rows, int64_t r)
+{
+    return rows->seen ? rows->seen[r] : (KeyRange){0, rows->x.length};
+}
+
+/* All the rows go through each pass in turn, so that none waits for its own largest score. A
+ * positive factor keeps the order of the scores, and can be left to the second. */
+void KERNEL(exponentials)(const ScoreRows *given)
+{
+    const ScoreRows rows = *given;
+    bool adjusted = rows.mask.data || !(rows.factor > 0);
+    for (int64_t r = 0; r < rows.x.rows; r++)
+        rows.totals[r] = adjusted ? largest_score(true, &rows, r, keys_of(&rows, r))
+                                  : largest_score(false, &rows, r, keys_of(&rows, r));
+    for (int64_t r = 0; r < rows.x.rows; r++) {
+        KeyRange keys = keys_of(&rows, r);
+        float *y = row_at(&rows.y, r);
+        const float *x = adjusted ? y : row_at(&rows.x, r);
+        rows.totals[r] =
+            powers_of_two(y + keys.begin, x + keys.begin, rows.totals[r],
+                          (adjusted ? 1 : rows.factor) * LOG2_E, keys.end - keys.begin);
+        if (keys.end - keys.begin < rows.x.length) {
+            memset(y, 0, (size_t)keys.begin * sizeof *y);
+            memset(y + keys.end, 0, (size_t)(rows.x.length - keys.end) * sizeof *y);
+        }
+    }
 }
 
 void KERNEL(scale_row)(float *y, const float *x, float factor, int64_t length)
@@ -70,10 +94,17 @@ void KERNEL(scale_row)(float *y, const float *x, float factor, int64_t length)
         store_up_to(y + i, load_up_to(x + i, length - i) * factor, length - i);
 }
 
-void KERNEL(divide_row)(float *y, const float *x, float divisor, int64_t length)
+void KERNEL(divide_rows)(const Patch *given, const float *divisors, bool spare_zero)
 {
-    for (int64_t i = 0; i < length; i += LANES)
-        store_up_to(y + i, load_up_to(x + i, length - i) / divisor, length - i);
+    const Patch rows = *given;
+    for (int64_t r = 0; r < rows.rows; r++) {
+        float *y = row_at(&rows, r), divisor = divisors[r];
+        if (spare_zero && divisor == 0)
+            memset(y, 0, (size_t)rows.length * sizeof *y);
+        else
+            for (int64_t i = 0; i < rows.length; i += LANES)
+                store_up_to(y + i, load_up_to(y + i, rows.length - i) / divisor, rows.length - i);
+    }
 }
 
 typedef struct {
@@ -111,6 +142,11 @@ float KERNEL(sum_row)(const float *x, int64_t length)
     return moments_about(x, length, 0).sum;
 }
 
+float KERNEL(sum_squares)(const float *x, int64_t length, float centre)
+{
+    return moments_about(x, length, centre).squares;
+}
+
 void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm)
 {
     /* The squares are taken about a first estimate of the mean, so a large mean cannot cancel them.
@@ -133,17 +169,31 @@ void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm)
     }
 }
 
-void KERNEL(sum_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
-                         float divisor)
+/* `count` columns from `j` on, in rows `first` to `end - 1`. */
+INLINE Vector sum_stretch(const Patch *x, const float *centres, int64_t first, int64_t end,
+                          int64_t j, int64_t count)
 {
-    for (int64_t start = 0; start < rows; start += STRETCH)
-        for (int64_t j = 0; j < columns; j += LANES) {
-            Vector sum = splat(0);
-            for (int64_t i = start; i < min_int(start + STRETCH, rows); i++)
-                sum += load_up_to(x + i * pitch + j, columns - j);
+    Vector sums[2] = {0}, centre = centres ? load_up_to(centres + j, count) : splat(0);
+    for (int64_t i = first; i < end; i++) {
+        Vector v = load_up_to(row_at(x, i) + j, count) - centre, other = sums[1];
+        sums[1] = centres ? multiply_add(v, v, sums[0]) : sums[0] + v;
+        sums[0] = other;
+    }
+    return sums[0] + sums[1];
+}
+
+void KERNEL(sum_columns)(float *y, const Patch *given, const float *centres, float divisor)
+{
+    const Patch x = *given;
+    for (int64_t start = 0; start < x.rows; start += STRETCH)
+        for (int64_t j = 0; j < x.length; j += LANES) {
+            int64_t end = min_int(start + STRETCH, x.rows), count = x.length - j;
+            Vector sum = count < LANES ? sum_stretch(&x, centres, start, end, j, count)
+                         : centres     ? sum_stretch(&x, centres, start, end, j, LANES)
+                                       : sum_stretch(&x, NULL, start, end, j, LANES);
             if (start > 0)
-                sum += load_up_to(y + j, columns - j);
-            store_up_to(y + j, start + STRETCH >= rows ? sum / divisor : sum, columns - j);
+                sum += load_up_to(y + j, count);
+            store_up_to(y + j, end == x.rows ? sum / divisor : sum, count);
         }
 }
 

@@ -8,11 +8,6 @@ enum { TOGETHER = 4 };
 /* Rows of the matrix that stay in the first-level cache while each row of x meets them. */
 enum { STRETCH = 64 };
 
-INLINE float *row_at(const Patch *patch, int64_t row)
-{
-    return (float *)patch->data + row * patch->row_step;
-}
-
 /* Rows past the `count` real ones repeat the last. */
 INLINE void dot_some(float *y, const float *x, const Patch *matrix, int64_t first, int64_t count)
 {

@@ -6,8 +6,10 @@
  *     multiply_add(a, b, c)    a * b + c
  *     minimum, maximum         give their second argument if either is NaN
  *     square_root
+ *     swap_lanes               lane i gets lane i ^ distance, for a constant power of two
  *     load_some, store_some    the first `count` lanes; the others load as 0
  *     load_uint8 ...           LANES narrow elements, widened; store_bytes ... the reverse
+ *     look_up_bytes            replaces each byte of a vector by its entry in a table of 256
  *     add_floats               multiply_add, for the sums of a product
  *     add_pairs, add_quads     sums += the dot products of the int16 or bytes in each lane
  */
@@ -87,6 +89,11 @@ INLINE void store_up_to(float *to, Vector v, int64_t count)
         store_some(to, v, (int)count);
 }
 
+INLINE float *row_at(const Patch *floats, int64_t row)
+{
+    return (float *)floats->data + row * floats->row_step;
+}
+
 /* `mask` is the result of a comparison. */
 INLINE Vector choose(Ints mask, Vector yes, Vector no)
 {
@@ -143,6 +150,24 @@ INLINE Ints to_ints(Vector whole)
 #define ROUNDING_SHIFT 0x1.8p23F
 
 typedef float Quarter __attribute__((vector_size(16)));
+
+/* Of lanes that are not NaN. */
+INLINE float largest_lane(Vector v)
+{
+    UNROLLED
+    for (int half = LANES / 2; half > 0; half /= 2)
+        v = maximum(v, swap_lanes(v, half));
+    return v[0];
+}
+
+/* Four vectors of indices, from 0 to 255, fill the bytes of one. */
+INLINE void look_up_four(const uint8_t *table, Ints *q)
+{
+    Bits entries = look_up_bytes(table, (Bits)(q[0] | q[1] << 8 | q[2] << 16) | (Bits)q[3] << 24);
+    UNROLLED
+    for (int i = 0; i < 4; i++)
+        q[i] = (Ints)(entries >> 8 * i & 0xff);
+}
 
 INLINE float sum_of_lanes(Vector v)
 {

@@ -99,7 +99,7 @@ Status affine_append(Plan *plan, const Call *call, Affine *affine)
     return STATUS_OK;
 }
 
-uint64_t affine_identity(const Plan *plan, const Call *call, uint64_t identity)
+uint64_t with_node_identity(const Plan *plan, const Call *call, uint64_t identity)
 {
     identity = identity_derive(identity, &call->node->ordinal, sizeof call->node->ordinal);
     for (int i = 0; i < call->input_count; i++)
@@ -123,7 +123,7 @@ Status batch_norm_factors(Plan *plan, const Call *call, const float **factors)
 {
     const void *data;
     size_t bytes = 2 * (size_t)call->in[0]->shape.dims[1] * sizeof(float);
-    TRY(plan_packed(plan, affine_identity(plan, call, packing_identity("batch norm")), bytes,
+    TRY(plan_packed(plan, with_node_identity(plan, call, packing_identity("batch norm")), bytes,
                     pack_batch_norm, call, &data));
     *factors = data;
     return STATUS_OK;

@@ -27,7 +27,7 @@ Status affine_create(Plan *plan, int64_t channels, Affine *affine); /* y = x; fr
 Status affine_append(Plan *plan, const Call *call, Affine *affine);
 
 /* `identity`, extended by all that the node's constants depend on. */
-uint64_t affine_identity(const Plan *plan, const Call *call, uint64_t identity);
+uint64_t with_node_identity(const Plan *plan, const Call *call, uint64_t identity);
 
 /* The scales of a constant BatchNormalization, and after them its biases. */
 Status batch_norm_factors(Plan *plan, const Call *call, const float **factors);

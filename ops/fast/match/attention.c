@@ -1,22 +1,47 @@
-/* Finding attention in a graph: the Attention operator, and what exporters write in its place,
+/* Finding attention as exporters spell it out:
  *
  *     MatMul(queries, keys) -> [Mul or Div by a number] -> [Add a mask] -> Softmax
  *         -> [Where(IsNaN, 0, itself)] -> MatMul(.., values)
  *
- * where the queries and the keys may each have been multiplied by a number first. */
+ * The queries and the keys may each have been multiplied by a number first, and the heads of the
+ * keys and values repeated. In a quantised graph there are round trips between the nodes. */
 #include "ops/fast/nn/attention.h"
+#include "ops/fast/match/bytes.h"
 #include "ops/math/matmul.h"
-#include "ops/nn/attention.h"
 #include "ops/nn/softmax.h"
 
-enum { MOST_NODES = 6 };
+enum { MOST_NODES = 6 + ATTENTION_ROUNDINGS * (MOST_TABLE_NODES + 2) };
 
 typedef struct {
     const Call *nodes[MOST_NODES], *last; /* all but the second product; and that */
     int count, mask;
     double scale;
     bool guarded;
+    RoundTrip trips[ATTENTION_ROUNDINGS];
 } Pattern;
+
+static int result_of(const Pattern *pattern)
+{
+    return output_value(pattern->nodes[pattern->count - 1]);
+}
+
+/* Returns the node that comes next. */
+static const Call *take(const Plan *plan, Pattern *pattern, const Call *call)
+{
+    pattern->nodes[pattern->count++] = call;
+    return plan_sole_reader(plan, output_value(call));
+}
+
+static const Call *take_any_trip(const Plan *plan, Pattern *pattern, AttentionRounding which)
+{
+    RoundTrip *trip = &pattern->trips[which];
+    if (!match_round_trip(plan, result_of(pattern), trip))
+        return plan_sole_reader(plan, result_of(pattern));
+    take(plan, pattern, trip->narrowing.quantize);
+    for (int i = 0; i < trip->narrowing.function.count; i++)
+        take(plan, pattern, trip->narrowing.function.nodes[i]);
+    return take(plan, pattern, trip->dequantize);
+}
 
 /* Whether `call` multiplies `value` by a number, and leaves its shape alone. */
 static bool is_scaling(const Plan *plan, const Call *call, int value, double *scale)
@@ -32,59 +57,56 @@ static bool is_scaling(const Plan *plan, const Call *call, int value, double *sc
 }
 
 /* PyTorch turns the NaN of a row with every key hidden into 0. */
-static bool take_guard(const Plan *plan, int *value, Pattern *pattern)
+static bool take_guard(const Plan *plan, Pattern *pattern)
 {
-    if (plan_is_exposed(plan, *value) || plan_reader_count(plan, *value) != 2)
+    int value = result_of(pattern);
+    if (plan_is_exposed(plan, value) || plan_reader_count(plan, value) != 2)
         return false;
-    const Call *test = plan_reader(plan, *value, 0), *where = plan_reader(plan, *value, 1);
+    const Call *test = plan_reader(plan, value, 0), *where = plan_reader(plan, value, 1);
     double replacement;
     if (!call_is(test, "IsNaN") || !call_is(where, "Where") ||
-        plan_sole_reader(plan, output_value(test)) != where || input_value(where, 2) != *value ||
+        plan_sole_reader(plan, output_value(test)) != where || input_value(where, 2) != value ||
         !plan_scalar(plan, input_value(where, 1), &replacement) || replacement != 0)
         return false;
-    pattern->nodes[pattern->count++] = test;
-    pattern->nodes[pattern->count++] = where;
-    *value = output_value(where);
+    take(plan, pattern, test);
+    take(plan, pattern, where);
     return true;
 }
 
 static bool match(const Plan *plan, const Call *first, Pattern *pattern)
 {
-    *pattern = (Pattern){.nodes = {first}, .count = 1, .mask = NO_VALUE, .scale = 1};
-    const Shape *scores = &first->out[0].shape;
     if (!call_is(first, "MatMul") || first->in[0]->shape.rank < 2 || first->in[1]->shape.rank < 2)
         return false;
-    const Call *next = plan_sole_reader(plan, output_value(first));
-    if (is_scaling(plan, next, output_value(first), &pattern->scale)) {
-        pattern->nodes[pattern->count++] = next;
-        next = plan_sole_reader(plan, output_value(next));
-    }
+    *pattern = (Pattern){.nodes = {first}, .count = 1, .mask = NO_VALUE, .scale = 1};
+    const Shape *scores = &first->out[0].shape;
+    const Call *next = take_any_trip(plan, pattern, ROUND_SCORES);
+    if (is_scaling(plan, next, result_of(pattern), &pattern->scale))
+        next = take(plan, pattern, next);
     if (call_is(next, "Add") && broadcasts_plainly(next) &&
         input_value(next, 0) != input_value(next, 1)) {
-        pattern->mask = other_input(next, output_value(pattern->nodes[pattern->count - 1]));
+        pattern->mask = other_input(next, result_of(pattern));
         const Shape *mask = &plan_tensor(plan, pattern->mask)->shape;
         if (mask->rank == 0 || mask->dims[mask->rank - 1] != scores->dims[scores->rank - 1])
             return false;
-        pattern->nodes[pattern->count++] = next;
-        next = plan_sole_reader(plan, output_value(next));
+        next = take(plan, pattern, next);
+        if (pattern->scale == 1)
+            next = take_any_trip(plan, pattern, ROUND_MASKED);
     }
     if (!call_is(next, "Softmax") || !shape_equal(&next->out[0].shape, scores))
         return false;
     const SoftmaxRows *rows = next->state;
-    pattern->nodes[pattern->count++] = next;
-    int weights = output_value(next);
-    pattern->guarded = take_guard(plan, &weights, pattern);
+    take(plan, pattern, next);
 
-    const Call *last = pattern->last = plan_sole_reader(plan, weights);
+    pattern->guarded = take_guard(plan, pattern);
+    const Call *last = pattern->last = take_any_trip(plan, pattern, ROUND_WEIGHTS);
     return rows->inner == 1 && rows->length == scores->dims[scores->rank - 1] &&
-           call_is(last, "MatMul") && input_value(last, 1) != weights &&
+           call_is(last, "MatMul") && input_value(last, 1) != result_of(pattern) &&
            last->in[1]->shape.rank >= 2 && tensor_count(last->in[1]) > 0 &&
            shape_equal(&((const MatMul *)last->state)->batch,
                        &((const MatMul *)first->state)->batch);
 }
 
-/* The value as floats, with its last axis gapless if `gapless`. */
-static Status float_view(Plan *plan, int value, bool gapless, View *view)
+Status float_view(Plan *plan, int value, bool gapless, View *view)
 {
     TRY(plan_view(plan, value, view));
     int last = view->shape.rank - 1;
@@ -94,17 +116,20 @@ static Status float_view(Plan *plan, int value, bool gapless, View *view)
     return plan_view_as(plan, value, TYPE_FLOAT32, layout_plain(), view);
 }
 
-/* A factor of a product, less any scaling that is still postponed, with the heads of `scores`. */
-static Status factor_view(Plan *plan, int value, const Shape *scores, bool gapless, double *scale,
-                          View *view)
+/* A factor of a product, less any scaling that is still postponed. */
+static int without_scaling(const Plan *plan, int value, double *scale)
 {
-    const Call *before = scale ? plan_postponed(plan, value) : NULL;
+    const Call *before = plan_postponed(plan, value);
     for (int i = 0; before && i < min_int(before->input_count, 2); i++)
         if (!plan_is_constant(plan, input_value(before, i)) &&
-            is_scaling(plan, before, input_value(before, i), scale)) {
-            value = input_value(before, i);
-            break;
-        }
+            is_scaling(plan, before, input_value(before, i), scale))
+            return input_value(before, i);
+    return value;
+}
+
+/* A factor of a product, with the heads of `scores`. */
+static Status factor_view(Plan *plan, int value, const Shape *scores, bool gapless, View *view)
+{
     TRY(float_view(plan, value, gapless, view));
     Shape shape = *scores;
     for (int back = 1; back <= 2; back++)
@@ -113,8 +138,66 @@ static Status factor_view(Plan *plan, int value, const Shape *scores, bool gaple
     return STATUS_OK;
 }
 
+static bool swaps_last_two(const Call *call)
+{
+    if (!call_is(call, "Transpose"))
+        return false;
+    Strides numbered = {{0}}, turned;
+    int last = call->in[0]->shape.rank - 1, moved = 0;
+    for (int axis = 0; axis <= last; axis++)
+        numbered.step[axis] = axis;
+    call->node->op->restride(call, 0, &numbered, &turned);
+    for (int axis = 0; axis <= last; axis++)
+        moved += turned.step[axis] != axis;
+    return moved == 2 && turned.step[last] == last - 1;
+}
+
+/* Exporters repeat the heads of keys and values by an Expand to (batch, heads, sharing, tokens,
+ * size) and a Reshape, which would copy them. If that is still postponed, this gives each head
+ * once. Otherwise `*sharing` is 1. */
+static Status unrepeated(Plan *plan, int value, const Shape *scores, View *view, int64_t *sharing)
+{
+    const Call *reshape = plan_postponed(plan, value);
+    bool turned = swaps_last_two(reshape);
+    if (turned)
+        reshape = plan_postponed(plan, input_value(reshape, 0));
+    *sharing = 1;
+    if (!call_is(reshape, "Reshape") || scores->rank != 4 || reshape->in[0]->shape.rank != 5)
+        return STATUS_OK;
+    TRY(plan_view(plan, input_value(reshape, 0), view));
+    const int64_t *dims = view->shape.dims, *step = view->strides.step;
+    Shape merged = {4, {dims[0], dims[1] * dims[2], dims[3], dims[4]}};
+    if (view->type != TYPE_FLOAT32 || step[2] != 0 ||
+        !shape_equal(&merged, &reshape->out[0].shape) || merged.dims[0] != scores->dims[0] ||
+        merged.dims[1] != scores->dims[1])
+        return STATUS_OK;
+    *sharing = dims[2];
+    view->shape = (Shape){4, {dims[0], dims[1], dims[3 + turned], dims[4 - turned]}};
+    view->strides = (Strides){{step[0], step[1], step[3 + turned], step[4 - turned]}};
+    return STATUS_OK;
+}
+
+static Status view_keys_and_values(Plan *plan, int keys, int values, const Shape *scores,
+                                   AttentionViews *views)
+{
+    int64_t value_sharing;
+    TRY(unrepeated(plan, keys, scores, &views->keys, &views->sharing));
+    TRY(unrepeated(plan, values, scores, &views->values, &value_sharing));
+    if (views->sharing > 1 && views->sharing == value_sharing)
+        return STATUS_OK;
+    views->sharing = 1;
+    TRY(factor_view(plan, keys, scores, false, &views->keys));
+    TRY(factor_view(plan, values, scores, false, &views->values));
+    int axis = scores->rank - 3;
+    if (axis >= 0 && views->keys.strides.step[axis] == 0 && views->values.strides.step[axis] == 0) {
+        views->sharing = scores->dims[axis];
+        views->keys.shape.dims[axis] = views->values.shape.dims[axis] = 1;
+    }
+    return STATUS_OK;
+}
+
 /* A Transpose usually follows that puts the heads of each token side by side: write them so. */
-static Status attention_output(Plan *plan, const Call *call, View *view)
+Status attention_output(Plan *plan, const Call *call, View *view)
 {
     int rank = call->out[0].shape.rank;
     Layout layout = layout_plain();
@@ -134,9 +217,16 @@ static Status plan_pattern(Plan *plan, const Pattern *pattern)
                             .flops = 2 * (first->multiply_adds + last->multiply_adds),
                             .has_mask = pattern->mask != NO_VALUE,
                             .hidden_rows_are_0 = pattern->guarded};
-    TRY(factor_view(plan, input_value(first, 0), scores, true, &views.scale, &views.queries));
-    TRY(factor_view(plan, input_value(first, 1), scores, false, &views.scale, &views.keys));
-    TRY(factor_view(plan, input_value(last, 1), scores, false, NULL, &views.values));
+    int queries = input_value(first, 0), keys = input_value(first, 1);
+    if (!pattern->trips[ROUND_SCORES].dequantize && !pattern->trips[ROUND_MASKED].dequantize) {
+        queries = without_scaling(plan, queries, &views.scale);
+        keys = without_scaling(plan, keys, &views.scale);
+    }
+    for (int i = 0; i < ATTENTION_ROUNDINGS; i++)
+        if (pattern->trips[i].dequantize)
+            TRY(round_trip_rounding(plan, &pattern->trips[i], &views.roundings[i]));
+    TRY(factor_view(plan, queries, scores, true, &views.queries));
+    TRY(view_keys_and_values(plan, keys, input_value(last, 1), scores, &views));
     if (views.has_mask) {
         TRY(float_view(plan, pattern->mask, true, &views.mask));
         views.mask = view_broadcast(&views.mask, scores);
@@ -146,22 +236,26 @@ static Status plan_pattern(Plan *plan, const Pattern *pattern)
     return plan_attention(plan, &views);
 }
 
-/* The postponed MatMul that `value` follows from, through postponed nodes. */
-static const Call *first_product(const Plan *plan, int value, const Call *last, int depth,
+/* The postponed MatMul that `value` follows from, through postponed nodes. A mask may have such
+ * nodes behind it too, so `budget` bounds the search. */
+static const Call *first_product(const Plan *plan, int value, const Call *last, int *budget,
                                  Pattern *pattern)
 {
     const Call *call = plan_postponed(plan, value), *found = NULL;
     if (call_is(call, "MatMul"))
         return match(plan, call, pattern) && pattern->last == last ? call : NULL;
-    for (int i = 0; call && !found && depth < MOST_NODES && i < call->input_count; i++)
-        found = first_product(plan, input_value(call, i), last, depth + 1, pattern);
+    for (int i = 0; call && !found && *budget > 0 && i < call->input_count; i++) {
+        *budget -= i == 0;
+        found = first_product(plan, input_value(call, i), last, budget, pattern);
+    }
     return found;
 }
 
 Status try_attention(Plan *plan, Call *call, bool *taken)
 {
     Pattern pattern;
-    *taken = first_product(plan, input_value(call, 0), call, 0, &pattern) != NULL;
+    *taken =
+        first_product(plan, input_value(call, 0), call, &(int){2 * MOST_NODES}, &pattern) != NULL;
     if (*taken)
         return plan_pattern(plan, &pattern);
 
@@ -171,58 +265,4 @@ Status try_attention(Plan *plan, Call *call, bool *taken)
     for (int i = 1; *taken && i < pattern.count; i++)
         plan_postpone(plan, pattern.nodes[i]);
     return STATUS_OK;
-}
-
-/* ---- The Attention operator */
-
-/* `whole` as (batch, groups, heads in a group, tokens, size). Several heads of queries may share
- * one of keys and values. */
-static View grouped(const View *whole, const Heads *heads, int64_t groups, int64_t sharing)
-{
-    const int64_t *step = whole->strides.step;
-    bool shared = heads->heads == groups, packed = whole->shape.rank == 3;
-    int64_t feature = step[whole->shape.rank - 1], head = packed ? heads->size * feature : step[1];
-    View view = *whole;
-    view.shape = (Shape){5, {heads->batch, groups, sharing, heads->tokens, heads->size}};
-    view.strides = (Strides){{step[0], head * (shared ? 1 : sharing), shared ? 0 : head,
-                              step[whole->shape.rank - 2], feature}};
-    return view;
-}
-
-Status lower_attention(Plan *plan, Call *call)
-{
-    const Attention *attention = call->state;
-    const Tensor *mask = optional_input(call, ATTENTION_MASK);
-    for (int i = 1; i < call->output_count; i++)
-        if (has_output(call, i))
-            return STATUS_OK;
-    if (!is_single(call->out[0].type) || attention->cached || attention->softcap != 0 ||
-        has_sliding_window(attention) || optional_input(call, ATTENTION_KEY_COUNTS) ||
-        tensor_count(call->in[ATTENTION_V]) == 0 ||
-        (mask && (!is_single(mask->type) || attention->mask_keys != attention->key.tokens ||
-                  attention->mask_steps[3] != 1)))
-        return STATUS_OK;
-
-    AttentionViews views = {.scale = attention->scale,
-                            .flops = 2 * call->multiply_adds,
-                            .has_mask = mask != NULL,
-                            .causal = attention->causal,
-                            .hidden_rows_are_0 = true};
-    View *inputs[] = {&views.queries, &views.keys, &views.values};
-    for (int i = ATTENTION_Q; i <= ATTENTION_V; i++)
-        TRY(float_view(plan, input_value(call, i), i == ATTENTION_Q, inputs[i]));
-    if (mask)
-        TRY(plan_view_as(plan, input_value(call, ATTENTION_MASK), TYPE_FLOAT32, layout_plain(),
-                         &views.mask));
-    TRY(attention_output(plan, call, &views.output));
-
-    int64_t groups = attention->key.heads, sharing = attention->query.heads / groups;
-    const int64_t *steps = attention->mask_steps;
-    views.queries = grouped(&views.queries, &attention->query, groups, sharing);
-    views.values = grouped(&views.values, &attention->value, groups, sharing);
-    views.output = grouped(&views.output, &attention->output, groups, sharing);
-    views.keys = grouped(&views.keys, &attention->key, groups, sharing);
-    views.keys = view_permute(&views.keys, &(Layout){{0, 1, 2, 4, 3}, false});
-    views.mask.strides = (Strides){{steps[0], steps[1] * sharing, steps[1], steps[2], 1}};
-    return plan_attention(plan, &views);
 }

@@ -37,11 +37,11 @@ static WordKind choose_kind(Plan *plan, const Quantized *weights)
     if (weights->zero_point == NO_VALUE)
         return middle == 0 ? WORD_QUAD : WORD_PAIR;
     if (plan_constant(plan, weights->zero_point, &zero_points) != STATUS_OK)
-        return WORD_PAIR; /* the failure comes again when they are packed */
-    for (int64_t i = 0; i < tensor_count(zero_points); i++)
-        if (tensor_integer(zero_points, i) != middle)
-            return WORD_PAIR;
-    return WORD_QUAD;
+        return WORD_PAIR;                     /* the failure comes again when they are packed */
+    const uint8_t *bytes = zero_points->data; /* they are all the same if each is like the next */
+    return *bytes == middle && memcmp(bytes, bytes + 1, (size_t)tensor_count(zero_points) - 1) == 0
+               ? WORD_QUAD
+               : WORD_PAIR;
 }
 
 /* A sum of more products than this, each up to 255 * 255, could leave 32 bits. */
@@ -60,9 +60,9 @@ static Layer plain_layer(Call *call, int output_axis)
                    .kind = WORD_FLOAT,
                    .alpha = 1,
                    .beta = 1,
-                   .qdq = unquantized(NO_VALUE),
                    .residual = unquantized(NO_VALUE),
-                   .output = unquantized(output_value(call))};
+                   .narrowing.target = unquantized(NO_VALUE),
+                   .output = output_value(call)};
 }
 
 bool layer_begin(Plan *plan, Call *call, int weights, int bias, int weights_axis, int output_axis,
@@ -91,7 +91,8 @@ bool layer_begin_quantized(Plan *plan, Call *call, int weights_axis, int output_
     layer->input = wrapped_operand(call, 0);
     layer->weights = wrapped_operand(call, 1);
     layer->bias = wrapped_operand(call, 2);
-    layer->output = wrapped_output(call);
+    layer->narrowing = (Narrowing){
+        .quantize = call, .target = wrapped_output(call), .function.output = layer->output};
     layer->integer = true;
     layer->bias_joins_sums = layer->bias.values != NO_VALUE;
 
@@ -100,9 +101,9 @@ bool layer_begin_quantized(Plan *plan, Call *call, int weights_axis, int output_
         !sums_fit(plan, layer, layer->weights.values) ||
         !is_absent_or_constant(plan, layer->bias.values) ||
         (layer->bias_joins_sums && !is_absent_or_constant(plan, layer->input.scale)) ||
-        (layer->output.scale != NO_VALUE &&
+        (layer->narrowing.target.scale != NO_VALUE &&
          !(is_byte(call->out[0].type) &&
-           constant_parameters(plan, &layer->output, &scale, &zero_point))))
+           constant_parameters(plan, &layer->narrowing.target, &scale, &zero_point))))
         return false;
     layer->kind = choose_kind(plan, &layer->weights);
     return true;
@@ -122,19 +123,18 @@ bool layer_sums_are_exact(const Plan *plan, const Layer *layer, int64_t products
 {
     const int64_t longest_in_float32 = (1 << 24) / (255 * 255);
     return !layer->integer || layer->kind != WORD_FLOAT ||
-           (products <= longest_in_float32 &&
-            plan_tensor(plan, layer->output.values)->type != TYPE_INT32);
+           (products <= longest_in_float32 && plan_tensor(plan, layer->output)->type != TYPE_INT32);
 }
 
 static void take(Layer *layer, const Call *call)
 {
     layer->fused[layer->fused_count++] = call;
-    layer->output = unquantized(output_value(call));
+    layer->output = output_value(call);
 }
 
 static const Call *next_node(const Plan *plan, const Layer *layer)
 {
-    const Call *call = plan_sole_reader(plan, layer->output.values);
+    const Call *call = plan_sole_reader(plan, layer->output);
     return call && has_output(call, 0) &&
                    shape_equal(&call->out[0].shape, &layer->call->out[0].shape)
                ? call
@@ -148,8 +148,8 @@ static bool take_residual(const Plan *plan, Layer *layer)
     if (layer->residual.values != NO_VALUE || !(call_is(call, "Add") || call_is(call, "Sum")) ||
         call->input_count != 2)
         return false;
-    int other = other_input(call, layer->output.values);
-    if (other == NO_VALUE || other == layer->output.values || !plan_is_ready(plan, other) ||
+    int other = other_input(call, layer->output);
+    if (other == NO_VALUE || other == layer->output || !plan_is_ready(plan, other) ||
         !shape_equal(&plan_tensor(plan, other)->shape, &call->out[0].shape))
         return false;
     double scale, zero_point;
@@ -161,40 +161,47 @@ static bool take_residual(const Plan *plan, Layer *layer)
     return true;
 }
 
-/* ONNX Runtime's quantiser puts a QuantizeLinear and a DequantizeLinear before each Add. */
-static void take_qdq_and_residual(const Plan *plan, Layer *layer)
+/* ONNX Runtime's quantiser puts a round trip before each Add: that of a MatMul's bias, and that of
+ * a residual. One that leads to neither is left to be the end of the layer. */
+static void take_round_trips(const Plan *plan, Layer *layer)
 {
-    Layer longer = *layer;
-    Quantized source;
-    const Call *quantize = next_node(plan, &longer), *dequantize;
-    if (!is_quantize(plan, quantize, &longer.qdq))
-        return;
-    take(&longer, quantize);
-    if (!is_dequantize(dequantize = next_node(plan, &longer), &source) ||
-        source.values != longer.qdq.values || !same_parameters(plan, &source, &longer.qdq) ||
-        dequantize->out[0].type != TYPE_FLOAT32)
-        return;
-    take(&longer, dequantize);
-    if (take_residual(plan, &longer))
-        *layer = longer;
+    while (layer->trip_count < MOST_ROUNDINGS && layer->residual.values == NO_VALUE) {
+        RoundTrip *trip = &layer->trips[layer->trip_count];
+        int before = layer->output;
+        if (!match_round_trip(plan, before, trip))
+            return;
+        layer->output = output_value(trip->dequantize);
+        const Call *next = next_node(plan, layer);
+        if (call_is(next, "Add") && is_affine(plan, next, layer->output, layer->axis)) {
+            take(layer, layer->trip_biases[layer->trip_count] = next);
+        } else if (!take_residual(plan, layer)) {
+            layer->output = before;
+            return;
+        }
+        layer->trip_count++;
+    }
 }
 
 void layer_fuse(const Plan *plan, Layer *layer, bool floats_only)
 {
+    if (layer->narrowing.target.scale != NO_VALUE) {
+        layer->narrowing.function = byte_function_after(plan, layer->output);
+        layer->output = layer->narrowing.function.output;
+    }
     if (!is_single(layer->call->out[0].type))
         return;
     const Call *call;
     if (layer->activation.kind == ACTIVATION_NONE) {
         while (layer->affine_count < MOST_AFFINE_NODES && layer->residual.values == NO_VALUE &&
                (call = next_node(plan, layer)) &&
-               is_affine(plan, call, layer->output.values, layer->axis)) {
+               is_affine(plan, call, layer->output, layer->axis)) {
             take(layer, call);
             layer->affine_count++;
         }
         if (!floats_only && !take_residual(plan, layer))
-            take_qdq_and_residual(plan, layer);
+            take_round_trips(plan, layer);
         ActivationMatch match;
-        if (match_activation(plan, layer->output.values, &match)) {
+        if (match_activation(plan, layer->output, &match)) {
             layer->activation = match.activation;
             for (int i = 0; i < match.count; i++)
                 take(layer, match.nodes[i]);
@@ -203,15 +210,14 @@ void layer_fuse(const Plan *plan, Layer *layer, bool floats_only)
     if (floats_only)
         return;
     layer->residual_last = take_residual(plan, layer);
-    Quantized target;
-    if (is_quantize(plan, call = next_node(plan, layer), &target)) {
-        take(layer, call);
-        layer->output = target;
+    Narrowing narrowing;
+    if (match_narrowing(plan, layer->output, &narrowing)) {
+        layer->narrowing = narrowing;
+        layer->output = narrowing.function.output;
     }
 }
 
 bool layer_is_simple(const Plan *plan, const Layer *layer)
 {
-    return layer->residual.values == NO_VALUE &&
-           is_single(plan_tensor(plan, layer->output.values)->type);
+    return layer->residual.values == NO_VALUE && is_single(plan_tensor(plan, layer->output)->type);
 }

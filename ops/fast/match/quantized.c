@@ -42,6 +42,14 @@ bool is_dequantize(const Call *call, Quantized *source)
     return q->granularity != PER_BLOCK;
 }
 
+bool is_plain_dequantize(const Plan *plan, const Call *call, Quantized *source)
+{
+    double scale, zero_point;
+    return is_dequantize(call, source) && is_byte(call->in[0]->type) &&
+           call->out[0].type == TYPE_FLOAT32 &&
+           constant_parameters(plan, source, &scale, &zero_point);
+}
+
 Quantized wrapped_operand(const Call *call, int index)
 {
     const Wrapped *wrapped = call->state;

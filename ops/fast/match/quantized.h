@@ -28,11 +28,20 @@ static inline int storage_offset(Type type, Type stored)
                                                                 : -128;
 }
 
+/* What stands for the lowest value of an 8-bit type. */
+static inline int lowest_as_stored(Type type, Type stored)
+{
+    return (int)type_lowest(type) + storage_offset(type, stored);
+}
+
 /* The type in which a step should store the 8-bit `value`. */
 Type storage_type(const Plan *plan, int value);
 
 /* Whether `call` is a DequantizeLinear per tensor or per axis; if so, what it reads. */
 bool is_dequantize(const Call *call, Quantized *source);
+
+/* Whether it is one from 8 bits to float32, with constant parameters: see below. */
+bool is_plain_dequantize(const Plan *plan, const Call *call, Quantized *source);
 
 /* An operand of a QLinear operator, and its output. */
 Quantized wrapped_operand(const Call *call, int index);

@@ -1,34 +1,113 @@
-/* The keys and values of each head are packed as weights. A task then takes a block of queries
- * through both products, so the scores exist only a block at a time, in the cache. */
+/* A task takes a block of queries through both GEMMs, so the scores exist only a block at a time,
+ * in the cache. For many queries, the keys and values of each head are first packed as weights. A
+ * few, as in decoding, read them where they lie. */
 #include "ops/fast/nn/attention.h"
 
 #include "ops/fast/gemm/packing.h"
 
 enum { QUERIES, KEYS, VALUES, MASK, OUTPUT, OPERANDS };
-enum { CACHED_SCORES = 32768 };
+
+/* A block reads all its head's keys and values again, so it has at least a few tiles of queries. */
+enum { FEWEST_QUERIES = 4 * MR, MOST_QUERIES = 8 * MR };
 
 typedef struct {
     float *data[OPERANDS];
     Strides strides[OPERANDS];
-    Shape heads;
-    int64_t queries, block_rows, row_blocks, score_pitch;
+    Shape heads, shared_heads;
+    int64_t sharing, queries, block_rows, row_blocks, score_pitch;
     float scale;
-    bool causal, hidden_rows_are_0;
-    Packing keys, values;
-    char *packed; /* for each head, its keys and then its values */
+    bool hidden_rows_are_0, unpacked;
+    VisibleKeys *visible;
+    const void *context;
+    Rounding roundings[ATTENTION_ROUNDINGS];
+
+    Packing keys, values; /* of as many keys as any query sees in this run */
+    int64_t key_count;    /* of all that there are */
+    char *packed;         /* for each shared head, its keys and then its values */
     ThreadScratch scratch;
 } AttentionStep;
 
-static float *row_of(const AttentionStep *step, int operand, int64_t head, int64_t row)
+/* Rows of one head. For the keys and values, `head` counts the shared ones. */
+static Patch rows_of(const AttentionStep *step, int operand, int64_t head, int64_t first,
+                     int64_t count)
 {
     const Strides *strides = &step->strides[operand];
-    return step->data[operand] + strided_offset(&step->heads, strides, head) +
-           row * strides->step[step->heads.rank];
+    const Shape *heads = operand == KEYS || operand == VALUES ? &step->shared_heads : &step->heads;
+    int64_t pitch = strides->step[heads->rank + (operand == KEYS)];
+    return (Patch){
+        .data = step->data[operand] + strided_offset(heads, strides, head) + first * pitch,
+        .rows = count,
+        .length = operand == QUERIES || operand == KEYS ? step->keys.depth : step->values.columns,
+        .row_step = pitch};
 }
 
-static char *packed_keys(const AttentionStep *step, int64_t head)
+/* Fills in `seen` for a block of queries, and returns the end of the keys that any of them sees. */
+static int64_t find_visible(const AttentionStep *step, int64_t head, int64_t first, int64_t count,
+                            KeyRange *seen)
 {
-    return step->packed + (size_t)head * (packed_bytes(&step->keys) + packed_bytes(&step->values));
+    int64_t batch = head / shape_product(&step->heads, 1, step->heads.rank), end = 1;
+    for (int64_t r = 0; r < count; r++) {
+        seen[r] = step->visible ? step->visible(step->context, batch, first + r)
+                                : (KeyRange){0, step->key_count};
+        seen[r].end = min_int(seen[r].end, step->key_count);
+        end = max_int(end, seen[r].end);
+    }
+    return end;
+}
+
+/* ---- From scores to weights */
+
+static void round_scores(const AttentionStep *step, AttentionRounding which, const Patch *scores,
+                         const Patch *addend)
+{
+    Epilogue epilogue = {.roundings = &step->roundings[which],
+                         .rounding_count = step->roundings[which].scale != 0,
+                         .residual = addend ? addend->data : NULL,
+                         .residual_type = TYPE_FLOAT32,
+                         .residual_pitch = addend ? addend->row_step : 0,
+                         .type = TYPE_FLOAT32,
+                         .output = scores->data,
+                         .pitch = scores->row_step};
+    if (epilogue.rounding_count > 0 || addend)
+        step->keys.kernels->finish(&epilogue, &(Sums){.data = scores->data,
+                                                      .pitch = scores->row_step,
+                                                      .rows = scores->rows,
+                                                      .columns = scores->length});
+}
+
+/* Dividing by the totals is left to the end, where the rows are shorter; unless the weights are to
+ * be rounded. */
+static void weigh(const AttentionStep *step, int64_t head, int64_t first, const Patch *scores,
+                  const KeyRange *seen, float *totals)
+{
+    Patch mask = step->data[MASK] ? rows_of(step, MASK, head, first, scores->rows) : (Patch){0};
+    bool rounds_masked = step->roundings[ROUND_MASKED].scale != 0;
+    round_scores(step, ROUND_SCORES, scores, rounds_masked ? &mask : NULL);
+    round_scores(step, ROUND_MASKED, scores, NULL);
+    step->keys.kernels->exponentials(&(ScoreRows){.x = *scores,
+                                                  .y = *scores,
+                                                  .factor = step->scale,
+                                                  .mask = rounds_masked ? (Patch){0} : mask,
+                                                  .seen = seen,
+                                                  .totals = totals});
+    if (step->roundings[ROUND_WEIGHTS].scale == 0)
+        return;
+    step->keys.kernels->divide_rows(scores, totals, step->hidden_rows_are_0);
+    round_scores(step, ROUND_WEIGHTS, scores, NULL);
+}
+
+static void normalize(const AttentionStep *step, const Patch *output, const float *totals)
+{
+    if (step->roundings[ROUND_WEIGHTS].scale == 0)
+        step->keys.kernels->divide_rows(output, totals, step->hidden_rows_are_0);
+}
+
+/* ---- Many queries */
+
+static char *packed_keys(const AttentionStep *step, int64_t shared_head)
+{
+    return step->packed +
+           (size_t)shared_head * (packed_bytes(&step->keys) + packed_bytes(&step->values));
 }
 
 static void pack_heads(void *context, int64_t begin, int64_t end, int thread)
@@ -36,107 +115,174 @@ static void pack_heads(void *context, int64_t begin, int64_t end, int thread)
     (void)thread;
     const AttentionStep *step = context;
     for (int64_t head = begin; head < end; head++) {
-        pack_matrix(&step->keys, packed_keys(step, head), row_of(step, KEYS, head, 0));
+        pack_matrix(&step->keys, packed_keys(step, head), rows_of(step, KEYS, head, 0, 0).data);
         pack_matrix(&step->values, packed_keys(step, head) + packed_bytes(&step->keys),
-                    row_of(step, VALUES, head, 0));
+                    rows_of(step, VALUES, head, 0, 0).data);
     }
 }
 
-typedef struct {
-    float *first;
-    int64_t pitch;
-} Rows;
-
-static void multiply(const Packing *packing, const void *packed, Rows a, int64_t count, Rows result,
-                     void *partial_sums)
+/* `a` times the first a->length rows of a packed matrix, for the panels that `result` reaches. A
+ * sum that stops short would lose its place in all panels but the first, so it takes one a call. */
+static void multiply(const Packing *packing, const void *packed, const Patch *a,
+                     const Patch *result, void *partial_sums)
 {
-    Epilogue plain = {.type = TYPE_FLOAT32, .output = result.first, .pitch = result.pitch};
-    Gemm gemm = gemm_of(packing, packed, 0, packing->columns);
-    gemm.rows = count;
-    gemm.a = (const char *)a.first;
-    gemm.a_pitch = a.pitch * WORD_BYTES;
-    gemm.partial_sums = partial_sums;
-    gemm.epilogue = &plain;
-    run_gemm(packing, &gemm);
+    Epilogue plain = {.type = TYPE_FLOAT32, .output = result->data, .pitch = result->row_step};
+    int64_t panel = packing->kernels->panel_columns[WORD_FLOAT];
+    int64_t together = a->length < packing->depth ? panel : round_up(result->length, panel);
+    for (int64_t column = 0; column < result->length; column += together) {
+        Gemm gemm = gemm_of(packing, packed, column, together);
+        gemm.rows = a->rows;
+        gemm.a = a->data;
+        gemm.a_pitch = a->row_step * WORD_BYTES;
+        gemm.row_bytes = a->length * WORD_BYTES;
+        gemm.partial_sums = partial_sums;
+        gemm.epilogue = &plain;
+        run_gemm(packing, &gemm);
+    }
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     const AttentionStep *step = context;
-    const Kernels *kernels = step->keys.kernels;
-    int64_t keys = step->keys.columns, row_axis = step->heads.rank;
-    Rows scores = {scratch_of(&step->scratch, thread), step->score_pitch};
-    float *partial_sums = scores.first + step->block_rows * scores.pitch, totals[MOST_BLOCK_ROWS];
-
+    float *scratch = scratch_of(&step->scratch, thread), totals[MOST_QUERIES];
+    float *partial_sums = scratch + step->block_rows * step->score_pitch;
+    KeyRange seen[MOST_QUERIES];
     for (int64_t task = begin; task < end; task++) {
         int64_t head = task / step->row_blocks, first = task % step->row_blocks * step->block_rows;
         int64_t rows = min_int(step->queries - first, step->block_rows);
-        Rows queries = {row_of(step, QUERIES, head, first), step->strides[QUERIES].step[row_axis]};
-        Rows output = {row_of(step, OUTPUT, head, first), step->strides[OUTPUT].step[row_axis]};
-        const float *mask = step->data[MASK] ? row_of(step, MASK, head, first) : NULL;
+        Patch queries = rows_of(step, QUERIES, head, first, rows);
+        Patch output = rows_of(step, OUTPUT, head, first, rows);
+        Patch scores = {.data = scratch,
+                        .rows = rows,
+                        .length = find_visible(step, head, first, rows, seen),
+                        .row_step = step->score_pitch};
+        const char *packed = packed_keys(step, head / step->sharing);
 
-        multiply(&step->keys, packed_keys(step, head), queries, rows, scores, partial_sums);
-        for (int64_t r = 0; r < rows; r++) {
-            float *row = scores.first + r * scores.pitch;
-            int64_t seen = step->causal ? min_int(first + r + 1, keys) : keys;
-            totals[r] = kernels->exponentials(
-                row, row, step->scale, mask ? mask + r * step->strides[MASK].step[row_axis] : NULL,
-                seen);
-            memset(row + seen, 0, (size_t)(keys - seen) * sizeof *row);
-        }
-        multiply(&step->values, packed_keys(step, head) + packed_bytes(&step->keys), scores, rows,
-                 output, partial_sums);
-
-        /* Dividing by the total is left to the end, where the rows are shorter. */
-        for (int64_t r = 0; r < rows; r++) {
-            float *row = output.first + r * output.pitch;
-            if (totals[r] == 0 && step->hidden_rows_are_0)
-                memset(row, 0, (size_t)step->values.columns * sizeof *row);
-            else
-                kernels->divide_row(row, row, totals[r], step->values.columns);
-        }
+        multiply(&step->keys, packed, &queries, &scores, partial_sums);
+        weigh(step, head, first, &scores, seen, totals);
+        multiply(&step->values, packed + packed_bytes(&step->keys), &scores, &output, partial_sums);
+        normalize(step, &output, totals);
     }
 }
 
-static Status run_attention(void *parameters, int threads)
+/* A cache may have room for many more keys than it holds. */
+static int64_t keys_in_use(const AttentionStep *step)
 {
-    const AttentionStep *step = parameters;
-    int64_t heads = shape_count(&step->heads),
-            words = step->keys.columns * (step->keys.depth + step->values.columns);
-    parallel_for(threads, heads, words, pack_heads, parameters);
-    parallel_for(threads, heads * step->row_blocks, step->block_rows * words / 8, run_blocks,
-                 parameters);
+    int64_t batches = step->heads.dims[0], end = 1;
+    if (!step->visible)
+        return step->key_count;
+    for (int64_t batch = 0; batch < batches; batch++)
+        for (int64_t query = 0; query < step->queries; query++)
+            end = max_int(end, step->visible(step->context, batch, query).end);
+    return min_int(end, step->key_count);
+}
+
+static Status run_packed(void *parameters, int threads)
+{
+    AttentionStep *step = parameters;
+    step->keys.columns = step->values.depth = keys_in_use(step);
+    int64_t words = step->keys.columns * (step->keys.depth + step->values.columns);
+    parallel_for(threads, shape_count(&step->shared_heads), words, pack_heads, step);
+    parallel_for(threads, shape_count(&step->heads) * step->row_blocks,
+                 step->block_rows * words / 8, run_blocks, step);
     return STATUS_OK;
 }
+
+/* ---- A few queries. A task is one shared head, which stays in the cache for all that share it. */
+
+static void attend_in_place(void *context, int64_t begin, int64_t end, int thread)
+{
+    const AttentionStep *step = context;
+    const Kernels *kernels = step->keys.kernels;
+    float totals[FEW_ROWS];
+    KeyRange seen[FEW_ROWS];
+    for (int64_t head = begin * step->sharing; head < end * step->sharing; head++) {
+        Patch queries = rows_of(step, QUERIES, head, 0, step->queries);
+        Patch output = rows_of(step, OUTPUT, head, 0, step->queries);
+        Patch scores = {.data = scratch_of(&step->scratch, thread),
+                        .rows = step->queries,
+                        .length = find_visible(step, head, 0, step->queries, seen),
+                        .row_step = step->score_pitch};
+        Patch keys = rows_of(step, KEYS, head / step->sharing, 0, scores.length);
+        Patch values = rows_of(step, VALUES, head / step->sharing, 0, scores.length);
+
+        kernels->dot_rows(&scores, &queries, &keys);
+        weigh(step, head, 0, &scores, seen, totals);
+        kernels->blend_rows(&output, &scores, &values);
+        normalize(step, &output, totals);
+    }
+}
+
+static Status run_unpacked(void *parameters, int threads)
+{
+    const AttentionStep *step = parameters;
+    int64_t words = step->key_count * (step->keys.depth + step->values.columns);
+    parallel_for(threads, shape_count(&step->shared_heads),
+                 step->sharing * step->queries * words / 4, attend_in_place, parameters);
+    return STATUS_OK;
+}
+
+/* ---- Planning */
 
 static Packing packing_of(const Kernels *kernels, const View *matrices)
 {
     int last = matrices->shape.rank - 1;
-    return (Packing){kernels,
-                     WORD_FLOAT,
-                     false,
-                     matrices->shape.dims[last],
-                     1,
-                     matrices->shape.dims[last - 1],
-                     1,
-                     matrices->strides.step[last],
-                     matrices->strides.step[last - 1],
-                     NULL};
+    return (Packing){.kernels = kernels,
+                     .kind = WORD_FLOAT,
+                     .columns = matrices->shape.dims[last],
+                     .taps = 1,
+                     .depth = matrices->shape.dims[last - 1],
+                     .joined = 1,
+                     .column_step = matrices->strides.step[last],
+                     .depth_step = matrices->strides.step[last - 1]};
+}
+
+static void plan_buffers(Plan *plan, AttentionStep *step)
+{
+    step->score_pitch = round_up(step->key_count, MOST_LANES);
+    if (step->unpacked) {
+        plan_thread_scratch(plan, &step->scratch,
+                            (size_t)(step->queries * step->score_pitch) * sizeof(float));
+        return;
+    }
+    /* OpenBLAS's bits follow the blocks, so these depend on nothing but the sizes and the CPU. */
+    int64_t fitting = cache_budgets()->score_block / (int64_t)sizeof(float) / step->score_pitch;
+    int64_t most_rows = min_int(max_int(fitting, FEWEST_QUERIES), MOST_QUERIES);
+    step->block_rows = round_up(divide_up(step->queries, divide_up(step->queries, most_rows)), MR);
+    step->row_blocks = divide_up(step->queries, step->block_rows);
+
+    int64_t widest = round_up(max_int(step->key_count, step->values.columns),
+                              step->keys.kernels->panel_columns[WORD_FLOAT]);
+    plan_scratch(plan, &step->packed,
+                 (size_t)shape_count(&step->shared_heads) *
+                     (packed_bytes(&step->keys) + packed_bytes(&step->values)));
+    plan_thread_scratch(plan, &step->scratch,
+                        (size_t)(step->block_rows * (step->score_pitch + widest)) * sizeof(float));
 }
 
 Status plan_attention(Plan *plan, const AttentionViews *views)
 {
-    const Kernels *kernels = plan_kernels(plan);
-    AttentionStep *step;
-    TRY_ALLOCATE(step, plan_step(plan, "attention", run_attention, sizeof *step, views->flops));
-    *step = (AttentionStep){.heads = views->output.shape,
-                            .scale = (float)views->scale,
-                            .causal = views->causal,
-                            .hidden_rows_are_0 = views->hidden_rows_are_0,
-                            .keys = packing_of(kernels, &views->keys),
-                            .values = packing_of(kernels, &views->values)};
-    step->heads.rank -= 2;
-    step->queries = views->output.shape.dims[step->heads.rank];
+    AttentionStep sizes = {.heads = views->output.shape,
+                           .shared_heads = views->values.shape,
+                           .sharing = views->sharing,
+                           .scale = (float)views->scale,
+                           .hidden_rows_are_0 = views->hidden_rows_are_0,
+                           .visible = views->visible,
+                           .context = views->context,
+                           .keys = packing_of(plan_kernels(plan), &views->keys),
+                           .values = packing_of(plan_kernels(plan), &views->values)},
+                  *step;
+    memcpy(sizes.roundings, views->roundings, sizeof sizes.roundings);
+    sizes.shared_heads.rank = sizes.heads.rank -= 2;
+    sizes.queries = views->output.shape.dims[sizes.heads.rank];
+    sizes.key_count = sizes.keys.columns;
+    sizes.unpacked =
+        sizes.queries <= FEW_ROWS && sizes.keys.depth_step == 1 && sizes.values.column_step == 1;
+
+    TRY_ALLOCATE(step,
+                 plan_step(plan, sizes.unpacked ? "attention in place" : "attention",
+                           sizes.unpacked ? run_unpacked : run_packed, sizeof *step, views->flops));
+    *step = sizes;
     const View *operands[OPERANDS] = {&views->queries, &views->keys, &views->values,
                                       views->has_mask ? &views->mask : NULL, &views->output};
     for (int i = 0; i < OPERANDS; i++)
@@ -144,17 +290,6 @@ Status plan_attention(Plan *plan, const AttentionViews *views)
             step->strides[i] = operands[i]->strides;
             plan_bind(plan, &step->data[i], operands[i]);
         }
-
-    step->score_pitch = round_up(step->keys.columns, MOST_LANES);
-    int64_t most_rows = min_int(max_int(CACHED_SCORES / step->score_pitch, 4 * MR), 8 * MR);
-    step->block_rows = round_up(divide_up(step->queries, divide_up(step->queries, most_rows)), MR);
-    step->row_blocks = divide_up(step->queries, step->block_rows);
-    int64_t widest = round_up(max_int(step->keys.columns, step->values.columns),
-                              kernels->panel_columns[WORD_FLOAT]);
-    plan_scratch(plan, &step->packed,
-                 (size_t)shape_count(&step->heads) *
-                     (packed_bytes(&step->keys) + packed_bytes(&step->values)));
-    plan_thread_scratch(plan, &step->scratch,
-                        (size_t)(step->block_rows * (step->score_pitch + widest)) * sizeof(float));
+    plan_buffers(plan, step);
     return STATUS_OK;
 }

@@ -1,5 +1,5 @@
 /* MaxPool and AveragePool, over channels-last pixels. */
-#include "ops/nn/pool.h"
+#include "ops/fast/nn/pool.h"
 
 #include <math.h>
 
@@ -89,22 +89,7 @@ static Status run_pool(void *parameters, int threads)
     return STATUS_OK;
 }
 
-/* The largest of some dequantised values is the largest integer, dequantised. So between a
- * DequantizeLinear and a QuantizeLinear that undo each other, MaxPool can work on the integers. */
-static const Call *undoing_quantize(const Plan *plan, const Call *call, int *input)
-{
-    Quantized source, target;
-    const Call *quantize = plan_sole_reader(plan, output_value(call));
-    if (!is_dequantize(plan_producer(plan, *input), &source) ||
-        !is_quantize(plan, quantize, &target) || !same_parameters(plan, &source, &target) ||
-        plan_tensor(plan, source.values)->type != quantize->out[0].type)
-        return NULL;
-    *input = source.values;
-    return quantize;
-}
-
-/* Whether some window has nothing but padding under it. */
-static bool has_empty_window(const Window *window)
+bool has_empty_window(const Window *window)
 {
     for (int axis = 0; axis < window->rank; axis++)
         if (window->dilation[axis] > window->input[axis] ||
@@ -185,14 +170,6 @@ Status lower_pool(Plan *plan, Call *call)
     if (!(is_single(type) || is_byte(type)) || has_output(call, 1) ||
         !window_suits_indirection(&pooling->window) || has_empty_window(&pooling->window))
         return STATUS_OK;
-    const Call *quantize = pooling->kind == POOL_MAX ? undoing_quantize(plan, call, &input) : NULL;
-    if (quantize) {
-        plan_absorb(plan, call);
-        plan_absorb(plan, quantize);
-        output = output_value(quantize);
-        type = quantize->out[0].type;
-    }
-
     Layout layout = layout_channels_last(pooling->window.rank + 2);
     Type stored = is_byte(type) ? storage_type(plan, input) : TYPE_FLOAT32;
     View from, to;

@@ -1,6 +1,8 @@
 /* RotaryEmbedding, in all its spellings: one pass, which reads the heads where they lie. */
+#include "ops/fast/nn/rotary.h"
+
 #include "core/call.h"
-#include "ops/fast/lowering.h"
+#include "ops/fast/nn/attention.h"
 #include "ops/nn/rotary_embedding.h"
 
 typedef struct {
@@ -33,6 +35,14 @@ static void turn_neighbours(float *y, const float *x, const float *cosines, cons
     }
 }
 
+void turn_head(const Rotation *rotation, const float *cosines, const float *sines, const float *x,
+               float *y)
+{
+    int64_t turned = 2 * rotation->pairs;
+    (rotation->interleaved ? turn_neighbours : turn_halves)(y, x, cosines, sines, rotation->pairs);
+    memcpy(y + turned, x + turned, (size_t)(rotation->size - turned) * sizeof *y);
+}
+
 /* For a token with several positions, each pair has its own row of the tables. */
 static void gather_angles(const RotaryStep *step, int64_t token, float *angles)
 {
@@ -50,7 +60,7 @@ static void turn_tokens(void *context, int64_t begin, int64_t end, int thread)
 {
     const RotaryStep *step = context;
     const Rotary *rotary = step->call->state;
-    int64_t pairs = rotary->rotation.pairs, passed = rotary->rotation.size - 2 * pairs;
+    int64_t pairs = rotary->rotation.pairs;
     float *angles = scratch_of(&step->angles, thread);
     for (int64_t task = begin; task < end; task++) {
         int64_t start = rotary_table_row(step->call, 0, task) * pairs;
@@ -59,15 +69,10 @@ static void turn_tokens(void *context, int64_t begin, int64_t end, int thread)
             gather_angles(step, task, angles);
         const float *cosines = rotary->streams ? angles : step->cosines + start;
         const float *sines = rotary->streams ? angles + pairs : step->sines + start;
-        for (int64_t head = 0; head < step->from.heads; head++) {
-            const float *x = step->x + heads_offset(&step->from, batch, head, token);
-            float *y = step->y + heads_offset(&step->to, batch, head, token);
-            if (rotary->rotation.interleaved)
-                turn_neighbours(y, x, cosines, sines, pairs);
-            else
-                turn_halves(y, x, cosines, sines, pairs);
-            memcpy(y + 2 * pairs, x + 2 * pairs, (size_t)passed * sizeof *y);
-        }
+        for (int64_t head = 0; head < step->from.heads; head++)
+            turn_head(&rotary->rotation, cosines, sines,
+                      step->x + heads_offset(&step->from, batch, head, token),
+                      step->y + heads_offset(&step->to, batch, head, token));
     }
 }
 
@@ -82,11 +87,10 @@ static Status run_rotary(void *parameters, int threads)
 
 static Heads heads_in(const View *view, Heads heads)
 {
-    const int64_t *step = view->strides.step;
-    bool packed = view->shape.rank == 3;
-    heads.batch_step = step[0];
-    heads.head_step = packed ? heads.size : step[1];
-    heads.token_step = packed ? step[1] : step[2];
+    Strides strides = heads_view(view, &heads).strides;
+    heads.batch_step = strides.step[0];
+    heads.head_step = strides.step[1];
+    heads.token_step = strides.step[2];
     return heads;
 }
 

@@ -4,7 +4,7 @@
 #include "ops/shape/concat.h"
 #include "ops/shape/pad.h"
 
-enum { DEEPEST_CONCAT = 4, MOST_READERS_SEARCHED = 8, MOST_PARTS_SEARCHED = 1024 };
+enum { DEEPEST_CONCAT = 4, MOST_READERS_SEARCHED = 64, MOST_PARTS_SEARCHED = 1024 };
 
 static int concat_axis(const Call *concat)
 {
@@ -17,13 +17,58 @@ static int64_t part_length(const Call *concat, int index)
     return part && tensor_count(part) > 0 ? part->shape.dims[concat_axis(concat)] : 0;
 }
 
-static View place_in(const Call *concat, const View *joined, int value)
+/* Where `part` starts along the axis of `value`, if it is that or a slice of it; otherwise -1. */
+static int64_t start_within(const Plan *plan, int part, int value, int axis)
 {
-    int64_t start = 0;
-    int index = 0;
-    for (; input_value(concat, index) != value; index++)
-        start += part_length(concat, index);
-    return view_slice(joined, concat_axis(concat), start, part_length(concat, index));
+    const Call *slice = part == value ? NULL : plan_producer(plan, part);
+    if (!(call_is(slice, "Split") || call_is(slice, "Slice")) || input_value(slice, 0) != value)
+        return part == value ? 0 : -1;
+    const Shape *whole = &slice->in[0]->shape, *shape = &plan_tensor(plan, part)->shape;
+    Strides dense = strides_dense(whole), strides;
+    int output = 0;
+    while (slice->node->outputs[output] != part)
+        output++;
+    int64_t offset = slice->node->op->restride(slice, output, &dense, &strides);
+    for (int i = 0; i < whole->rank; i++)
+        if ((shape->dims[i] > 1 && strides.step[i] != dense.step[i]) ||
+            (i != axis && shape->dims[i] != whole->dims[i]))
+            return -1;
+    return offset / dense.step[axis];
+}
+
+/* Where a Concat has the whole of `value`, in one piece or in slices side by side; or -1. */
+static int64_t start_in(const Plan *plan, const Call *concat, int value)
+{
+    int axis = concat_axis(concat);
+    int64_t covered = 0, end = 0;
+    for (int i = 0; i < concat->input_count; i++) {
+        int64_t length = part_length(concat, i);
+        int64_t start =
+            length > 0 ? start_within(plan, input_value(concat, i), value, axis) : covered;
+        covered = start == covered || start == 0 ? start + length : 0;
+        end += length;
+        if (covered == plan_tensor(plan, value)->shape.dims[axis])
+            return end - covered;
+    }
+    return -1;
+}
+
+/* Of the Concats that read `part`, the largest that has the whole of `value`, if that is larger
+ * than `best`. The others, as in a DenseNet, are often slices of it. */
+static const Call *largest_concat(const Plan *plan, int part, int value, const Call *best)
+{
+    for (int i = (int)min_int(plan_reader_count(plan, part), MOST_READERS_SEARCHED) - 1; i >= 0;
+         i--) {
+        const Call *reader = plan_reader(plan, part, i);
+        if (part == value && (call_is(reader, "Split") || call_is(reader, "Slice")) &&
+            has_output(reader, 0))
+            best = largest_concat(plan, output_value(reader), value, best);
+        else if (call_is(reader, "Concat") && reader->input_count <= MOST_PARTS_SEARCHED &&
+                 (!best || tensor_count(&reader->out[0]) > tensor_count(&best->out[0])) &&
+                 start_in(plan, reader, value) >= 0)
+            best = reader;
+    }
+    return best;
 }
 
 /* A kernel goes down a panel of columns. If the rows are a large power of two apart, their lines
@@ -45,34 +90,31 @@ static Status new_place(Plan *plan, int value, Type type, Layout layout, View *v
 
 static Status find_place(Plan *plan, int value, Type type, Layout layout, int depth, View *view)
 {
-    for (int i = 0; i < min_int(plan_reader_count(plan, value), MOST_READERS_SEARCHED) &&
-                    depth < DEEPEST_CONCAT;
-         i++) {
-        const Call *concat = plan_reader(plan, value, i);
-        if (!call_is(concat, "Concat") || concat->input_count > MOST_PARTS_SEARCHED)
-            continue;
-        /* The first input to be planned decides the layout of the whole. */
-        View **reserved = plan_reservation(plan, output_value(concat));
-        const Shape *whole = &concat->out[0].shape;
-        View joined =
-            *reserved
-                ? **reserved
-                : (View){.type = type, .shape = *whole, .strides = layout_strides(&layout, whole)};
-        *view = place_in(concat, &joined, value);
-        if (joined.type != type || !view_has_layout(view, &layout))
-            continue;
-        if (!*reserved) {
-            /* A pitch on the whole suits this part only if the parts lie side by side in its rows.
-             */
-            Layout outer = layout;
-            outer.pitched &= layout.axes[whole->rank - 1] == concat_axis(concat);
-            TRY(find_place(plan, output_value(concat), type, outer, depth + 1, &joined));
-            TRY_ALLOCATE(*reserved, plan_copy(plan, &joined, 1, sizeof joined));
-            *view = place_in(concat, &joined, value);
-        }
-        return STATUS_OK;
+    const Call *concat = depth < DEEPEST_CONCAT ? largest_concat(plan, value, value, NULL) : NULL;
+    if (!concat)
+        return new_place(plan, value, type, layout, view);
+
+    /* The first input to be planned decides the layout of the whole. */
+    View **reserved = plan_reservation(plan, output_value(concat));
+    const Shape *whole = &concat->out[0].shape;
+    View joined =
+        *reserved
+            ? **reserved
+            : (View){.type = type, .shape = *whole, .strides = layout_strides(&layout, whole)};
+    int axis = concat_axis(concat);
+    int64_t start = start_in(plan, concat, value),
+            length = plan_tensor(plan, value)->shape.dims[axis];
+    *view = view_slice(&joined, axis, start, length);
+    if (joined.type != type || !view_has_layout(view, &layout))
+        return new_place(plan, value, type, layout, view);
+    if (!*reserved) {
+        /* A pitch on the whole suits this part only if the parts lie side by side in its rows. */
+        layout.pitched &= layout.axes[whole->rank - 1] == axis;
+        TRY(find_place(plan, output_value(concat), type, layout, depth + 1, &joined));
+        TRY_ALLOCATE(*reserved, plan_copy(plan, &joined, 1, sizeof joined));
+        *view = view_slice(&joined, axis, start, length);
     }
-    return new_place(plan, value, type, layout, view);
+    return STATUS_OK;
 }
 
 Status fast_output(Plan *plan, int value, Type type, Layout layout, View *view)
@@ -104,6 +146,20 @@ static bool are_few_planes(const Call *concat, const View *parts, const View *jo
     return suits_interleaving(joined, planes, concat->input_count);
 }
 
+/* Whether the parts lie side by side already, in a larger Concat or in what was split. */
+static bool are_joined(const Call *concat, const View *parts, View *joined)
+{
+    *joined = parts[0];
+    joined->shape = concat->out[0].shape;
+    int64_t start = 0;
+    for (int i = 0; i < concat->input_count; start += part_length(concat, i++)) {
+        View place = view_slice(joined, concat_axis(concat), start, part_length(concat, i));
+        if (part_length(concat, i) == 0 || !view_equal(&place, &parts[i]))
+            return false;
+    }
+    return true;
+}
+
 Status lower_concat(Plan *plan, Call *call)
 {
     View *parts, joined;
@@ -118,6 +174,8 @@ Status lower_concat(Plan *plan, Call *call)
     }
     int output = output_value(call);
     const View *reserved = *plan_reservation(plan, output);
+    if (!reserved && are_joined(call, parts, &joined))
+        return plan_define(plan, output, &joined);
     if (reserved)
         joined = *reserved;
     else if (largest)

@@ -75,8 +75,7 @@ bool __wrap_worth_prefetching(int64_t rows, int64_t row_bytes)
 
 __attribute__((constructor)) static void chain_small_steps(void)
 {
-    chain_policy =
-        (ChainPolicy){.band_bytes = 16 << 10, .most_band_bytes = SIZE_MAX, .most_repeated = 2};
+    chains_small_steps = true;
 }
 
 /* LLVM's OpenMP runtime leaks a few blocks of its own in this program. */

@@ -5,10 +5,32 @@ from pathlib import Path
 
 import numpy as np
 
-from random_graphs import attention, blocks, elementwise, products, quantised, rows, shapes, windows
+from random_graphs import (
+    attention,
+    blocks,
+    decoders,
+    elementwise,
+    products,
+    quantised,
+    rounded,
+    rows,
+    shapes,
+    windows,
+)
 from random_graphs.graph import LAYERS, Graph
 
-FAMILIES = (attention, blocks, elementwise, products, quantised, rows, shapes, windows)
+FAMILIES = (
+    attention,
+    blocks,
+    decoders,
+    elementwise,
+    products,
+    quantised,
+    rounded,
+    rows,
+    shapes,
+    windows,
+)
 
 
 def first_shape(g):

@@ -3,8 +3,9 @@
 import math
 
 from random_graphs import quantised
-from random_graphs.elementwise import epilogue
+from random_graphs.elementwise import activation, batch_norm, epilogue
 from random_graphs.graph import layer
+from random_graphs.quantised import product_inputs
 
 
 def square_conv(g, x, channels, side, stride=1, groups=1):
@@ -56,3 +57,63 @@ def inverted_residual(g, x):
     mixed = square_conv(g, wide, channels, g.choice(3, 3, 5), g.choice(1, 1, 2), channels)
     y = square_conv(g, mixed, x.shape[1], 1)
     return g.either_way("Add", y, x) if y.shape == x.shape else y
+
+
+def side_by_side(g, parts):
+    shape = (parts[0].shape[0], sum(part.shape[1] for part in parts), *parts[0].shape[2:])
+    return g.op("Concat", *parts, axis=1, shape=shape)
+
+
+@layer(3)
+def dense_block(g, x):
+    """Each layer reads all the earlier ones, through a BatchNorm and an activation."""
+    if x.rank != 4 or not g.fits((x.shape[0], 100, *x.shape[2:]), 50 + x.shape[1]):
+        return None
+    parts = [square_conv(g, x, g.choice(5, 16, 32), 1)]
+    for _ in range(g.between(1, 3)):
+        y = g.op("Relu", batch_norm(g, side_by_side(g, parts)))
+        parts.append(square_conv(g, y, g.choice(3, 16), g.choice(1, 3)))
+    return side_by_side(g, parts)
+
+
+@layer(3)
+def split_and_joined(g, x):
+    """As in YOLOv8, where both halves go on to a Concat; or in another order."""
+    if x.rank != 4 or not g.fits((x.shape[0], 64, *x.shape[2:]), 50 + x.shape[1]):
+        return None
+    half = g.choice(3, 8, 16)
+    shape = (x.shape[0], half, *x.shape[2:])
+    whole = square_conv(g, x, 2 * half, 1)
+    parts = g.node("Split", [whole, g.ints(half, half)], [(shape, g.dtype)] * 2, axis=1)
+    parts.append(square_conv(g, parts[1], half, 3))
+    return side_by_side(g, parts if g.chance(0.7) else g.random.choices(parts, k=3))
+
+
+@layer(2)
+def squeeze_and_excite(g, x):
+    if x.rank != 4 or not g.fits(x.shape, x.shape[1]):
+        return None
+    means = g.op("GlobalAveragePool", x, shape=(*x.shape[:2], 1, 1))
+    gate = g.op("Sigmoid", square_conv(g, means, x.shape[1], 1))
+    return square_conv(g, g.either_way("Mul", x, gate), x.shape[1], 1)
+
+
+@layer(2)
+def exported_group_norm(g, x):
+    if x.rank < 3 or x.size // x.shape[0] // x.shape[1] < 4:
+        return None
+    groups = g.divisor(x.shape[1])
+    y = g.reshape(x, (x.shape[0], groups, x.size // x.shape[0] // groups))
+    y = g.op("InstanceNormalization", y, g.parameter((groups,)), g.parameter((groups,)))
+    return activation(g, g.reshape(y, x.shape))
+
+
+@layer(2)
+def volume(g, _):
+    """Large enough for Winograd's convolution to pay."""
+    x = g.input((1, g.choice(8, 14, 16, 24), g.between(1, 4), g.between(8, 13), g.between(8, 13)))
+    planes, channels = g.choice(1, 2, 3, 3), g.choice(8, 16, 20)
+    shape = (channels, x.shape[1], planes, 3, 3)
+    inputs = product_inputs(g, x, shape, 0, x.shape[1] * planes * 9, (channels,))
+    pads = (planes // 2, 1, 1, (planes - 1) // 2, 1, 1)
+    return g.op("Conv", *inputs, pads=pads, shape=(1, channels, *x.shape[2:]))

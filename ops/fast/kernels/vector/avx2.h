@@ -86,6 +86,28 @@ INLINE void store_float16(void *to, Vector v)
     _mm_storeu_si128(to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+INLINE Vector swap_lanes(Vector v, int distance)
+{
+    return distance == 4   ? _mm256_permute2f128_ps(v, v, 1)
+           : distance == 2 ? _mm256_permute_ps(v, 0x4e)
+                           : _mm256_permute_ps(v, 0xb1);
+}
+
+/* A shuffle looks among 16 entries, and gives 0 for an index whose top bit is set. Adding 0x70 with
+ * saturation sets that bit in every index but 0 to 15. */
+INLINE Bits look_up_bytes(const uint8_t *table, Bits bytes)
+{
+    __m256i indices = (__m256i)bytes, found = _mm256_setzero_si256();
+    UNROLLED
+    for (int64_t first = 0; first < 256; first += 16) {
+        __m256i entries =
+            _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + first)));
+        found |= _mm256_shuffle_epi8(entries, _mm256_adds_epu8(indices, _mm256_set1_epi8(0x70)));
+        indices = _mm256_sub_epi8(indices, _mm256_set1_epi8(16));
+    }
+    return (Bits)found;
+}
+
 /* These sums are written as assembly so that each stays in its register: left to itself, GCC
  * reorders an unrolled loop and runs out of them. */
 INLINE Vector add_floats(Vector sums, Vector a, Vector b)

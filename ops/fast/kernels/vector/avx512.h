@@ -64,6 +64,36 @@ INLINE void store_float16(void *to, Vector v)
     _mm256_storeu_si256(to, _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT));
 }
 
+INLINE Vector swap_lanes(Vector v, int distance)
+{
+    return distance == 8   ? _mm512_shuffle_f32x4(v, v, 0x4e)
+           : distance == 4 ? _mm512_shuffle_f32x4(v, v, 0xb1)
+           : distance == 2 ? _mm512_permute_ps(v, 0x4e)
+                           : _mm512_permute_ps(v, 0xb1);
+}
+
+/* For indices in 16-bit lanes. A permutation finds the pair of entries among 64, so two cover all.
+ */
+INLINE __m512i look_up_words(const uint8_t *table, __m512i indices)
+{
+    __m512i pair = _mm512_srli_epi16(indices, 1), halves[2];
+    UNROLLED
+    for (int64_t i = 0; i < 2; i++)
+        halves[i] = _mm512_permutex2var_epi16(_mm512_loadu_si512(table + 128 * i), pair,
+                                              _mm512_loadu_si512(table + 128 * i + 64));
+    __m512i found = _mm512_mask_blend_epi16(_mm512_test_epi16_mask(indices, _mm512_set1_epi16(128)),
+                                            halves[0], halves[1]);
+    return _mm512_mask_srli_epi16(found, _mm512_test_epi16_mask(indices, _mm512_set1_epi16(1)),
+                                  found, 8);
+}
+
+INLINE Bits look_up_bytes(const uint8_t *table, Bits bytes)
+{
+    __m512i low = look_up_words(table, (__m512i)bytes);
+    __m512i high = look_up_words(table, _mm512_srli_epi16((__m512i)bytes, 8));
+    return ((Bits)low & 0x00ff00ff) | (Bits)_mm512_slli_epi16(high, 8);
+}
+
 INLINE Vector add_floats(Vector sums, Vector a, Vector b)
 {
     __asm__("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));

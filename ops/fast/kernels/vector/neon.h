@@ -74,6 +74,25 @@ INLINE void store_bytes(void *to, Ints v)
     memcpy(to, &bytes, LANES);
 }
 
+INLINE Vector swap_lanes(Vector v, int distance)
+{
+    return distance == 2 ? vextq_f32(v, v, 2) : vrev64q_f32(v);
+}
+
+/* The instruction looks among 64 entries, and gives 0 for any other index. */
+INLINE Bits look_up_bytes(const uint8_t *table, Bits bytes)
+{
+    uint8x16_t found = {0};
+    UNROLLED
+    for (int first = 0; first < 256; first += 64) {
+        const uint8_t *at = table + first;
+        uint8x16x4_t entries = {
+            {vld1q_u8(at), vld1q_u8(at + 16), vld1q_u8(at + 32), vld1q_u8(at + 48)}};
+        found |= vqtbl4q_u8(entries, (uint8x16_t)bytes - (uint8_t)first);
+    }
+    return (Bits)found;
+}
+
 INLINE Vector add_floats(Vector sums, Vector a, Vector b)
 {
     return multiply_add(a, b, sums);

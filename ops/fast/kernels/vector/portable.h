@@ -83,6 +83,25 @@ INLINE void store_float16(void *to, Vector v)
     convert_elements(TYPE_FLOAT16, to, TYPE_FLOAT32, &v, LANES);
 }
 
+INLINE Vector swap_lanes(Vector v, int distance)
+{
+    Vector swapped = v;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        swapped[i] = v[i ^ distance];
+    return swapped;
+}
+
+INLINE Bits look_up_bytes(const uint8_t *table, Bits bytes)
+{
+    uint8_t each[sizeof bytes];
+    memcpy(each, &bytes, sizeof each);
+    for (size_t i = 0; i < sizeof each; i++)
+        each[i] = table[each[i]];
+    memcpy(&bytes, each, sizeof each);
+    return bytes;
+}
+
 INLINE Vector add_floats(Vector sums, Vector a, Vector b)
 {
     return multiply_add(a, b, sums);
