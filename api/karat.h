@@ -336,6 +336,7 @@ typedef struct {
     const char *kernel; /* "winograd 4x4" */
     int reference;      /* it ran on the reference kernel */
     double flops, seconds;
+    int depth; /* 0 in the main graph. A node's seconds leave out the steps of its subgraphs */
 } karat_step_info;
 
 /* Is told of each step once it has run, with no change to the plan. NULL removes the profiler. */

@@ -150,8 +150,13 @@ void karat_session_watch(karat_session *session, karat_watcher *watcher, void *u
 static void tell_profiler(void *context, const StepReport *report)
 {
     const karat_session *session = context;
-    karat_step_info step = {report->node_name, report->op_type, report->kernel,
-                            report->reference, report->flops,   report->seconds};
+    karat_step_info step = {.node_name = report->node_name,
+                            .op_type = report->op_type,
+                            .kernel = report->kernel,
+                            .reference = report->reference,
+                            .flops = report->flops,
+                            .seconds = report->seconds,
+                            .depth = report->depth};
     session->profiler(session->profiler_user, &step);
 }
 

@@ -1,5 +1,6 @@
 /* The `exact` executor: the file's nodes, one by one, each on its reference kernel. */
 #include "core/precision.h"
+#include <math.h>
 
 typedef struct {
     Runtime *runtime;
@@ -69,27 +70,36 @@ static Status show(const Runtime *runtime, int node, int value, const Tensor *te
     return status;
 }
 
+void runtime_report_step(Runtime *runtime, StepReport report)
+{
+    report.depth = runtime->depth;
+    runtime->reported_seconds += report.seconds;
+    runtime->observer.step(runtime->observer.context, &report);
+}
+
 Status interpret_node(Runtime *runtime, const Graph *graph, int index, const Tensor *inputs,
                       Call *call, Buffer **workspace)
 {
     const Node *node = &graph->nodes[index];
     const Observer *observer = runtime->depth == 0 ? &runtime->observer : &(Observer){0};
     TRY(runtime_poll(runtime));
-    double start = observer->step ? clock_seconds() : 0;
+    /* A node with a subgraph reports the time that the steps inside it have not. */
+    double start = runtime->observer.step ? clock_seconds() - runtime->reported_seconds : 0;
     Status status = call_at_precision(call, runtime, node, inputs, runtime->precision, workspace);
     Status interrupted = runtime_poll(runtime);
     TRY(node_error(graph, node, interrupted != STATUS_OK ? interrupted : status));
 
     /* In `fast`, a subgraph has a plan of its own. */
     bool planned = runtime->mode == MODE_FAST && node_has_subgraph(node);
-    if (observer->step)
-        observer->step(observer->context,
-                       &(StepReport){.node_name = node->name,
-                                     .op_type = node->op_type,
-                                     .kernel = planned ? "subgraph" : "reference",
-                                     .reference = !planned,
-                                     .flops = 2 * call->multiply_adds,
-                                     .seconds = clock_seconds() - start});
+    if (runtime->observer.step)
+        runtime_report_step(
+            runtime,
+            (StepReport){.node_name = node->name,
+                         .op_type = node->op_type,
+                         .kernel = planned ? "subgraph" : "reference",
+                         .reference = !planned,
+                         .flops = 2 * call->multiply_adds,
+                         .seconds = fmax(clock_seconds() - runtime->reported_seconds - start, 0)});
     for (int i = 0; observer->value && i < node->output_count; i++)
         if (node->outputs[i] != NO_VALUE)
             TRY(show(runtime, index, node->outputs[i], &call->out[i]));

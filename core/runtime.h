@@ -49,6 +49,7 @@ typedef struct {
     const char *node_name, *op_type, *kernel;
     bool reference;
     double flops, seconds;
+    int depth; /* of subgraphs */
 } StepReport;
 
 /* Optional callbacks. A failure from one stops the run. */
@@ -76,6 +77,7 @@ typedef struct Runtime {
 
     uint64_t turn; /* tells runs, and turns of loops, apart: each draws other random numbers */
     int depth;     /* of subgraphs, during a run */
+    double reported_seconds; /* of all the steps that the observer has been told of */
     struct PlanCache *plans; /* recent plans and their arena */
 } Runtime;
 
@@ -102,6 +104,9 @@ Status interpret(Runtime *runtime, const Graph *graph, const Binding *given, int
  * call_begin, and `workspace` as for call_compute. Release the call even after a failure. */
 Status interpret_node(Runtime *runtime, const Graph *graph, int index, const Tensor *inputs,
                       Call *call, Buffer **workspace);
+
+/* Tells the observer, if it asks for steps. The report's depth is filled in. */
+void runtime_report_step(Runtime *runtime, StepReport report);
 
 /* Fails if the run was cancelled or has passed its deadline. Parallel loops then stop short, so
  * this also tells whether what they made is whole. */

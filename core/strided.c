@@ -98,6 +98,7 @@ Loop loop_create(const Shape *shape, const Strides *strides, int operand_count)
 static inline void copy_elements(char *to, int64_t to_step, const char *from, int64_t from_step,
                                  int64_t count, int64_t size)
 {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++)
         memcpy(to + i * to_step * size, from + i * from_step * size, (size_t)size);
 }

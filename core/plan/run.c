@@ -74,8 +74,7 @@ static Status locate_regions(Plan *plan, const Binding *given, Bindings wanted)
 static Status run_steps(const Plan *plan)
 {
     Runtime *runtime = plan->runtime;
-    const Observer *observer = &runtime->observer;
-    bool timed = observer->step && runtime->depth == 0;
+    bool timed = runtime->observer.step;
     for (int i = 0; i < plan->step_count; i++) {
         const Step *step = &plan->steps[i];
         double start = timed ? clock_seconds() : 0;
@@ -87,9 +86,12 @@ static Status run_steps(const Plan *plan)
             return status == STATUS_CANCELLED ? status
                                               : node_error(plan->source, step->node, status);
         if (timed)
-            observer->step(observer->context,
-                           &(StepReport){step->node->name, step->node->op_type, step->kernel,
-                                         step->reference, step->flops, clock_seconds() - start});
+            runtime_report_step(runtime, (StepReport){.node_name = step->node->name,
+                                                      .op_type = step->node->op_type,
+                                                      .kernel = step->kernel,
+                                                      .reference = step->reference,
+                                                      .flops = step->flops,
+                                                      .seconds = clock_seconds() - start});
     }
     return STATUS_OK;
 }

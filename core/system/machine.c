@@ -17,8 +17,9 @@
 
 const char *isa_name(Isa isa)
 {
-    static const char *const names[ISA_COUNT] = {"portable",    "avx2", "avx2-vnni", "avx512",
-                                                 "avx512-vnni", "neon", "neon-dot"};
+    static const char *const names[ISA_COUNT] = {"portable", "avx2",        "avx2-vnni",
+                                                 "avx512",   "avx512-vnni", "avx512-bf16",
+                                                 "neon",     "neon-dot"};
     return names[isa];
 }
 
@@ -33,16 +34,19 @@ static unsigned detect(void)
         return found;
     found |= ISA_BIT(ISA_AVX2);
 #ifdef KARAT_EMULATE_AVX512
-    found |= ISA_BIT(ISA_AVX512) | ISA_BIT(ISA_AVX512_VNNI);
+    found |= ISA_BIT(ISA_AVX512) | ISA_BIT(ISA_AVX512_VNNI) | ISA_BIT(ISA_AVX512_BF16);
 #endif
-    const unsigned avx_vnni = 1 << 4; /* older compilers have no name for it */
-    if (__get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & avx_vnni))
+    const unsigned avx_vnni = 1 << 4, avx512_bf16 = 1 << 5; /* older compilers have no names */
+    unsigned newer = __get_cpuid_count(7, 1, &a, &b, &c, &d) ? a : 0;
+    if (newer & avx_vnni)
         found |= ISA_BIT(ISA_AVX2_VNNI);
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
         !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
         return found;
     found |= ISA_BIT(ISA_AVX512);
-    return __builtin_cpu_supports("avx512vnni") ? found | ISA_BIT(ISA_AVX512_VNNI) : found;
+    if (!__builtin_cpu_supports("avx512vnni"))
+        return found;
+    return found | ISA_BIT(ISA_AVX512_VNNI) | (newer & avx512_bf16 ? ISA_BIT(ISA_AVX512_BF16) : 0);
 }
 #elif defined(__aarch64__)
 static unsigned detect(void)
@@ -66,6 +70,9 @@ static unsigned left_out(void)
 #ifdef KARAT_NO_DOT_avx512
     sets |= ISA_BIT(ISA_AVX512_VNNI);
 #endif
+#ifdef KARAT_NO_BFLOAT
+    sets |= ISA_BIT(ISA_AVX512_BF16);
+#endif
 #ifdef KARAT_NO_DOT_neon
     sets |= ISA_BIT(ISA_NEON_DOT);
 #endif
@@ -87,13 +94,14 @@ bool isa_choose(const char *name, Isa *isa)
         const char *name;
         unsigned allowed;
     } caps[] = {
-        {"auto", UINT_MAX},
+        {"auto", ~ISA_BIT(ISA_AVX512_BF16)},
         {"portable", 0},
         {"avx2", AVX2},
         {"avx2-vnni", AVX2},
         {"avx2-novnni", ISA_BIT(ISA_AVX2)},
         {"avx512", AVX2 | ISA_BIT(ISA_AVX512) | ISA_BIT(ISA_AVX512_VNNI)},
         {"avx512-vnni", AVX2 | ISA_BIT(ISA_AVX512) | ISA_BIT(ISA_AVX512_VNNI)},
+        {"avx512-bf16", UINT_MAX},
         {"avx512-novnni", ISA_BIT(ISA_AVX2) | ISA_BIT(ISA_AVX512)},
         {"neon", ISA_BIT(ISA_NEON) | ISA_BIT(ISA_NEON_DOT)},
         {"neon-dot", ISA_BIT(ISA_NEON) | ISA_BIT(ISA_NEON_DOT)},

@@ -11,6 +11,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ops/detect/box_index.h"
 #include "ops/interruption.h"
 #include "ops/shape/indexing.h"
 
@@ -37,16 +38,53 @@ static double intersection_over_union(const Box *a, const Box *b)
 
 /* `boxes` (count) are those of one class, from the best down. Moves those that are kept, `most` at
  * the most, to the front, and returns their number. */
-static int64_t suppress(const Call *call, Box *boxes, int64_t count, double iou_threshold,
-                        int64_t most)
+static int64_t suppress(Box *boxes, int64_t count, double iou_threshold, int64_t most)
 {
     int64_t kept = 0;
-    for (int64_t i = 0; i < count && kept < most && !must_stop_at(call, i, kept); i++) {
+    for (int64_t i = 0; i < count && kept < most; i++) {
         bool overlaps = false;
         for (int64_t j = 0; j < kept && !overlaps; j++)
             overlaps = intersection_over_union(&boxes[j], &boxes[i]) > iou_threshold;
         if (!overlaps)
             boxes[kept++] = boxes[i];
+    }
+    return kept;
+}
+
+/* ---- Thousands of boxes make millions of pairs, of which few touch. */
+
+enum { MANY_BOXES = 128 };
+
+static Extent extent_of(const Box *box)
+{
+    return (Extent){.least = {box->top, box->left}, .most = {box->bottom, box->right}};
+}
+
+/* As `suppress`, but each box meets only those that the index finds near it. */
+static int64_t suppress_many(const Call *call, IndexWord *index, Box *boxes, int64_t count,
+                             double iou_threshold, int64_t most)
+{
+    Extent whole = extent_of(boxes);
+    for (const Box *box = boxes; box < boxes + count; box++)
+        whole =
+            (Extent){.least = {fmin(whole.least[0], box->top), fmin(whole.least[1], box->left)},
+                     .most = {fmax(whole.most[0], box->bottom), fmax(whole.most[1], box->right)}};
+    memset(index, 0, (size_t)divide_up(min_int(count, most), BOXES_IN_WORD) * sizeof *index);
+
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count && kept < most && !must_stop_at(call, i, kept); i++) {
+        Extent extent = extent_of(&boxes[i]);
+        Cells cells = cells_of(&whole, &extent);
+        bool overlaps = false;
+        for (int64_t first = 0; first < kept && !overlaps; first += BOXES_IN_WORD)
+            for (uint64_t near = index_near(&index[first / BOXES_IN_WORD], &cells);
+                 near && !overlaps; near &= near - 1)
+                overlaps = intersection_over_union(&boxes[first + __builtin_ctzll(near)],
+                                                   &boxes[i]) > iou_threshold;
+        if (!overlaps) {
+            index_add(index, kept, &cells);
+            boxes[kept++] = boxes[i];
+        }
     }
     return kept;
 }
@@ -157,14 +195,22 @@ static Status evaluate(Call *call)
 
     double *scores;
     Box *boxes;
+    IndexWord *index;
     Selected *selected = NULL;
+    TRY_ALLOCATE(
+        index,
+        pool_allocate(&call->pool,
+                      (size_t)clamp_int(settings.most_per_class, 0, dims[2]) / BOXES_IN_WORD + 1,
+                      sizeof *index));
     TRY_ALLOCATE(scores, pool_allocate(&call->pool, (size_t)dims[2], sizeof *scores));
     TRY_ALLOCATE(boxes, pool_allocate(&call->pool, (size_t)dims[2], sizeof *boxes));
     for (int64_t row = 0; row < rows; row++) {
         TRY(runtime_poll(call->runtime));
         int64_t count = find_candidates(call, &settings, row, scores, boxes);
-        int64_t kept =
-            suppress(call, boxes, count, settings.iou_threshold, settings.most_per_class);
+        int64_t kept = count < MANY_BOXES
+                           ? suppress(boxes, count, settings.iou_threshold, settings.most_per_class)
+                           : suppress_many(call, index, boxes, count, settings.iou_threshold,
+                                           settings.most_per_class);
         for (int64_t i = 0; i < kept; i++) {
             TRY_ALLOCATE(selected,
                          pool_grow(&call->pool, selected, (size_t)total, sizeof *selected));

@@ -7,6 +7,8 @@
  *     RoiAlign     snaps nothing: it averages a grid of bilinear samples in each bin
  *
  * `spatial_scale` turns the coordinates of the picture into those of the feature map. */
+#include "ops/detect/roi_pool.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -15,29 +17,13 @@
 
 enum { CYCLES_PER_BIN = 50 }; /* of RoiAlign: usually 2 x 2 samples, of four corners each */
 
-typedef struct {
-    int64_t channels, size[2], bins[2]; /* each pair is (y, x) */
-    double scale;
-
-    /* For RoiAlign. */
-    int64_t sampling_ratio; /* samples along each side of a bin; 0 for about one for each pixel */
-    bool half_pixel, maximum;
-} Regions;
-
 /* Far beyond any real use. They bound the work and keep the conversions to integers defined. */
 enum { MAX_SAMPLING_RATIO = 256 };
 #define MAX_COORDINATE 1e12
 
 /* ---- RoiAlign */
 
-/* The samples of one bin along one axis. Number i is at start + (i + 0.5) * step, and only those
- * from `begin` to `end - 1` can be on the map. */
-typedef struct {
-    double start, step;
-    int64_t count, begin, end;
-} Samples;
-
-static Samples place_samples(const Call *call, const double *region, int axis, int64_t bin)
+Samples roi_samples(const Call *call, const double *region, int axis, int64_t bin)
 {
     const Regions *regions = call->state;
     double shift = regions->half_pixel ? 0.5 : 0, bins = (double)regions->bins[axis];
@@ -62,15 +48,7 @@ static Samples place_samples(const Call *call, const double *region, int axis, i
     return samples;
 }
 
-/* The two pixels around a sample along one axis. Up to one pixel off the map, a sample moves to the
- * edge; further out it is 0. */
-typedef struct {
-    bool on_map;
-    int64_t pixel[2];
-    double weight[2];
-} Neighbours;
-
-static Neighbours neighbours_of(const Samples *samples, int64_t i, int64_t size)
+Neighbours roi_neighbours(const Samples *samples, int64_t i, int64_t size)
 {
     double at = samples->start + ((double)i + 0.5) * samples->step, last = (double)(size - 1);
     if (at < -1 || at > (double)size)
@@ -106,8 +84,8 @@ static void align_bin(const Regions *regions, const double *image, Samples down,
     double count = (double)down.count * (double)across.count, on_map = 0;
     for (int64_t i = down.begin; i < down.end; i++)
         for (int64_t j = across.begin; j < across.end; j++) {
-            Neighbours y = neighbours_of(&down, i, regions->size[0]);
-            Neighbours x = neighbours_of(&across, j, regions->size[1]);
+            Neighbours y = roi_neighbours(&down, i, regions->size[0]);
+            Neighbours x = roi_neighbours(&across, j, regions->size[1]);
             if (y.on_map && x.on_map) {
                 add_sample(regions, image, y, x, values);
                 on_map++;
@@ -132,8 +110,8 @@ static void align(const Call *call, Tasks tasks)
         int64_t r = task / bins, bin = task % bins;
         const double *region = input_reals(call, 1) + 4 * r;
         align_bin(regions, input_reals(call, 0) + index_at(call->in[2], r) * image_size,
-                  place_samples(call, region, 0, bin / regions->bins[1]),
-                  place_samples(call, region, 1, bin % regions->bins[1]), values);
+                  roi_samples(call, region, 0, bin / regions->bins[1]),
+                  roi_samples(call, region, 1, bin % regions->bins[1]), values);
         for (int64_t c = 0; c < regions->channels; c++)
             output_reals(call, 0)[(r * regions->channels + c) * bins + bin] = values[c];
     }
@@ -241,12 +219,12 @@ static Status prepare_max_pool(Call *call)
     return prepare_regions(call, 5, bins.values[0], bins.values[1]);
 }
 
-static Status check_regions(const Call *call)
+Status roi_check(const Call *call, const double *rows)
 {
     const Regions *regions = call->state;
     int64_t columns = call->in[1]->shape.dims[1], images = call->in[0]->shape.dims[0];
     for (int64_t r = 0; r < call->in[1]->shape.dims[0]; r++) {
-        const double *row = input_reals(call, 1) + r * columns;
+        const double *row = rows + r * columns;
         double image = columns == 5 ? row[0] : (double)index_at(call->in[2], r);
         if (!(image >= 0 && image < (double)images))
             return fail(STATUS_BAD_INPUT,
@@ -258,6 +236,11 @@ static Status check_regions(const Call *call)
                             row[i] * regions->scale);
     }
     return STATUS_OK;
+}
+
+static Status check_regions(const Call *call)
+{
+    return roi_check(call, input_reals(call, 1));
 }
 
 #define REGIONS(op_name, first_opset, input_count, prepare_function, kernel_function)       \

@@ -7,6 +7,7 @@
 extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
 void add_quad_kernels_avx2(Kernels *kernels);
 void add_quad_kernels_avx512(Kernels *kernels);
+void add_bfloat_kernels_avx512(Kernels *kernels);
 void add_quad_kernels_neon(Kernels *kernels);
 
 static Kernels tables[ISA_COUNT];
@@ -25,6 +26,11 @@ static void fill_tables(void)
 #ifndef KARAT_NO_DOT_avx512
     if (isa_available(ISA_AVX512_VNNI))
         add_quad_kernels_avx512(&tables[ISA_AVX512_VNNI]);
+#endif
+#ifndef KARAT_NO_BFLOAT
+    tables[ISA_AVX512_BF16] = tables[ISA_AVX512_VNNI];
+    if (isa_available(ISA_AVX512_BF16))
+        add_bfloat_kernels_avx512(&tables[ISA_AVX512_BF16]);
 #endif
 #elif defined(__aarch64__)
     tables[ISA_NEON] = tables[ISA_NEON_DOT] = kernels_neon;

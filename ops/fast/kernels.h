@@ -99,12 +99,12 @@ typedef struct {
 typedef struct {
     const char *first;
     int64_t step, count;
-} Lines;
+} CacheLines;
 
 enum { MOST_PREFETCH_RUNS = 96 };
 
 typedef struct {
-    Lines runs[MOST_PREFETCH_RUNS];
+    CacheLines runs[MOST_PREFETCH_RUNS];
     int count, next;
     int64_t lines_per_tile;
 } PrefetchList;
@@ -116,8 +116,9 @@ typedef struct {
  * micro-kernel makes MR x NR sums. A word is 4 bytes of K, of one of these kinds. */
 typedef enum {
     WORD_FLOAT,
-    WORD_PAIR, /* two int16, summed into an int32 */
-    WORD_QUAD, /* four bytes, summed into an int32: Kernels.quad_type times int8 */
+    WORD_PAIR,   /* two int16, summed into an int32 */
+    WORD_QUAD,   /* four bytes, summed into an int32: Kernels.quad_type times int8 */
+    WORD_BFLOAT, /* two bfloat16, summed into a float32 */
     WORD_KINDS
 } WordKind;
 
@@ -266,8 +267,30 @@ typedef enum {
     DO_CEIL,
     DO_ROUND,
     DO_SIGN,
-    DO_ERF
+    DO_ERF,
+    DO_ATAN,
+    DO_IS_NAN,
+    DO_IS_INFINITE,
+    DO_TAN, /* these six call the C library for each element */
+    DO_SINH,
+    DO_COSH,
+    DO_ASINH,
+    DO_ACOSH,
+    DO_ATANH,
+    DO_AND, /* these three are bitwise, and only for integers */
+    DO_OR,
+    DO_XOR
 } Operation;
+
+/* Whether Kernels.combine_integers has it, for int64, int32 or bool. */
+static inline bool combines_integers(Operation operation, Type type)
+{
+    bool numeric = operation == DO_ADD || operation == DO_SUBTRACT || operation == DO_MULTIPLY ||
+                   operation == DO_MAXIMUM || operation == DO_MINIMUM || operation == DO_LESS ||
+                   operation == DO_AT_MOST;
+    return operation == DO_AND || operation == DO_OR || operation == DO_XOR ||
+           operation == DO_EQUAL || (numeric && type != TYPE_BOOL);
+}
 
 typedef struct {
     Operation operation;
@@ -277,7 +300,8 @@ typedef struct {
     const uint8_t *table;
 } Instruction;
 
-/* `rows` by `length` elements of float32, float16, bool, int8, uint8 or int16; or, to load, int32.
+/* `rows` by `length` elements of float32, float16, bfloat16, bool, int8, uint8 or int16; or, to
+ * load, int32.
  */
 typedef struct {
     void *data;
@@ -294,8 +318,11 @@ typedef struct {
     Patch x, y, mask; /* the last has no data if there is none */
     float factor;
     const KeyRange *seen; /* for each row, outside which y is 0; or NULL */
+    float *largest;       /* gets that of each row, unless it is NULL */
     float *totals;        /* gets the sum of each row */
 } ScoreRows;
+
+enum { MOST_RUNNING_SUMS = 512 }; /* columns at a time */
 
 /* Up to this many, reading a matrix once for each row costs less than packing it. */
 enum { FEW_ROWS = 4 };
@@ -363,6 +390,11 @@ typedef struct {
     void (*store)(const Patch *to, const float *from);
     void (*execute)(const Instruction *instruction, float *y, const float *const *x, int64_t count);
 
+    /* z = x (operation) y, into gapless rows. */
+    void (*combine_integers)(Operation operation, const Patch *z, const Patch *x, const Patch *y);
+    /* As convert_elements, between two of float32, int64, int32 and bool. */
+    void (*cast)(Type to, void *z, Type from, const void *x, int64_t length);
+
     /* to[j * to_pitch + i] = from[i * from_pitch + j], for any 4-byte elements. */
     void (*transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                       int64_t rows, int64_t columns);
@@ -378,6 +410,8 @@ typedef struct {
     /* y[j] = the sum of column j, over `divisor`. With `centres`, that of the squares of its
      * differences from centres[j]. */
     void (*sum_columns)(float *y, const Patch *x, const float *centres, float divisor);
+    /* Down each column, in float64. y has the shape and the steps of x. */
+    void (*running_sums)(float *y, const Patch *x);
     /* A few rows times a matrix that is not packed. All three have gapless rows of floats.
      *
      *     dot_rows      y[r][j] = the sum over k of x[r][k] * matrix[j][k]
@@ -386,6 +420,7 @@ typedef struct {
     void (*blend_rows)(const Patch *y, const Patch *x, const Patch *matrix);
 
     Extremes (*extremes)(const float *x, int64_t length);
+    int64_t (*find)(const float *x, int64_t length, float value); /* the first that equals it */
 
     /* y[j] = the largest, or the least, of x[i * pitch + j] over i. A NaN wins. */
     void (*extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,

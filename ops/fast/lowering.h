@@ -17,7 +17,7 @@ Driver lower_matmul_nbits, lower_recurrent, lower_quantized_lstm;
 Driver lower_elementwise, lower_dynamic_quantize;
 Driver lower_pool, lower_resize, lower_softmax, lower_layer_norm, lower_reduce, lower_arg_extreme;
 Driver lower_grid_sample, lower_rotary, lower_linear_attention;
-Driver lower_group_query;
+Driver lower_group_query, lower_roi_align, lower_integers, lower_cumulative_sum;
 Driver lower_concat, lower_pad, lower_gather, lower_pixel_shuffle;
 
 static inline const Kernels *plan_kernels(const Plan *plan)

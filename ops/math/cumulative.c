@@ -7,6 +7,8 @@
  * LogCumSumExp is the running sum of numbers that are held as logarithms:
  *
  *     y[i] = log(exp(x[0]) + ... + exp(x[i])) */
+#include "ops/math/cumulative.h"
+
 #include <math.h>
 
 #include "ops/math/arguments.h"
@@ -14,11 +16,6 @@
 #include "ops/math/integers.h"
 #include "ops/math/lines.h"
 #include "ops/nn/cost.h"
-
-typedef struct {
-    Lines lines;
-    bool multiply, exclusive, reverse;
-} Cumulative;
 
 static void accumulate_reals(const Call *call, int64_t at, int64_t step)
 {

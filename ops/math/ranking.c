@@ -112,6 +112,19 @@ static void sink(Candidate *heap, int64_t count, int64_t at, Candidate candidate
     heap[at] = candidate;
 }
 
+/* The first element from `i` on that may beat `worst`. Most floats fail one plain comparison. */
+static int64_t next_contender(const Call *call, int64_t from, int64_t i, Candidate worst)
+{
+    const Ranking *ranking = call->state;
+    if (!type_is_float(call->in[0]->type))
+        return i;
+    const double *x = input_reals(call, 0) + from, sign = ranking->largest ? 1 : -1;
+    int64_t step = ranking->input.step, length = ranking->input.length;
+    for (double bar = sign * x[worst.index * step]; i < length && sign * x[i * step] <= bar;)
+        i++;
+    return i;
+}
+
 static void top_k_kernel(const Call *call, Tasks tasks)
 {
     const Ranking *ranking = call->state;
@@ -121,7 +134,10 @@ static void top_k_kernel(const Call *call, Tasks tasks)
         int64_t from = line_start(&ranking->input, line), to = line_start(&ranking->output, line);
         for (int64_t i = k - 1; i >= 0; i--)
             sink(heap, k, i, (Candidate){merit(call, from + i * step), i});
-        for (int64_t i = k; i < ranking->input.length && !must_stop_at(call, i, 1); i++) {
+        for (int64_t i = k, turn = 0;
+             (i = next_contender(call, from, i, heap[0])) < ranking->input.length &&
+             !must_stop_at(call, turn++, 1);
+             i++) {
             Candidate candidate = {merit(call, from + i * step), i};
             if (is_worse(heap[0], candidate))
                 sink(heap, k, 0, candidate);

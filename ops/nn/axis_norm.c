@@ -5,23 +5,15 @@
  *
  * Before opset 9 the second was an experiment, with switches in place of a list of axes. It is run
  * as ONNX Runtime runs it, whose statistics always cover the whole batch. */
+#include "ops/nn/axis_norm.h"
+
 #include <inttypes.h>
 #include <math.h>
 
-#include "core/operator.h"
 #include "ops/nn/cost.h"
 #include "ops/nn/moments.h"
 
 /* The input's shape in two parts, each with 1 in the place of the other's axes. */
-typedef struct AxisNorm AxisNorm;
-struct AxisNorm {
-    Shape along, across; /* the elements of one vector, and the vectors */
-    Strides strides;
-    void (*normalize)(double *vector, int64_t length, const AxisNorm *norm);
-    double epsilon;
-    bool keeps_variance; /* only the mean is taken away */
-};
-
 static void divide_unless_zero(double *vector, int64_t length, double norm)
 {
     for (int64_t i = 0; i < length; i++)

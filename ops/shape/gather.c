@@ -105,18 +105,17 @@ static Status check_elements(const Call *call)
 /* A task is one row along the last axis. */
 static void gather_elements(const Call *call, Tasks tasks)
 {
-    const ElementIndexing *indexing = call->state;
-    const Tensor *data = call->in[0], *indices = call->in[1];
-    int last = indices->shape.rank - 1;
-    int64_t width = indices->shape.dims[last], size = (int64_t)type_size(data->type);
-
-    for (int64_t row = tasks.begin; row < tasks.end; row++) {
-        int64_t place = strided_offset(&indices->shape, &indexing->others, row * width);
-        for (int64_t i = row * width; i < (row + 1) * width; i++) {
-            int64_t index = from_front(index_at(indices, i), indexing->axis_length);
-            copy_item(call->out[0].data, i, data->data, place + index * indexing->axis_stride,
-                      size);
-            place += indexing->others.step[last];
+    /* Copies, which the compiler knows that the stores do not change. */
+    const ElementIndexing indexing = *(const ElementIndexing *)call->state;
+    const Tensor data = *call->in[0], indices = *call->in[1], y = call->out[0];
+    int last = indices.shape.rank - 1;
+    int64_t width = indices.shape.dims[last], size = (int64_t)type_size(data.type);
+    for (int64_t row = tasks.begin, step = indexing.others.step[last]; row < tasks.end; row++) {
+        int64_t place = strided_offset(
+            &call->in[1]->shape, &((const ElementIndexing *)call->state)->others, row * width);
+        for (int64_t i = row * width; i < (row + 1) * width; i++, place += step) {
+            int64_t index = from_front(index_at(&indices, i), indexing.axis_length);
+            copy_item(y.data, i, data.data, place + index * indexing.axis_stride, size);
         }
     }
 }

@@ -72,15 +72,14 @@ Status check_range(const Tensor *tensor, int64_t least, int64_t most, const char
 
 Status check_indices(const Tensor *indices, const int64_t *lengths, int64_t length_count)
 {
+    const Tensor all = *indices; /* a copy, which the compiler knows will not change */
     int64_t count = tensor_count(indices);
-    for (int64_t first = 0; first < count; first += length_count)
-        for (int64_t i = 0; i < length_count; i++) {
-            int64_t index = index_at(indices, first + i);
-            if (index < -lengths[i] || index >= lengths[i])
+    for (int64_t axis = 0; axis < length_count; axis++)
+        for (int64_t i = axis, length = lengths[axis]; i < count; i += length_count)
+            if (index_at(&all, i) < -length || index_at(&all, i) >= length)
                 return fail(STATUS_BAD_INPUT,
                             "index %" PRId64 " is out of range for an axis of length %" PRId64,
-                            index, lengths[i]);
-        }
+                            index_at(&all, i), length);
     return STATUS_OK;
 }
 

@@ -10,8 +10,9 @@
 enum { MASK_BATCH = 1024 };
 typedef struct {
     const Tensor *tensor;
-    int64_t next, count;
-    uint8_t batch[MASK_BATCH];
+    int64_t read, count;
+    int64_t positions[MASK_BATCH]; /* of the true elements of the last batch */
+    int found, taken;
 } Mask;
 
 static Mask mask_of(const Tensor *tensor)
@@ -19,20 +20,30 @@ static Mask mask_of(const Tensor *tensor)
     return (Mask){.tensor = tensor, .count = tensor_count(tensor)};
 }
 
-/* The position of the next true element, or -1 after the last. */
-static int64_t next_true(Mask *mask)
+/* A branch on each element would be guessed wrong too often. */
+static void read_batch(Mask *mask)
 {
+    uint8_t truths[MASK_BATCH];
     Type type = mask->tensor->type;
-    while (mask->next < mask->count) {
-        int64_t i = mask->next++;
-        if (i % MASK_BATCH == 0)
-            convert_elements(TYPE_BOOL, mask->batch, type,
-                             (const char *)mask->tensor->data + (size_t)i * type_size(type),
-                             min_int(MASK_BATCH, mask->count - i));
-        if (mask->batch[i % MASK_BATCH])
-            return i;
+    int64_t first = mask->read, length = min_int(MASK_BATCH, mask->count - first);
+    convert_elements(TYPE_BOOL, truths, type,
+                     (const char *)mask->tensor->data + (size_t)first * type_size(type), length);
+    int found = 0;
+    for (int64_t i = 0; i < length; i++) {
+        mask->positions[found] = first + i;
+        found += truths[i] != 0;
     }
-    return -1;
+    mask->read += length;
+    mask->found = found;
+    mask->taken = 0;
+}
+
+/* The position of the next true element, or -1 after the last. */
+static inline int64_t next_true(Mask *mask)
+{
+    while (mask->taken == mask->found && mask->read < mask->count)
+        read_batch(mask);
+    return mask->taken < mask->found ? mask->positions[mask->taken++] : -1;
 }
 
 static Status prepare_non_zero(Call *call)
@@ -52,10 +63,12 @@ static Status non_zero(const Call *call)
     Mask mask = mask_of(call->in[0]);
     for (int64_t i = 0; i < count; i++) {
         int64_t rest = next_true(&mask);
-        for (int axis = shape->rank - 1; axis >= 0; axis--) {
+        for (int axis = shape->rank - 1; axis > 0; axis--) {
             coordinates[axis * count + i] = rest % shape->dims[axis];
             rest /= shape->dims[axis];
         }
+        if (shape->rank > 0)
+            coordinates[i] = rest;
     }
     return STATUS_OK;
 }

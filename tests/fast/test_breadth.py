@@ -125,11 +125,12 @@ def test_an_output_of_a_spelled_out_node_can_be_fed():
     assert_near_peak(run(model, feeds), run(model, feeds, mode="exact"))
 
 
-def test_the_nodes_of_a_branch_do_not_count_as_reference_steps():
+def test_the_profile_has_the_steps_of_a_branch_and_then_its_node():
     branch = make_model([node("Relu", "image", "y")], {}).graph
     only = node("If", "flag", "z", then_branch=branch, else_branch=branch)
-    (step,) = all_steps([only], {"flag": np.array(True), "image": FEEDS["image"]})
-    assert (step.kernel, step.reference) == ("subgraph", False)
+    inner, outer = all_steps([only], {"flag": np.array(True), "image": FEEDS["image"]})
+    assert (inner.op_type, inner.kernel) == ("Relu", "elementwise")
+    assert (outer.op_type, outer.kernel, outer.reference) == ("If", "subgraph", False)
 
 
 def test_a_recurrent_layer_refuses_a_length_past_its_input():

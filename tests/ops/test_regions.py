@@ -16,19 +16,22 @@ def overlaps(corners):
 
 @pytest.mark.parametrize("centered", [0, 1])
 @pytest.mark.parametrize("most", [3, 2**63 - 1])
-def test_suppression_is_greedy_with_ties_to_the_earlier_box(centered, most, mode):
+@pytest.mark.parametrize("count", [60, 600])  # many go through an index
+def test_suppression_is_greedy_with_ties_to_the_earlier_box(centered, most, mode, count):
     generator = np.random.default_rng(0)
-    centres, sizes = generator.integers(1, 12, (2, 2, 60, 2)).astype(np.float32)
+    centres, sizes = generator.integers(1, 12, (2, 2, count, 2)).astype(np.float32)
+    centres *= count // 60
     corners = np.concatenate([centres - sizes / 2, centres + sizes / 2], -1)
-    scores = generator.integers(0, 8, (2, 3, 60)).astype(np.float32)
+    scores = generator.integers(0, 8, (2, 3, count)).astype(np.float32)
 
     expected = []
     for image, label in np.ndindex(2, 3):
         alive, kept = scores[image, label] > 2, []
+        apart = overlaps(corners[image]) <= 0.25
         for box in np.argsort(-scores[image, label], kind="stable"):
             if alive[box]:
                 kept.append([image, label, box])
-                alive &= overlaps(corners[image])[box] <= 0.25
+                alive &= apart[box]
         expected += kept[:most]
 
     boxes = np.concatenate([centres, sizes], -1) if centered else corners[..., [2, 1, 0, 3]]

@@ -12,8 +12,10 @@ enum { MOST_SAMPLES = 201 };
 typedef struct ProfiledStep {
     char *node, *op, *kernel;
     bool reference;
+    int depth;
     double flops;
     Samples ms;
+    bool sampled; /* in the last run */
 } ProfiledStep;
 
 /* One step, or all those of an operator on one kernel. */
@@ -43,20 +45,42 @@ static char *copy_text(const char *text)
     return format_text("%s", text ? text : "");
 }
 
+/* The entry of an earlier turn of the loop that the step is in, or NULL. */
+static ProfiledStep *earlier_turn(const Profile *profile, const karat_step_info *info)
+{
+    const size_t longest_body = 4096;
+    for (size_t back = 1; info->depth > 0 && back <= profile->next && back <= longest_body;
+         back++) {
+        ProfiledStep *step = &profile->steps[profile->next - back];
+        if (step->depth == info->depth && strcmp(step->node, info->node_name) == 0 &&
+            strcmp(step->op, info->op_type) == 0 && strcmp(step->kernel, info->kernel) == 0)
+            return step;
+    }
+    return NULL;
+}
+
 static void record_step(void *user, const karat_step_info *info)
 {
     Profile *profile = user;
+    ProfiledStep *step = earlier_turn(profile, info);
+    if (step) {
+        step->ms.items[step->ms.count - 1] += step->sampled ? info->seconds * 1e3 : 0;
+        step->flops += step->ms.count == 1 ? info->flops : 0;
+        return;
+    }
     if (profile->next == profile->count)
         *APPEND(profile->steps, profile->count) = (ProfiledStep){
             .node = copy_text(info->node_name),
             .op = copy_text(info->op_type),
             .kernel = copy_text(info->kernel),
             .reference = info->reference,
+            .depth = info->depth,
             .flops = info->flops,
         };
-    Samples *ms = &profile->steps[profile->next++].ms;
-    if (ms->count < MOST_SAMPLES)
-        *APPEND(ms->items, ms->count) = info->seconds * 1e3;
+    step = &profile->steps[profile->next++];
+    step->sampled = step->ms.count < MOST_SAMPLES;
+    if (step->sampled)
+        *APPEND(step->ms.items, step->ms.count) = info->seconds * 1e3;
 }
 
 void profile_next_run(Profile *profile, karat_session *session)

@@ -221,7 +221,7 @@ Status plan_direct_conv(Plan *plan, Convolution *conv)
     const ConvGeometry *g = conv->geometry;
     Layer *layer = &conv->layer;
     int64_t joined = joins_taps(plan, conv) ? conv->window.kernel[2] : 1;
-    layer_fit_depth(layer, g->group_in_channels * joined);
+    layer_fit_depth(plan, layer, g->group_in_channels * joined);
     if (!layer_sums_are_exact(plan, layer, conv->window.taps * g->group_in_channels))
         return STATUS_OK;
     Packing packing = {.kernels = plan_kernels(plan),

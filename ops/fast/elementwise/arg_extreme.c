@@ -4,6 +4,7 @@
 #include "ops/fast/lowering.h"
 
 typedef struct {
+    const Kernels *kernels;
     const float *input;
     int64_t *output;
     int64_t rows, length, pitch;
@@ -18,6 +19,14 @@ static void run_rows(void *context, int64_t begin, int64_t end, int thread)
     int64_t first = step->backwards ? step->length - 1 : 0, way = step->backwards ? -1 : 1;
     for (int64_t row = begin; row < end; row++) {
         const float *x = step->input + row * step->pitch;
+        Extremes found = {.has_nan = true};
+        if (!step->backwards && step->length >= step->kernels->lanes)
+            found = step->kernels->extremes(x, step->length);
+        if (!found.has_nan) {
+            step->output[row] =
+                step->kernels->find(x, step->length, step->sign > 0 ? found.highest : found.lowest);
+            continue;
+        }
         float best = -INFINITY;
         int64_t place = first;
         for (int64_t seen = 0, i = first; seen < step->length; seen++, i += way) {
@@ -54,7 +63,8 @@ Status lower_arg_extreme(Plan *plan, Call *call)
 
     ArgStep *step;
     TRY_ALLOCATE(step, plan_step(plan, "place of extreme", run_arg, sizeof *step, 0));
-    *step = (ArgStep){.rows = shape_count(&output.shape),
+    *step = (ArgStep){.kernels = plan_kernels(plan),
+                      .rows = shape_count(&output.shape),
                       .length = shape->dims[axis],
                       .pitch = view_pitch(&input, &layout),
                       .sign = call_is(call, "ArgMax") ? 1 : -1,

@@ -3,6 +3,7 @@
  * readers take the integers. */
 #include <string.h>
 
+#include "ops/fast/elementwise/operations.h"
 #include "ops/fast/elementwise/program.h"
 #include "ops/fast/match/activation.h"
 #include "ops/fast/match/affine.h"
@@ -29,49 +30,6 @@ typedef struct {
     double exponent;
     Quantized quantized;
 } Recipe;
-
-static bool find_operation(const char *name, Operation *operation)
-{
-    static const struct {
-        const char *name;
-        Operation operation;
-    } table[] = {
-        {"Add", DO_ADD},
-        {"Sum", DO_ADD},
-        {"Sub", DO_SUBTRACT},
-        {"Mul", DO_MULTIPLY},
-        {"Div", DO_DIVIDE},
-        {"Max", DO_MAXIMUM},
-        {"Min", DO_MINIMUM},
-        {"PRelu", DO_PRELU},
-        {"Pow", DO_POWER},
-        {"Where", DO_SELECT},
-        {"Neg", DO_NEGATE},
-        {"Abs", DO_ABS},
-        {"Sqrt", DO_SQRT},
-        {"Reciprocal", DO_RECIPROCAL},
-        {"Exp", DO_EXP},
-        {"Erf", DO_ERF},
-        {"Log", DO_LOG},
-        {"Sin", DO_SIN},
-        {"Cos", DO_COS},
-        {"Floor", DO_FLOOR},
-        {"Ceil", DO_CEIL},
-        {"Round", DO_ROUND},
-        {"Sign", DO_SIGN},
-        {"Less", DO_LESS},
-        {"LessOrEqual", DO_AT_MOST},
-        {"Equal", DO_EQUAL},
-        {"Greater", DO_LESS},
-        {"GreaterOrEqual", DO_AT_MOST}, /* with their operands swapped */
-    };
-    for (size_t i = 0; i < sizeof table / sizeof *table; i++)
-        if (*name == *table[i].name && strcmp(name, table[i].name) == 0) {
-            *operation = table[i].operation;
-            return true;
-        }
-    return false;
-}
 
 /* QLinearAdd and its relatives, with constant parameters. */
 static bool is_qlinear(const Plan *plan, const Call *call, Recipe *recipe)
@@ -104,7 +62,9 @@ static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)
         return KIND_QUANTIZE;
     if (is_qlinear(plan, call, recipe))
         return KIND_QLINEAR;
-    bool compares_floats = to == TYPE_BOOL && from == TYPE_FLOAT32 && call->input_count == 2;
+    bool compares_floats = to == TYPE_BOOL && from == TYPE_FLOAT32 && !call_is(call, "Cast") &&
+                           attribute_int((Call *)call, "detect_negative", 1) &&
+                           attribute_int((Call *)call, "detect_positive", 1);
     if (!is_single(to) && !compares_floats)
         return KIND_NONE;
     if (is_dequantize(call, &recipe->quantized))
@@ -237,7 +197,7 @@ static Status add_operation(Builder *builder, const Call *call, Operation operat
     for (int i = 0; i < call->input_count; i++)
         TRY(add_operand(builder, input_value(call, i), &operands[i]));
     *slot = operands[0];
-    if (call_is(call, "Greater") || call_is(call, "GreaterOrEqual"))
+    if (compares_backwards(call))
         *slot = program_apply(&builder->program, operation, operands[1], operands[0]);
     else if (operation == DO_SELECT)
         *slot = program_add(
@@ -387,13 +347,10 @@ Status lower_elementwise(Plan *plan, Call *call)
 {
     Recipe recipe = recipe_for(plan, call);
     View input;
-    if (recipe.kind == KIND_NONE)
-        return STATUS_OK;
-    if (recipe.kind == KIND_CAST && call->in[0]->type == TYPE_FLOAT32 &&
-        call->out[0].type == TYPE_FLOAT32 && !plan_postponed(plan, input_value(call, 0))) {
-        TRY(plan_view(plan, input_value(call, 0), &input));
-        return plan_define(plan, output_value(call), &input);
-    }
+    bool does_nothing = recipe.kind == KIND_CAST && call->in[0]->type == call->out[0].type &&
+                        call->out[0].type == TYPE_FLOAT32;
+    if (recipe.kind == KIND_NONE || (does_nothing && !plan_postponed(plan, input_value(call, 0))))
+        return lower_integers(plan, call);
     ByteFunction function = byte_function_from(plan, call);
     if (function.count == 0 && should_wait(plan, call, &recipe) && plan_postpone(plan, call))
         return STATUS_OK;

@@ -52,13 +52,10 @@ static Tiling tiling_for(const View *views, int count)
 {
     /* Rows shorter than a vector are moved element by element anyway: better along the long axis.
      */
-    const int64_t smallest_patch = 64, shortest_row = 4;
+    const int64_t shortest_row = 4;
     Loop loop = loop_over_views(views, count);
     int last = loop.shape.rank - 1;
-    for (int axis = last - 1;
-         axis >= 0 && loop.shape.dims[last] * loop.shape.dims[last - 1] < smallest_patch; axis--)
-        if (loop.shape.dims[axis] > loop.shape.dims[last - 1])
-            loop_move_axis(&loop, axis, last - 1);
+    loop_enlarge_blocks(&loop);
     if (loop.shape.dims[last] < shortest_row && loop.shape.dims[last - 1] > loop.shape.dims[last])
         loop_move_axis(&loop, last - 1, last);
     return tiling_create(&loop, BLOCK, BLOCK);

@@ -9,9 +9,10 @@
 enum { MOST_INPUTS = MAX_LOOP_OPERANDS - 1, MOST_CONSTANTS = 16, MOST_INSTRUCTIONS = 40 };
 
 /* The types that a program can read. */
-#define TYPES_LOADABLE                                                        \
-    (TYPE_BIT(TYPE_FLOAT32) | TYPE_BIT(TYPE_FLOAT16) | TYPE_BIT(TYPE_INT32) | \
-     TYPE_BIT(TYPE_INT16) | TYPE_BIT(TYPE_INT8) | TYPE_BIT(TYPE_UINT8) | TYPE_BIT(TYPE_BOOL))
+#define TYPES_LOADABLE                                                                          \
+    (TYPE_BIT(TYPE_FLOAT32) | TYPE_BIT(TYPE_FLOAT16) | TYPE_BIT(TYPE_BFLOAT16) |                \
+     TYPE_BIT(TYPE_INT32) | TYPE_BIT(TYPE_INT16) | TYPE_BIT(TYPE_INT8) | TYPE_BIT(TYPE_UINT8) | \
+     TYPE_BIT(TYPE_BOOL))
 
 /* Starts zeroed. Each function that adds to it returns the slot of the new operand; the caller
  * keeps within the limits above. */

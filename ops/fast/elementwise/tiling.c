@@ -12,6 +12,15 @@ void loop_move_axis(Loop *loop, int from, int to)
     }
 }
 
+void loop_enlarge_blocks(Loop *loop)
+{
+    const int64_t *dims = loop->shape.dims, smallest_block = 256; /* that pays for finding it */
+    int last = loop->shape.rank - 1;
+    for (int axis = last - 1; axis >= 0 && dims[last] * dims[last - 1] < smallest_block; axis--)
+        if (dims[axis] > dims[last - 1])
+            loop_move_axis(loop, axis, last - 1);
+}
+
 Loop loop_over_views(const View *views, int count)
 {
     Layout layout = layout_of(&views[0]);

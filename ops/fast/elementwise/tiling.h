@@ -17,6 +17,10 @@ Loop loop_over_views(const View *views, int count);
 /* Moves an axis of the loop to another place. */
 void loop_move_axis(Loop *loop, int from, int to);
 
+/* Blocks cover only the last two axes. If those hold few elements, this brings a longer one next to
+ * the last. */
+void loop_enlarge_blocks(Loop *loop);
+
 /* Blocks of at most `elements`, with rows of at most `longest`. */
 Tiling tiling_create(const Loop *loop, int64_t elements, int64_t longest);
 

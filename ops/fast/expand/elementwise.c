@@ -13,6 +13,19 @@ static int scaled_expm1(const Expansion *e, int x, double inside, double outside
     return apply(e, "Mul", OF(quotient, real(e, 2 * outside)));
 }
 
+/* As arc tangents, in forms that lose nothing near the ends. */
+void expand_arc(const Expansion *e)
+{
+    if (!is_single(e->call->out[0].type))
+        return;
+    int x = widened(e, input(e, 0)), below = apply(e, "Sub", OF(real(e, 1), x)),
+        above = plus(e, x, real(e, 1));
+    bool sine = call_is(e->call, "Asin");
+    int root = apply(e, "Sqrt", OF(apply(e, sine ? "Mul" : "Div", OF(below, above))));
+    int angle = apply(e, "Atan", OF(sine ? apply(e, "Div", OF(x, root)) : root));
+    replace(e, sine ? angle : apply(e, "Mul", OF(angle, real(e, 2))));
+}
+
 void expand_activation(const Expansion *e)
 {
     const Activation *activation = e->call->state;
@@ -22,6 +35,9 @@ void expand_activation(const Expansion *e)
     int x = widened(e, input(e, 0)), y;
     if (call_is(e->call, "Mish")) {
         y = apply(e, "Mul", OF(x, apply(e, "Tanh", OF(apply(e, "Softplus", OF(x))))));
+    } else if (call_is(e->call, "ThresholdedRelu")) {
+        y = apply(e, "Where",
+                  OF(apply(e, "Greater", OF(x, real(e, activation->alpha))), x, real(e, 0)));
     } else if (call_is(e->call, "Softsign")) {
         y = apply(e, "Div", OF(x, plus(e, apply(e, "Abs", OF(x)), real(e, 1))));
     } else {

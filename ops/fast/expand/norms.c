@@ -1,10 +1,12 @@
 /* Reductions and normalisations, as sums and elementwise arithmetic in whatever layout they meet.
  */
 #include "ops/contrib/sum_norm.h"
+#include <float.h>
+
 #include "ops/fast/elementwise/program.h"
 #include "ops/fast/expand/parts.h"
 #include "ops/math/reduce.h"
-#include "ops/nn/softmax.h"
+#include "ops/nn/axis_norm.h"
 
 void expand_reduction(const Expansion *e)
 {
@@ -18,21 +20,50 @@ void expand_reduction(const Expansion *e)
     replace(e, call_is(e->call, "ReduceL2") ? apply(e, "Sqrt", OF(sum)) : sum);
 }
 
-void expand_log_softmax(const Expansion *e)
+/* Taking out the largest keeps exp from overflowing. An infinite one would leave NaN. */
+void expand_log_sum_exp(const Expansion *e)
 {
-    const SoftmaxRows *rows = e->call->state;
-    const Shape *shape = &e->call->in[0]->shape;
+    const bool *axes = ((const Reduction *)e->call->state)->reduced;
+    int rank = e->call->in[0]->shape.rank;
     if (!is_single(e->call->out[0].type))
         return;
-    bool axes[MAX_RANK];
-    for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t step = shape_product(shape, axis + 1, shape->rank);
-        axes[axis] = step >= rows->inner && step < rows->inner * rows->length;
-    }
-    int x = input(e, 0),
-        shifted = apply(e, "Sub", OF(x, reduced(e, "ReduceMax", x, axes, shape->rank)));
-    int total = reduced(e, "ReduceSum", apply(e, "Exp", OF(shifted)), axes, shape->rank);
-    replace(e, apply(e, "Sub", OF(shifted, apply(e, "Log", OF(total)))));
+    int x = widened(e, input(e, 0));
+    int shift = apply(
+        e, "Clip", OF(reduced(e, "ReduceMax", x, axes, rank), real(e, -FLT_MAX), real(e, FLT_MAX)));
+    int total =
+        reduced(e, "ReduceSum", apply(e, "Exp", OF(apply(e, "Sub", OF(x, shift)))), axes, rank);
+    replace(e, plus(e, apply(e, "Log", OF(total)), shift));
+}
+
+void expand_lp_norm(const Expansion *e)
+{
+    bool axes[MAX_RANK] = {0};
+    int rank = e->call->in[0]->shape.rank, axis;
+    if (!is_single(e->call->out[0].type) ||
+        resolve_axis(attribute_int(e->call, "axis", -1), rank, &axis) != STATUS_OK)
+        return;
+    axes[axis] = true;
+    int x = widened(e, input(e, 0));
+    int norm =
+        reduced(e, attribute_int(e->call, "p", 2) == 1 ? "ReduceL1" : "ReduceL2", x, axes, rank);
+    int divisor = apply(e, "Where", OF(apply(e, "Equal", OF(norm, real(e, 0))), real(e, 1), norm));
+    replace(e, apply(e, "Div", OF(x, divisor)));
+}
+
+void expand_mean_variance(const Expansion *e)
+{
+    const AxisNorm *norm = e->call->state;
+    bool axes[MAX_RANK] = {0};
+    int rank = norm->along.rank;
+    for (int axis = 0; axis < rank; axis++)
+        axes[axis] = norm->across.dims[axis] == 1;
+    if (!is_single(e->call->out[0].type) || norm->keeps_variance)
+        return;
+    int x = widened(e, input(e, 0)), mean = reduced(e, "ReduceMean", x, axes, rank);
+    int square = apply(e, "Pow", OF(apply(e, "Sub", OF(x, mean)), real(e, 2)));
+    int deviation = apply(e, "Sqrt", OF(reduced(e, "ReduceMean", square, axes, rank)));
+    replace(e, apply(e, "Div",
+                     OF(apply(e, "Sub", OF(x, mean)), plus(e, deviation, real(e, norm->epsilon)))));
 }
 
 /* The bias comes first, so that the product before it can take both it and the skip. */

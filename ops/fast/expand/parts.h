@@ -14,11 +14,13 @@ typedef struct {
 typedef void Expander(const Expansion *e);
 
 Expander expand_activation, expand_bias_gelu, expand_mean, expand_power;
-Expander expand_reduction, expand_log_softmax, expand_skip_norm, expand_group_norm, expand_lrn;
+Expander expand_reduction, expand_log_sum_exp, expand_skip_norm, expand_group_norm, expand_lrn;
 Expander expand_conv, expand_gemm, expand_matmul, expand_batch_norm;
 Expander expand_einsum, expand_causal_conv;
 Expander expand_respelled, expand_gated_add, expand_gated_norm, expand_decay_gate,
     expand_matmul_bnb4;
+Expander expand_arc, expand_lp_norm, expand_mean_variance;
+Expander expand_tile, expand_gather_elements, expand_scatter_elements, expand_hardmax;
 Expander expand_on_bytes, expand_quantize, expand_reshape;
 Expander expand_attention, expand_self_attention, expand_multi_head_attention;
 Expander expand_qlinear, expand_qlinear_concat, expand_dynamic_product, expand_scaled_sums;

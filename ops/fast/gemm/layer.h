@@ -59,9 +59,10 @@ bool layer_begin(Plan *plan, Call *call, int weights, int bias, int weights_axis
 /* For QLinearConv and its relatives. Returns false if the integer kernels cannot take it. */
 bool layer_begin_quantized(Plan *plan, Call *call, int weights_axis, int output_axis, Layer *layer);
 
-/* Makes an integer layer multiply floats if its rows of `depth` elements are shorter than a word.
- */
-void layer_fit_depth(Layer *layer, int64_t depth);
+/* Suits the kind of word to rows of `depth` elements. An integer layer multiplies floats if they
+ * are shorter than a word. A float layer multiplies bfloat16 if the user has chosen kernels that
+ * do, and it is large enough to pay for converting its input. */
+void layer_fit_depth(const Plan *plan, Layer *layer, int64_t depth);
 
 /* Whether sums of this many products are the true integers, and can be stored as such if need be.
  */

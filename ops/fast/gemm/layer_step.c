@@ -7,9 +7,10 @@
 
 Type layer_input_type(const Plan *plan, const Layer *layer)
 {
-    return layer->kind == WORD_FLOAT  ? TYPE_FLOAT32
-           : layer->kind == WORD_PAIR ? TYPE_INT16
-                                      : plan_kernels(plan)->quad_type;
+    return layer->kind == WORD_FLOAT    ? TYPE_FLOAT32
+           : layer->kind == WORD_BFLOAT ? TYPE_BFLOAT16
+           : layer->kind == WORD_PAIR   ? TYPE_INT16
+                                        : plan_kernels(plan)->quad_type;
 }
 
 static Status centred_floats(Plan *plan, const Quantized *input, Layout layout, View *view)

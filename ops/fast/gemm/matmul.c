@@ -137,7 +137,7 @@ static Status plan_weights(Plan *plan, const Layer *layer, const MatMul *g, Matr
 
 static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
 {
-    layer_fit_depth(layer, g->depth);
+    layer_fit_depth(plan, layer, g->depth);
     if (!layer_sums_are_exact(plan, layer, g->depth))
         return STATUS_OK;
     Matrices matrices = {.packing = {.kernels = plan_kernels(plan),

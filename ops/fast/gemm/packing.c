@@ -99,12 +99,14 @@ static void gather_row(const Packing *p, const UnalignedFloat *column, int64_t t
 }
 
 /* A piece of each column's row is narrowed to words, and a transposition puts those in place. */
-static void pack_integers(const Packing *p, const Panel *panel, uint32_t *sums)
+static void pack_words(const Packing *p, const Panel *panel, uint32_t *sums)
 {
     enum { PIECE = 256, COLUMNS = 16 };
     const Kernels *kernels = p->kernels;
     int64_t per_word = elements_per_word(p->kind), length = p->depth * p->joined;
-    Type type = p->kind == WORD_PAIR ? TYPE_INT16 : TYPE_INT8;
+    Type type = p->kind == WORD_BFLOAT ? TYPE_BFLOAT16
+                : p->kind == WORD_PAIR ? TYPE_INT16
+                                       : TYPE_INT8;
     float row[PIECE];
     int32_t words[COLUMNS][PIECE / 2];
     memset(sums, 0, (size_t)panel->width * sizeof *sums);
@@ -118,7 +120,8 @@ static void pack_integers(const Packing *p, const Panel *panel, uint32_t *sums)
             for (int64_t c = 0; c < columns; c++) {
                 gather_row(p, panel->source + (column + c) * p->column_step, tap * p->joined, first,
                            count, row);
-                sums[column + c] += (uint32_t)(int32_t)kernels->sum_row(row, count);
+                if (p->kind != WORD_BFLOAT)
+                    sums[column + c] += (uint32_t)(int32_t)kernels->sum_row(row, count);
                 /* What follows the last whole word goes at the end of one that overlaps it. */
                 for (int64_t i = 1; rest > 0 && i <= per_word; i++)
                     row[padded - i] = i <= rest ? row[count - i] : 0;
@@ -146,7 +149,7 @@ void pack_panel(const Packing *packing, void *packed, const UnalignedFloat *sour
     if (packing->kind == WORD_FLOAT)
         pack_floats(packing, &panel);
     else
-        pack_integers(packing, &panel, (uint32_t *)packed_column_sums(packing, packed) + first);
+        pack_words(packing, &panel, (uint32_t *)packed_column_sums(packing, packed) + first);
 }
 
 void pack_matrix(const Packing *packing, void *packed, const UnalignedFloat *source)

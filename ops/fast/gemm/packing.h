@@ -23,7 +23,8 @@ typedef struct {
 
 static inline int64_t element_bytes(WordKind kind)
 {
-    static const int bytes[WORD_KINDS] = {[WORD_FLOAT] = 4, [WORD_PAIR] = 2, [WORD_QUAD] = 1};
+    static const int bytes[WORD_KINDS] = {
+        [WORD_FLOAT] = 4, [WORD_PAIR] = 2, [WORD_QUAD] = 1, [WORD_BFLOAT] = 2};
     return bytes[kind];
 }
 

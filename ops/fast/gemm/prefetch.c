@@ -8,7 +8,7 @@ bool worth_prefetching(int64_t rows, int64_t row_bytes)
 static void add_run(PrefetchList *ahead, const char *first, int64_t step, int64_t count)
 {
     if (ahead->count < MOST_PREFETCH_RUNS)
-        ahead->runs[ahead->count++] = (Lines){first, step, count};
+        ahead->runs[ahead->count++] = (CacheLines){first, step, count};
 }
 
 void prefetch_add(PrefetchList *ahead, const void *first, int64_t bytes, int64_t pitch,

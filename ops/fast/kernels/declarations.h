@@ -33,6 +33,10 @@ void KERNEL(normalize_row)(float *y, const float *x, const RowNorm *norm);
 float KERNEL(sum_row)(const float *x, int64_t length);
 float KERNEL(sum_squares)(const float *x, int64_t length, float centre);
 void KERNEL(sum_columns)(float *y, const Patch *x, const float *centres, float divisor);
+void KERNEL(combine_integers)(Operation operation, const Patch *z, const Patch *x, const Patch *y);
+void KERNEL(cast)(Type to, void *z, Type from, const void *x, int64_t length);
+int64_t KERNEL(find)(const float *x, int64_t length, float value);
+void KERNEL(running_sums)(float *y, const Patch *x);
 Extremes KERNEL(extremes)(const float *x, int64_t length);
 void KERNEL(extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,
                              bool least);

@@ -66,6 +66,21 @@ INLINE Vector sine_or_cosine(Vector x, bool cosine)
     return y;
 }
 
+/* atan x = pi / 4 + atan((x - 1) / (x + 1)) = pi / 2 - atan(1 / x). One of the three arguments is
+ * under tan(pi / 8), where the series soon ends. */
+INLINE Vector arc_tangent(Vector x)
+{
+    static const float series[] = {1,          -1.0F / 3, 1.0F / 5,   -1.0F / 7, 1.0F / 9,
+                                   -1.0F / 11, 1.0F / 13, -1.0F / 15, 1.0F / 17};
+    const float near = 0.414213562F, quarter = 0.785398163F;
+    Vector a = absolute(x);
+    Ints small = a<near, large = a> 1 / near;
+    Vector t = choose(small, a, choose(large, splat(-1), a - 1)) /
+               choose(small, splat(1), choose(large, a, a + 1));
+    Vector base = choose(small, splat(0), choose(large, splat(2 * quarter), splat(quarter)));
+    return with_sign_of(multiply_add(t, polynomial(t * t, series, 9), base), x);
+}
+
 /* |x|^y = 2^(y log2 |x|). The product magnifies the logarithm's error, so this works in float64, to
  * about 1e-10. A power that float32 can hold, such as 10^3, then comes out exactly. */
 INLINE Vector power_of_magnitude(Vector x, Vector y)

@@ -6,9 +6,9 @@
 
 INLINE int64_t size_of(Type type)
 {
-    return type == TYPE_FLOAT32 || type == TYPE_INT32   ? 4
-           : type == TYPE_FLOAT16 || type == TYPE_INT16 ? 2
-                                                        : 1;
+    return type == TYPE_FLOAT32 || type == TYPE_INT32                            ? 4
+           : type == TYPE_FLOAT16 || type == TYPE_BFLOAT16 || type == TYPE_INT16 ? 2
+                                                                                 : 1;
 }
 
 INLINE Vector load_as(Type type, const void *from)
@@ -17,11 +17,20 @@ INLINE Vector load_as(Type type, const void *from)
         return load(from);
     if (type == TYPE_FLOAT16)
         return load_float16(from);
+    if (type == TYPE_BFLOAT16)
+        return (Vector)((Bits)load_int16(from) << 16);
     if (type == TYPE_INT32)
         return to_floats((Ints)load(from));
     return to_floats(type == TYPE_INT16  ? load_int16(from)
                      : type == TYPE_INT8 ? load_int8(from)
                                          : load_uint8(from));
+}
+
+/* The upper half of each float, rounded to the nearest, ties to even. */
+INLINE Ints to_bfloats(Vector v)
+{
+    Bits rounded = (Bits)v + 0x7fff + ((Bits)v >> 16 & 1);
+    return (Ints)choose(v == v, (Vector)rounded, splat(__builtin_nanf(""))) >> 16;
 }
 
 INLINE void store_as(Type type, void *to, Vector v)
@@ -30,6 +39,8 @@ INLINE void store_as(Type type, void *to, Vector v)
         store(to, v);
     else if (type == TYPE_FLOAT16)
         store_float16(to, v);
+    else if (type == TYPE_BFLOAT16)
+        store_int16(to, to_bfloats(v));
     else if (type == TYPE_INT16)
         store_int16(to, to_ints(v));
     else

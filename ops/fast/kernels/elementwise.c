@@ -56,6 +56,12 @@ INLINE Vector result_of(Operation operation, const Quantizer *quantizer, Vector 
         return sine_or_cosine(x, true);
     case DO_FLOOR:
         return round_down(x);
+    case DO_ATAN:
+        return arc_tangent(x);
+    case DO_IS_NAN:
+        return choose(x != x, splat(1), splat(0));
+    case DO_IS_INFINITE:
+        return choose(absolute(x) == INFINITY, splat(1), splat(0));
     case DO_CEIL:
         return -round_down(-x);
     case DO_ROUND:
@@ -112,6 +118,16 @@ static void look_up(const Instruction *given, float *y, const float *x, int64_t 
         look_up_some(&instruction, y + i, x + i, count - i);
 }
 
+/* For the functions that models rarely use. */
+static void call_library(Operation operation, float *y, const float *x, int64_t count)
+{
+    static float (*const functions[])(float) = {
+        [DO_TAN] = tanf,     [DO_SINH] = sinhf,   [DO_COSH] = coshf,
+        [DO_ASINH] = asinhf, [DO_ACOSH] = acoshf, [DO_ATANH] = atanhf};
+    for (int64_t i = 0; i < count; i++)
+        y[i] = functions[operation](x[i]);
+}
+
 void KERNEL(execute)(const Instruction *instruction, float *y, const float *const *x, int64_t count)
 {
 #define OPERATION_CASE(operation)                            \
@@ -147,10 +163,16 @@ void KERNEL(execute)(const Instruction *instruction, float *y, const float *cons
         OPERATION_CASE(DO_ROUND);
         OPERATION_CASE(DO_SIGN);
         OPERATION_CASE(DO_ERF);
+        OPERATION_CASE(DO_ATAN);
+        OPERATION_CASE(DO_IS_NAN);
+        OPERATION_CASE(DO_IS_INFINITE);
     case DO_LOOK_UP:
         look_up(instruction, y, x[0], count);
         break;
     case DO_ACTIVATION:
         KERNEL(apply_activation)(&instruction->activation, y, x[0], count);
+        break;
+    default:
+        call_library(instruction->operation, y, x[0], count);
     }
 }

@@ -116,9 +116,9 @@ INLINE void add_residual_as(Type type, const Epilogue *e, const Places *places, 
     FOR_EACH_ROW
     {
         Vector x = load_up_to_as(type, places->residual[j] + c * size_of(type), count);
-        v[j] = type == TYPE_FLOAT32
-                   ? v[j] + x
-                   : multiply_add(x - e->residual_quantizer.zero_point, scale, v[j]);
+        v[j] = type == TYPE_FLOAT32 ? v[j] + x
+                                    : v[j] + (x - e->residual_quantizer.zero_point) *
+                                                 scale; /* rounded twice, as by its nodes */
     }
 }
 

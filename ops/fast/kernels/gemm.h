@@ -12,6 +12,7 @@
 #include "ops/fast/kernels/epilogue.h"
 
 enum { NR = TILE_VECTORS * LANES };
+enum { SUMS_ARE_INTEGERS = WORD_KIND == WORD_PAIR || WORD_KIND == WORD_QUAD };
 
 /* Some taps, and a range of the words of each. */
 typedef struct {
@@ -95,7 +96,7 @@ INLINE void add_chunk(Vector *sums, int height, int width, const Gemm *p, Panel 
             weights += step, at += WORD_BYTES;
             OPAQUE(at);
         }
-        if (WORD_KIND != WORD_FLOAT && panel->ragged) {
+        if (SUMS_ARE_INTEGERS && panel->ragged) {
             add_word(sums, height, width, rows, p->row_bytes - WORD_BYTES, weights);
             weights += step;
         }
@@ -106,7 +107,7 @@ INLINE void add_chunk(Vector *sums, int height, int width, const Gemm *p, Panel 
 INLINE void prefetch_ahead(PrefetchList *ahead)
 {
     for (int64_t left = ahead->lines_per_tile; left > 0 && ahead->next < ahead->count;) {
-        Lines *run = &ahead->runs[ahead->next];
+        CacheLines *run = &ahead->runs[ahead->next];
         int64_t count = min_int(left, run->count), step = run->step;
         const char *line = run->first;
         for (int64_t i = 0; i < count; i++, line += step)
@@ -132,10 +133,10 @@ INLINE void run_tile(int height, int width, const Gemm *p, const Chunk *chunk, P
                    p->first_pixel + row, p->first_column + panel->column};
     if (p->prefetch)
         prefetch_ahead(p->prefetch);
-    if (WORD_KIND != WORD_FLOAT && !chunk->first)
+    if (SUMS_ARE_INTEGERS && !chunk->first)
         FOR_EACH_SUM(&block)
             sums[i] = partial_sums(p, panel, row, width)[i];
-    else if (WORD_KIND != WORD_FLOAT && p->initial)
+    else if (SUMS_ARE_INTEGERS && p->initial)
         FOR_EACH_SUM(&block)
             sums[i] = load(p->initial + panel->column + i % width * LANES);
     else
@@ -145,13 +146,13 @@ INLINE void run_tile(int height, int width, const Gemm *p, const Chunk *chunk, P
     add_chunk(sums, height, width, p, panel, row, block.rows);
 
     /* Floats start each chunk from 0: several short sums round less than one long one. */
-    if (WORD_KIND == WORD_FLOAT && !chunk->first)
+    if (!SUMS_ARE_INTEGERS && !chunk->first)
         FOR_EACH_SUM(&block)
             sums[i] += partial_sums(p, panel, row, width)[i];
     if (!chunk->last) {
         waiting = partial_sums(p, panel, row, width);
     } else {
-        if (WORD_KIND != WORD_FLOAT && p->epilogue->type != TYPE_INT32)
+        if (SUMS_ARE_INTEGERS && p->epilogue->type != TYPE_INT32)
             FOR_EACH_SUM(&block)
                 sums[i] = to_floats((Ints)sums[i]);
         scale_block(p->epilogue, &block, sums);
@@ -270,14 +271,14 @@ static void run_row(const Gemm *p, int64_t column)
     Vector totals[ROW_VECTORS], sums[ROW_VECTORS];
     UNROLLED
     for (int64_t v = 0; v < ROW_VECTORS; v++)
-        totals[v] = WORD_KIND != WORD_FLOAT && p->initial ? load(p->initial + column + v * LANES)
-                                                          : splat(0);
+        totals[v] =
+            SUMS_ARE_INTEGERS && p->initial ? load(p->initial + column + v * LANES) : splat(0);
 
     for (Chunk chunk = chunk_at(p, 0, 0);; chunk = chunk_at(p, 0, chunk.word + chunk.words)) {
         const char *weights = chunk_weights(p, &chunk, column);
         UNROLLED
         for (int v = 0; v < ROW_VECTORS; v++)
-            sums[v] = WORD_KIND == WORD_FLOAT ? splat(0) : totals[v];
+            sums[v] = SUMS_ARE_INTEGERS ? totals[v] : splat(0);
         for (int64_t word = chunk.word; word < chunk.word + chunk.words; word++, weights += step) {
             Vector a = splat_word(row + word * WORD_BYTES);
             UNROLLED
@@ -291,11 +292,11 @@ static void run_row(const Gemm *p, int64_t column)
         }
         UNROLLED
         for (int v = 0; v < ROW_VECTORS; v++)
-            totals[v] = WORD_KIND == WORD_FLOAT && !chunk.first ? sums[v] + totals[v] : sums[v];
+            totals[v] = !SUMS_ARE_INTEGERS && !chunk.first ? sums[v] + totals[v] : sums[v];
         if (chunk.last)
             break;
     }
-    if (WORD_KIND != WORD_FLOAT && p->epilogue->type != TYPE_INT32)
+    if (SUMS_ARE_INTEGERS && p->epilogue->type != TYPE_INT32)
         UNROLLED
     for (int v = 0; v < ROW_VECTORS; v++)
         totals[v] = to_floats((Ints)totals[v]);
@@ -356,7 +357,7 @@ enum { NARROW_ROWS = 8 };
 
 INLINE void store_total(float *word, Vector sums)
 {
-    if (WORD_KIND == WORD_FLOAT) {
+    if (!SUMS_ARE_INTEGERS) {
         *word = sum_of_lanes(sums);
         return;
     }
@@ -426,7 +427,7 @@ static void run_narrow_gemm(const Gemm *p)
 
             for (int64_t r = 0; r < count; r += LANES) {
                 Vector v = load(totals + r);
-                if (WORD_KIND != WORD_FLOAT)
+                if (SUMS_ARE_INTEGERS)
                     v = to_floats((Ints)((Bits)v + (uint32_t)(p->initial ? p->initial[c] : 0)));
                 v *= epilogue->scale ? epilogue->scale[column] : 1;
                 store(totals + r, v + (epilogue->bias ? epilogue->bias[column] : 0));

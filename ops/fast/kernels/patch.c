@@ -60,6 +60,8 @@ void KERNEL(load_patch)(float *to, const Patch *from)
         load_rows(TYPE_FLOAT32, to, joined(from));
     else if (from->type == TYPE_FLOAT16)
         load_rows(TYPE_FLOAT16, to, joined(from));
+    else if (from->type == TYPE_BFLOAT16)
+        load_rows(TYPE_BFLOAT16, to, joined(from));
     else if (from->type == TYPE_INT32)
         load_rows(TYPE_INT32, to, joined(from));
     else if (from->type == TYPE_INT16)
@@ -76,6 +78,8 @@ void KERNEL(store_patch)(const Patch *to, const float *from)
         store_rows(TYPE_FLOAT32, joined(to), from);
     else if (to->type == TYPE_FLOAT16)
         store_rows(TYPE_FLOAT16, joined(to), from);
+    else if (to->type == TYPE_BFLOAT16)
+        store_rows(TYPE_BFLOAT16, joined(to), from);
     else if (to->type == TYPE_INT16)
         store_rows(TYPE_INT16, joined(to), from);
     else

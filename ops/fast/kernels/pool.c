@@ -72,17 +72,31 @@ void KERNEL(max_pool)(const PoolBlock *block, Type type)
     }
 }
 
+INLINE void average_vectors(int width, const PoolBlock *block, int64_t pixel, int64_t channel,
+                            int64_t count, float divisor)
+{
+    Vector sums[TOGETHER] = {0};
+    for (int64_t tap = 0; tap < block->taps; tap++) {
+        const float *x = (const float *)block->pointers[tap * block->pixels + pixel] + channel;
+        UNROLLED
+        for (int v = 0; v < width; v++)
+            sums[v] += load_up_to(x + v * LANES, count);
+    }
+    float *y = (float *)block->output + pixel * block->pitch + channel;
+    UNROLLED
+    for (int v = 0; v < width; v++)
+        store_up_to(y + v * LANES, sums[v] / divisor, count);
+}
+
 void KERNEL(average_pool)(const PoolBlock *block, const float *counts)
 {
-    for (int64_t pixel = 0; pixel < block->pixels; pixel++)
-        for (int64_t c = 0; c < block->channels; c += LANES) {
-            Vector sum = splat(0);
-            for (int64_t tap = 0; tap < block->taps; tap++)
-                sum += load_up_to((const float *)block->pointers[tap * block->pixels + pixel] + c,
-                                  block->channels - c);
-            store_up_to((float *)block->output + pixel * block->pitch + c, sum / counts[pixel],
-                        block->channels - c);
-        }
+    for (int64_t pixel = 0; pixel < block->pixels; pixel++) {
+        int64_t c = 0;
+        for (; c + TOGETHER * LANES <= block->channels; c += TOGETHER * LANES)
+            average_vectors(TOGETHER, block, pixel, c, LANES, counts[pixel]);
+        for (; c < block->channels; c += LANES)
+            average_vectors(1, block, pixel, c, block->channels - c, counts[pixel]);
+    }
 }
 
 enum { HELD = 4 }; /* taps whose pointers and weights are kept in registers */

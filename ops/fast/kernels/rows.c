@@ -74,6 +74,8 @@ void KERNEL(exponentials)(const ScoreRows *given)
     for (int64_t r = 0; r < rows.x.rows; r++)
         rows.totals[r] = adjusted ? largest_score(true, &rows, r, keys_of(&rows, r))
                                   : largest_score(false, &rows, r, keys_of(&rows, r));
+    if (rows.largest)
+        memcpy(rows.largest, rows.totals, (size_t)rows.x.rows * sizeof(float));
     for (int64_t r = 0; r < rows.x.rows; r++) {
         KeyRange keys = keys_of(&rows, r);
         float *y = row_at(&rows.y, r);
@@ -197,6 +199,19 @@ void KERNEL(sum_columns)(float *y, const Patch *given, const float *centres, flo
         }
 }
 
+void KERNEL(running_sums)(float *y, const Patch *given)
+{
+    const Patch x = *given;
+    double sums[MOST_RUNNING_SUMS];
+    memset(sums, 0, (size_t)x.length * sizeof *sums);
+    for (int64_t r = 0; r < x.rows; r++, y += x.row_step) {
+        const float *row = row_at(&x, r);
+#pragma omp simd
+        for (int64_t j = 0; j < x.length; j++)
+            y[j] = (float)(sums[j] += row[j]);
+    }
+}
+
 Extremes KERNEL(extremes)(const float *x, int64_t length)
 {
     Vector lowest = splat(INFINITY), highest = splat(-INFINITY);
@@ -209,13 +224,24 @@ Extremes KERNEL(extremes)(const float *x, int64_t length)
         highest = maximum(v, highest);
         nan |= v != v;
     }
-    Extremes found = {INFINITY, -INFINITY, false};
-    for (int i = 0; i < LANES; i++) {
-        found.lowest = lowest[i] < found.lowest ? lowest[i] : found.lowest;
-        found.highest = highest[i] > found.highest ? highest[i] : found.highest;
-        found.has_nan |= nan[i] != 0;
+    return (Extremes){-largest_lane(-lowest), largest_lane(highest),
+                      sum_of_lanes(to_floats(nan)) != 0};
+}
+
+int64_t KERNEL(find)(const float *x, int64_t length, float value)
+{
+    /* Each lane keeps how far its first match is from the end of a stretch. */
+    const int64_t stretch = (int64_t)STRETCH * LANES;
+    for (int64_t start = 0; start < length; start += stretch) {
+        int64_t count = min_int(length - start, stretch);
+        Vector left = (float)count - to_floats(lane_numbers()), best = splat(0);
+        for (int64_t i = 0; i < count; i += LANES, left -= LANES)
+            best = maximum(choose(load_up_to(x + start + i, count - i) == value, left, splat(0)),
+                           best);
+        if (largest_lane(best) > 0)
+            return start + count - (int64_t)largest_lane(best);
     }
-    return found;
+    return 0;
 }
 
 void KERNEL(extreme_columns)(float *y, const float *x, int64_t pitch, int64_t rows, int64_t columns,

@@ -100,10 +100,15 @@ INLINE Vector choose(Ints mask, Vector yes, Vector no)
     return (Vector)((mask & (Ints)yes) | (~mask & (Ints)no));
 }
 
-INLINE Ints first_lanes(int64_t count)
+INLINE Ints lane_numbers(void)
 {
     static const int32_t order[MOST_LANES] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return (Ints)load(order) < (int32_t)min_int(count, LANES);
+    return (Ints)load(order);
+}
+
+INLINE Ints first_lanes(int64_t count)
+{
+    return lane_numbers() < (int32_t)min_int(count, LANES);
 }
 
 INLINE Vector absolute(Vector x)

@@ -109,8 +109,13 @@ bool layer_begin_quantized(Plan *plan, Call *call, int weights_axis, int output_
     return true;
 }
 
-void layer_fit_depth(Layer *layer, int64_t depth)
+void layer_fit_depth(const Plan *plan, Layer *layer, int64_t depth)
 {
+    const int64_t least_for_bfloat = 32;
+    if (!layer->integer && plan_kernels(plan)->gemm[WORD_BFLOAT] && depth % 2 == 0 &&
+        min_int(depth, layer->channels) >= least_for_bfloat &&
+        plan_is_constant(plan, layer->weights.values))
+        layer->kind = WORD_BFLOAT;
     if (layer->kind == WORD_QUAD && depth < 4)
         layer->kind = WORD_PAIR;
     if (layer->kind == WORD_PAIR && depth < 2) {

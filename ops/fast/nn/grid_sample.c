@@ -11,6 +11,20 @@ typedef struct {
     int64_t height, width, points, input_pitch, output_pitch;
 } SampleStep;
 
+/* Most points are bilinear, and lie well inside the image. */
+static inline AxisTaps taps_along(const GridSample *sample, double coordinate, int64_t length)
+{
+    double size = (double)length;
+    double x = sample->align_corners ? (coordinate + 1) / 2 * (size - 1)
+                                     : ((coordinate + 1) * size - 1) / 2;
+    if (sample->mode != SAMPLE_LINEAR || !(x > 0 && x < size - 1) || x == (double)(int64_t)x)
+        return taps_around(sample, coordinate, size, TYPE_FLOAT32);
+    int64_t before = (int64_t)x;
+    return (AxisTaps){.count = 2,
+                      .pixel = {before, before + 1},
+                      .weight = {1 - (x - (double)before), x - (double)before}};
+}
+
 static void run_points(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
@@ -20,8 +34,8 @@ static void run_points(void *context, int64_t begin, int64_t end, int thread)
         const float *at = step->grid + 2 * point, *pixels[MAX_TAPS * MAX_TAPS];
         const float *image =
             step->input + point / sample->output_size * sample->input_size * step->input_pitch;
-        AxisTaps across = taps_around(sample, at[0], (double)step->width, TYPE_FLOAT32);
-        AxisTaps down = taps_around(sample, at[1], (double)step->height, TYPE_FLOAT32);
+        AxisTaps across = taps_along(sample, at[0], step->width);
+        AxisTaps down = taps_along(sample, at[1], step->height);
         float weights[MAX_TAPS * MAX_TAPS], *y = step->output + point * step->output_pitch;
         int64_t count = 0;
         for (int64_t i = 0; i < down.count; i++)

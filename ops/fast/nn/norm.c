@@ -1,6 +1,8 @@
 /* Operators that work on one row at a time: Softmax and the layer normalisations. */
 #include "ops/fast/nn/norm.h"
 
+#include <math.h>
+
 #include "ops/fast/match/bytes.h"
 #include "ops/nn/layer_norm.h"
 #include "ops/nn/softmax.h"
@@ -12,16 +14,37 @@ typedef struct {
     const Kernels *kernels;
     Patch input; /* of all the rows */
     int64_t block_rows, scratch_pitch;
-    bool softmax;
+    bool softmax, logarithms;
     RowNorm norm;
     Instruction dequantize; /* with a scale if the input is quantised */
     Epilogue output;        /* likewise its quantizer */
     ThreadScratch scratch;  /* a block of floats, if either is */
 } RowStep;
 
+/* y = (x - the largest) - log(the sum of the exponentials), which pass through y. */
+static void log_softmax(const RowStep *step, const Patch *x, const Patch *y)
+{
+    float largest[MOST_BLOCK_ROWS], totals[MOST_BLOCK_ROWS];
+    step->kernels->exponentials(
+        &(ScoreRows){.x = *x, .y = *y, .factor = 1, .largest = largest, .totals = totals});
+    for (int64_t r = 0; r < x->rows; r++) {
+        const float *from = (const float *)x->data + r * x->row_step,
+                    terms[] = {largest[r], logf(totals[r])};
+        float *to = (float *)y->data + r * y->row_step;
+        for (int i = 0; i < 2; i++, from = to)
+            step->kernels->execute(
+                &(Instruction){DO_DEQUANTIZE, .quantizer = {.scale = 1, .zero_point = terms[i]}},
+                to, (const float *[]){from, from, from}, x->length);
+    }
+}
+
 static void transform(const RowStep *step, const Patch *x, const Patch *y)
 {
     float totals[MOST_BLOCK_ROWS];
+    if (step->logarithms) {
+        log_softmax(step, x, y);
+        return;
+    }
     if (step->softmax) {
         step->kernels->exponentials(&(ScoreRows){.x = *x, .y = *y, .factor = 1, .totals = totals});
         step->kernels->divide_rows(y, totals, false);
@@ -101,7 +124,8 @@ Status plan_rows(Plan *plan, const RowJob *job)
     View input, output, scale, bias;
     Quantized source;
     Narrowing narrowing;
-    bool widens = is_plain_dequantize(plan, plan_postponed(plan, job->input), &source);
+    bool widens =
+        !job->logarithms && is_plain_dequantize(plan, plan_postponed(plan, job->input), &source);
     bool narrows = match_narrowing(plan, job->output, &narrowing);
     int from = widens ? source.values : job->input,
         to = narrows ? narrowing.function.output : job->output;
@@ -126,6 +150,7 @@ Status plan_rows(Plan *plan, const RowJob *job)
         .block_rows = min_int(divide_up(BLOCK_FLOATS, job->length), MOST_BLOCK_ROWS),
         .scratch_pitch = widens || narrows ? round_up(job->length, MOST_LANES) : 0,
         .softmax = job->softmax,
+        .logarithms = job->logarithms,
         .norm = {.length = job->length, .epsilon = (float)job->epsilon, .centred = job->centred},
         .dequantize.operation = DO_DEQUANTIZE,
         .output = {.type = output.type,
@@ -157,7 +182,8 @@ Status lower_softmax(Plan *plan, Call *call)
                                      .bias = NO_VALUE,
                                      .length = rows->length,
                                      .inner = rows->inner,
-                                     .softmax = true});
+                                     .softmax = true,
+                                     .logarithms = call_is(call, "LogSoftmax")});
 }
 
 Status lower_layer_norm(Plan *plan, Call *call)

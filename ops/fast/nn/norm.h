@@ -7,7 +7,7 @@
 typedef struct {
     int input, output, scale, bias; /* values; the last two may be NO_VALUE */
     int64_t length, inner;          /* the rows are the middle of (outer, length, inner) */
-    bool softmax, centred;
+    bool softmax, logarithms, centred;
     double epsilon;
 } RowJob;
 

@@ -16,24 +16,26 @@ typedef struct {
     Pixels input;
     char *output;
     int64_t output_pitch, pixels;
+    float *counts[SPATIAL_AXES]; /* of the taps that an average has along each axis, by position */
     ThreadScratch scratch;
 } PoolStep;
 
 /* The padding counts if the model says so, but never the overhang that ceil_mode adds beyond it. */
-static float averaged_count(const Pooling *pooling, int64_t pixel)
+static Status count_taps(Plan *plan, const Window *window, bool with_padding, float **counts)
 {
-    const Window *window = &pooling->window;
-    int64_t position[SPATIAL_AXES], count = 1;
-    position_of(pixel % window->output_size, window->output, window->rank, position);
-    for (int axis = 0; axis < window->rank; axis++) {
-        int64_t before = pooling->count_include_pad ? window->pad_begin[axis] : 0;
-        int64_t after = pooling->count_include_pad ? window->pad_end[axis] : 0;
-        Interval taps = steps_inside(window_reach(window, axis, position[axis], 0) + before,
-                                     window->dilation[axis], window->kernel[axis],
-                                     before + window->input[axis] + after);
-        count *= max_int(taps.end - taps.begin, 0);
+    for (int axis = 0; axis < SPATIAL_AXES; axis++) {
+        int64_t before = with_padding ? window->pad_begin[axis] : 0;
+        int64_t after = with_padding ? window->pad_end[axis] : 0;
+        TRY_ALLOCATE(counts[axis],
+                     plan_allocate(plan, (size_t)window->output[axis], sizeof(float)));
+        for (int64_t at = 0; at < window->output[axis]; at++) {
+            Interval taps =
+                steps_inside(window_reach(window, axis, at, 0) + before, window->dilation[axis],
+                             window->kernel[axis], before + window->input[axis] + after);
+            counts[axis][at] = (float)max_int(taps.end - taps.begin, 0);
+        }
     }
-    return (float)count;
+    return STATUS_OK;
 }
 
 static void run_pixels(const PoolStep *step, const Band *band, int64_t first, int64_t end,
@@ -56,8 +58,11 @@ static void run_pixels(const PoolStep *step, const Band *band, int64_t first, in
             continue;
         }
         float counts[BLOCK_PIXELS];
-        for (int64_t i = 0; i < block.pixels; i++)
-            counts[i] = averaged_count(step->pooling, first + i);
+        const int64_t *grid = step->indirection.grid;
+        int64_t at[SPATIAL_AXES];
+        position_of(first % indirection_positions(&step->indirection), grid, SPATIAL_AXES, at);
+        for (int64_t i = 0; i < block.pixels; i++, position_next(at, grid, SPATIAL_AXES))
+            counts[i] = step->counts[0][at[0]] * step->counts[1][at[1]] * step->counts[2][at[2]];
         step->kernels->average_pool(&block, counts);
     }
 }
@@ -131,6 +136,8 @@ static Status plan_pool(Plan *plan, const Pooling *pooling, const Window *window
     plan_bind(plan, &step->output, to);
     plan_thread_scratch(plan, &step->scratch, (size_t)window->taps * BLOCK_PIXELS * sizeof(void *));
     TRY(plan_padding(plan, step, type));
+    if (pooling->kind == POOL_AVERAGE)
+        TRY(count_taps(plan, window, pooling->count_include_pad, step->counts));
     TRY(indirection_create(plan, window, &step->indirection));
 
     Banding banding = {.run = run_band,

@@ -303,7 +303,7 @@ static Status choose_words(Plan *plan, const Call *call, int input, WordKind *ki
     for (int64_t i = 0; i < tensor_count(zero_points); i++)
         if (tensor_integer(zero_points, i) != (zero_points->type == TYPE_UINT8 ? 128 : 0))
             layer.kind = WORD_PAIR;
-    layer_fit_depth(&layer, call->in[input]->shape.dims[1]);
+    layer_fit_depth(plan, &layer, call->in[input]->shape.dims[1]);
     *kind = layer.kind;
     return STATUS_OK;
 }

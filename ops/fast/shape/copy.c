@@ -28,6 +28,18 @@ static void convert_patch(const Patch *to, const Patch *from)
                 run);
 }
 
+/* As in SpaceToDepth, and in the slices that stand for it. The compiler knows this stride. */
+static void copy_every_other(const Patch *to, const Patch *from)
+{
+    for (int64_t r = 0, length = to->length; r < to->rows; r++) {
+        float *y = (float *)to->data + r * to->row_step;
+        const float *x = (const float *)from->data + r * from->row_step;
+#pragma omp simd
+        for (int64_t i = 0; i < length; i++)
+            y[i] = x[2 * i];
+    }
+}
+
 static void copy_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
@@ -41,6 +53,8 @@ static void copy_blocks(void *context, int64_t begin, int64_t end, int thread)
         else if (step->transposes)
             step->kernels->transpose(to->data, to->row_step, from->data, from->step, to->length,
                                      to->rows);
+        else if (to->step == 1 && from->step == 2 && to->type == TYPE_FLOAT32)
+            copy_every_other(to, from);
         else
             strided_copy(&(Shape){2, {to->rows, to->length}}, type_size(to->type), to->data,
                          &(Strides){{to->row_step, to->step}}, from->data,
@@ -63,7 +77,7 @@ static bool arrange_transposition(Loop *loop)
     if (loop->strides[0].step[last] != 1 || loop->strides[1].step[last] == 1)
         return false;
     for (int axis = 0; axis < last; axis++)
-        if (loop->strides[1].step[axis] == 1) {
+        if (loop->strides[1].step[axis] == 1 && loop->shape.dims[axis] > 2) {
             loop_move_axis(loop, axis, last - 1);
             return true;
         }
@@ -92,6 +106,8 @@ Status fast_copy(Plan *plan, Type type, const View *to, const View *from)
     int last = loop.shape.rank - 1;
     bool transposes =
         to->type == from->type && type_size(to->type) == WORD_BYTES && arrange_transposition(&loop);
+    if (!transposes)
+        loop_enlarge_blocks(&loop);
     int64_t rows = loop.shape.dims[last - 1], length = loop.shape.dims[last];
     if (!transposes && length < 8 && rows > length)
         loop_move_axis(&loop, last - 1, last);

@@ -109,6 +109,13 @@ INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 
 #ifdef KERNEL_DOT
 #define QUAD_TYPE TYPE_UINT8
+#define HAS_BFLOAT_PRODUCTS
+
+INLINE Vector add_bfloat_pairs(Vector sums, Vector a, Vector b)
+{
+    __asm__("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+}
 INLINE Ints add_quads(Ints sums, Ints a, Ints b)
 {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));

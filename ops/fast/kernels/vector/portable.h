@@ -126,6 +126,13 @@ INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 
 #ifdef KERNEL_DOT
 #define QUAD_TYPE TYPE_UINT8
+#define HAS_BFLOAT_PRODUCTS
+
+INLINE Vector add_bfloat_pairs(Vector sums, Vector a, Vector b)
+{
+    sums += (Vector)((Bits)a & 0xffff0000) * (Vector)((Bits)b & 0xffff0000);
+    return sums + (Vector)((Bits)a << 16) * (Vector)((Bits)b << 16);
+}
 INLINE Ints add_quads(Ints sums, Ints a, Ints b)
 {
     for (int start = 0; start < 32; start += 8)
