@@ -19,6 +19,7 @@ typedef struct {
 } Contraction;
 
 typedef struct {
+    Equation equation;
     Contraction *steps;
     int step_count;
     int64_t largest_partial; /* elements in a result between two steps */
@@ -173,19 +174,19 @@ static Status plan_steps(Call *call, const Equation *equation, const Operand *ou
 
 static Status prepare(Call *call)
 {
-    Equation equation;
+    Einsum *einsum = call->state;
+    Equation *equation = &einsum->equation;
     Operand output;
-    TRY(equation_read(call, &equation));
+    TRY(equation_read(call, equation));
     for (int i = 1; i < call->input_count; i++)
         TRY(expect_same_type(call->in[i], call->in[0], "an operand"));
-    TRY(operand_of_term(&equation, &equation.output, &output));
+    TRY(operand_of_term(equation, &equation->output, &output));
     set_output(call, 0, call->in[0]->type, &output.shape);
 
-    Einsum *einsum = call->state;
     einsum->step_count = (int)max_int(call->input_count - 1, 1);
     TRY_ALLOCATE(einsum->steps,
                  pool_allocate(&call->pool, einsum->step_count, sizeof(Contraction)));
-    TRY(plan_steps(call, &equation, &output));
+    TRY(plan_steps(call, equation, &output));
     call->scratch_bytes =
         (int64_t)(sizeof(Progress) + 2 * einsum->largest_partial * sizeof(double));
     return STATUS_OK;

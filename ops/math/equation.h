@@ -16,6 +16,7 @@ typedef struct {
     int labels[MAX_RANK];
 } Term;
 
+/* The state of Einsum begins with this. */
 typedef struct {
     Term *inputs; /* in the call's pool */
     Term output;

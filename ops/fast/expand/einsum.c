@@ -104,25 +104,25 @@ static bool factor_of(const Expansion *e, const Equation *equation, int index, F
 
 void expand_einsum(const Expansion *e)
 {
-    Equation equation;
+    const Equation *equation = e->call->state;
     Factor y, next;
     int count = e->call->input_count;
-    if (!type_is_float(e->call->out[0].type) || equation_read(e->call, &equation) != STATUS_OK)
+    if (!type_is_float(e->call->out[0].type))
         return;
     LabelSet all = 0;
     for (int i = 0; i < count; i++)
-        all |= term_labels(&equation.inputs[i]);
-    if (__builtin_popcountll(all) > MAX_RANK - 2 || !factor_of(e, &equation, 0, &y))
+        all |= term_labels(&equation->inputs[i]);
+    if (__builtin_popcountll(all) > MAX_RANK - 2 || !factor_of(e, equation, 0, &y))
         return;
 
     for (int i = 1; i < count; i++) {
-        LabelSet needed = term_labels(&equation.output);
+        LabelSet needed = term_labels(&equation->output);
         for (int later = i + 1; later < count; later++)
-            needed |= term_labels(&equation.inputs[later]);
-        if (!factor_of(e, &equation, i, &next))
+            needed |= term_labels(&equation->inputs[later]);
+        if (!factor_of(e, equation, i, &next))
             return;
         bool weights_first = plan_is_constant(e->plan, y.value); /* they are packed on the right */
-        y = product(e, &equation, weights_first ? next : y, weights_first ? y : next, needed);
+        y = product(e, equation, weights_first ? next : y, weights_first ? y : next, needed);
     }
-    replace(e, arranged(e, &equation, y, only(&equation.output, term_labels(&y.term))));
+    replace(e, arranged(e, equation, y, only(&equation->output, term_labels(&y.term))));
 }
