@@ -15,7 +15,8 @@ check-packaging: $(VENV)/installed
 	CC="$(CC)" $(VENV)/bin/python -m pytest -n0 -k "$(PACKAGING_TESTS)" \
 	    tests/packaging/check_installs.py
 
-CALL_MODELS ?= $(wildcard $(addprefix ../shared/models/real/,mnist_cntk silero_vad))
+CALL_MODELS ?= $(wildcard $(addprefix ../shared/,faults/cases/slow_call_of_tiny_network \
+                                                models/real/mnist_cntk models/real/silero_vad))
 
 time-calls: all $(VENV)/installed
 	KARAT_BUILD=$(BUILD) KARAT_LIBRARY=$(BUILD)/$(SONAME) PYTHONPATH=api/python:tests \
@@ -41,6 +42,6 @@ check-clients time-clients: all | $(CLIENTS_PYTHON)
 
 # embed-anything alone would ask for an older ONNX Runtime.
 $(BUILD)/switch/clients/bin/python: | $(TORCH_PYTHON)
-	$(TORCH_PYTHON) -m venv --copies --system-site-packages $(BUILD)/switch/clients
+	$(TORCH_PYTHON) -m venv --system-site-packages $(BUILD)/switch/clients
 	$@ -m pip install --quiet -r tests/switch/requirements.txt && \
 	    $@ -m pip install --quiet --no-deps embed-anything==0.7.1 || { rm $@; false; }
