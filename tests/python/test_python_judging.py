@@ -21,7 +21,7 @@ from support import (
 X, WEIGHTS, BIAS = random(8, 32), random(32, 16), random(16)
 MODEL = make_model(
     [
-        node("MatMul", "x weights", "gemm", name="dense"),
+        node("MatMul", "x weights", "product", name="dense"),
         node("Add", "product bias", "sum", name="shift"),
         node("Relu", "sum", "y", name="clip"),
     ],
@@ -32,14 +32,14 @@ MODEL = make_model(
 
 def in_numpy(bias=BIAS):
     product = X @ WEIGHTS
-    return {"gemm": product, "sum": product + bias, "y": np.maximum(product + bias, 0)}
+    return {"product": product, "sum": product + bias, "y": np.maximum(product + bias, 0)}
 
 
 def test_diff_calls_float32_rounding_rounding():
     report = karat.diff(MODEL, {"x": X}, in_numpy() | {"stray": X})
     assert (report.verdict, report.first_fault, report.precision) == ("rounding", None, "f32")
-    assert [(t.name, t.op, t.count) for t in report.tensors[:1]] == [("gemm", "MatMul", 128)]
-    error = np.abs(in_numpy()["gemm"] - X.astype(float) @ WEIGHTS).max()
+    assert [(t.name, t.op, t.count) for t in report.tensors[:1]] == [("product", "MatMul", 128)]
+    error = np.abs(in_numpy()["product"] - X.astype(float) @ WEIGHTS).max()
     assert report.tensors[0].max_error == pytest.approx(error, rel=1e-3)
     assert report.unmatched == ["stray"]
 
@@ -64,7 +64,7 @@ def test_diff_with_no_dump_judges_fast_and_with_an_empty_one_refuses():
 def test_check_precision_finds_the_first_overflow():
     assert karat.check_precision(MODEL, X, "f16").first_overflow is None
     report = karat.check_precision(MODEL, X * 1e4, "f16")
-    assert (report.first_overflow.name, report.first_overflow.node) == ("gemm", "dense")
+    assert (report.first_overflow.name, report.first_overflow.node) == ("product", "dense")
     assert report.first_overflow.largest == pytest.approx(np.abs(X @ WEIGHTS).max() * 1e4, rel=1e-4)
 
 
