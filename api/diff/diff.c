@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/model_files.h"
+
 const char *karat_verdict_name(karat_verdict verdict)
 {
     static const char *const names[] = {"rounding", "bug", "undecided", "skipped"};
@@ -16,6 +18,7 @@ karat_status karat_diff_create(karat_session *session, karat_diff **diff)
     if (!*diff)
         return KARAT_OUT_OF_MEMORY;
     (*diff)->session = session;
+    (*diff)->precision = NOT_GIVEN;
     return KARAT_OK;
 }
 
@@ -23,10 +26,16 @@ void karat_diff_free(karat_diff *diff)
 {
     if (!diff)
         return;
-    for (size_t i = 0; i < diff->dump.count; i++)
-        tensor_release(&diff->dump.tensors[i].tensor);
-    forget_fault(diff);
-    tensor_release(&diff->scores);
+    for (size_t i = 0; i < diff->dump.count; i++) {
+        Dumped *dumped = &diff->dump.tensors[i];
+        tensor_release(&dumped->tensor);
+        tensor_release(&dumped->integers);
+        tensor_release(&dumped->masked);
+        tensor_release(&dumped->stand_in);
+    }
+    for (int i = 0; diff->outputs && i < diff->subject.graph->output_count; i++)
+        tensor_release(&diff->outputs[i]);
+    forget_faults(diff);
     subject_release(&diff->subject);
     pool_free(&diff->pool);
     memory_free(diff);
@@ -94,11 +103,11 @@ karat_status karat_diff_map(karat_diff *diff, const char *their_name, const char
 karat_status karat_diff_set_precision(karat_diff *diff, const char *precision)
 {
     API_TRY(expect_not_started(diff));
-    diff->arithmetic = NULL;
-    for (int i = 0; precision && i < ARITHMETIC_COUNT; i++)
+    diff->precision = NOT_GIVEN;
+    for (int i = 0; precision && i <= AS_INT8; i++)
         if (strcmp(precision, arithmetics[i].name) == 0)
-            diff->arithmetic = &arithmetics[i];
-    if (precision && !diff->arithmetic)
+            diff->precision = i;
+    if (precision && diff->precision == NOT_GIVEN)
         return api_fail(
             KARAT_BAD_INPUT,
             "the precision \"%s\" is none of f64, f32, tf32, f16, f16acc, bf16 and int8",
@@ -115,6 +124,39 @@ karat_status karat_diff_set_tolerance(karat_diff *diff, double rtol, double atol
     diff->rtol = rtol;
     diff->atol = atol;
     return KARAT_OK;
+}
+
+karat_status karat_diff_set_task(karat_diff *diff, const char *task)
+{
+    API_TRY(expect_not_started(diff));
+    if (task && !is_listed(" detect pose classify none ", task))
+        return api_fail(KARAT_BAD_INPUT,
+                        "the task \"%s\" is none of detect, pose, classify and none", task);
+    diff->task = task ? pool_format(&diff->pool, "%s", task) : NULL;
+    return task && !diff->task ? KARAT_OUT_OF_MEMORY : KARAT_OK;
+}
+
+static Status add_decoding(karat_diff *diff, const char *name, const char *value)
+{
+    TRY(expect_not_started(diff));
+    karat_setting setting, *settings;
+    TRY_ALLOCATE(setting.name, pool_format(&diff->pool, "%s", name));
+    TRY_ALLOCATE(setting.value, pool_format(&diff->pool, "%s", value));
+    TRY_ALLOCATE(settings,
+                 pool_grow(&diff->pool, diff->decoding, diff->decoding_count, sizeof *settings));
+    diff->decoding = settings;
+    settings[diff->decoding_count++] = setting;
+    return STATUS_OK;
+}
+
+karat_status karat_diff_set_decoding(karat_diff *diff, const char *name, const char *value)
+{
+    return (karat_status)add_decoding(diff, name, value);
+}
+
+void karat_diff_watch(karat_diff *diff, karat_progress *progress, void *user)
+{
+    diff->progress = (Progress){progress, user};
 }
 
 /* A flat or untyped input takes its shape and type from the declaration. */
@@ -182,15 +224,28 @@ static Status run(karat_diff *diff)
 {
     diff->report = (karat_diff_report){.precision = "",
                                        .precision_reason = "",
-                                       .limit = diff->has_tolerance ? 1 : KARAT_DIFF_LIMIT};
+                                       .limit = diff->has_tolerance ? 1 : KARAT_DIFF_LIMIT,
+                                       .remedy = "",
+                                       .task = ""};
+    TRY(model_check_files(diff->session->model));
     TRY(subject_create(&diff->subject, diff->session));
-    TRY(match_names(&diff->dump, diff->subject.graph, &diff->pool));
-    TRY(expect_a_match(diff));
+    const Graph *graph = diff->subject.graph;
+    for (int n = 0; n < graph->node_count; n++) {
+        Role role = role_of(&graph->nodes[n]);
+        diff->quantized = diff->quantized || role == ROLE_QUANTIZE || role == ROLE_REQUANTIZE;
+    }
+    TRY(match_names(&diff->dump, graph, &diff->pool));
     TRY(complete_feeds(diff));
+    TRY(match_modules(diff));
+    TRY(expect_a_match(diff));
     TRY(survey(diff));
     TRY(expect_a_match(diff));
+    TRY(segment_create(&diff->segment, graph, &diff->pool));
+    TRY(stage_create(&diff->stage, &diff->subject));
     TRY(reach_verdict(diff));
     TRY(complete_report(diff));
+    TRY(compare_answers(diff));
+    TRY(write_headline(diff));
     return write_summary(diff);
 }
 
@@ -201,6 +256,7 @@ karat_status karat_diff_run(karat_diff *diff, const karat_diff_report **report)
     diff->started = true;
     Loan loan = borrow_session(diff->session);
     Status status = run(diff);
+    stage_release(&diff->stage);
     return_session(diff->session, loan);
     diff->finished = status == STATUS_OK;
     if (diff->finished)

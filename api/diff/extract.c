@@ -3,6 +3,7 @@
 
 #include "api/diff/diff.h"
 #include "api/golden/staging.h"
+#include "api/model_files.h"
 #include "core/identity.h"
 #include "core/system/files.h"
 #include "onnx/export.h"
@@ -33,7 +34,7 @@ static Status gather_starts(Extraction *extraction)
 
     for (Binding *start = starts; start < starts + count; start++) {
         const Dumped *dumped = diff->dump.of_value[start->value];
-        if (dumped && !dumped->misshapen) {
+        if (dumped && !dumped->misshapen && !dumped->folded) {
             Type type = start->tensor.type;
             tensor_release(&start->tensor);
             TRY(tensor_convert(&dumped->tensor, type, &start->tensor));
@@ -73,7 +74,7 @@ static Status write_data(Extraction *extraction)
     const Value *output = &part->graph->values[part->output.value];
     TRY(staging_write_value(staging, "test_data_set_0/output_0.pb", &part->output.tensor,
                             output->name, output->declaration));
-    return staging_write_value(staging, "their_output.pb", &extraction->diff->fault.dumped->tensor,
+    return staging_write_value(staging, "their_output.pb", &extraction->diff->first.dumped->tensor,
                                output->name, NULL);
 }
 
@@ -87,7 +88,7 @@ static Status write_text(Extraction *extraction, const char *file, const char *t
 static Status write_notes(Extraction *extraction)
 {
     const karat_diff *diff = extraction->diff;
-    const Standard *standard = &diff->fault.standard;
+    const Standard *standard = &diff->first.standard;
     double atol = diff->report.limit * root_mean_square(&standard->band) + 2 * standard->slack;
     char *tolerance;
     TRY_ALLOCATE(tolerance, pool_format(&extraction->pool, "{\"rtol\": 1e-3, \"atol\": %llde-12}\n",
@@ -103,7 +104,7 @@ static Status extract(Extraction *extraction, const char *folder)
     GraphPart *part = &extraction->part;
     Runtime *runtime = diff->subject.runtime;
     *part =
-        (GraphPart){.graph = diff->subject.graph, .output = {.value = diff->fault.dumped->value}};
+        (GraphPart){.graph = diff->subject.graph, .output = {.value = diff->first.dumped->value}};
     TRY(segment_create(segment, part->graph, &extraction->pool));
     segment_find(segment, diff, part->output.value, true);
     if (segment->count == 0)
@@ -113,6 +114,7 @@ static Status extract(Extraction *extraction, const char *folder)
     part->node_count = segment->count;
 
     runtime->precision = PRECISION_MODEL;
+    TRY(model_check_files(diff->session->model));
     TRY(gather_starts(extraction));
     TRY(run_graph(runtime, part->graph, part->starts, part->start_count, &part->output, 1));
 
@@ -125,7 +127,7 @@ static Status extract(Extraction *extraction, const char *folder)
 
 karat_status karat_diff_extract(karat_diff *diff, const char *folder)
 {
-    if (!diff->finished || !diff->fault.dumped)
+    if (!diff->finished || !diff->first.dumped)
         return api_fail(KARAT_BAD_INPUT, "no fault was found, so there is nothing to extract");
     if (!folder_is_vacant(folder))
         return api_fail(KARAT_IO_ERROR, "%s exists, and is not an empty folder", folder);

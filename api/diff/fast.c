@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "api/diff/diff.h"
+#include "api/model_files.h"
 
 enum { SAME_RESULT = 10000 }; /* two runs agree within one part in this many of the largest value */
 
@@ -95,6 +96,7 @@ static bool same_result(const Tensor *a, const Tensor *b)
 static Status dump_fast(karat_diff *diff, Runs *runs)
 {
     Subject *subject = &runs->subject;
+    TRY(model_check_files(diff->session->model));
     TRY(subject_create(subject, diff->session));
     TRY(choose_values(runs));
     subject->runtime->mode = MODE_FAST;

@@ -1,34 +1,45 @@
 #include <math.h>
 
 #include "api/diff/diff.h"
-#include "core/identity.h"
 
-bool fails_standard(const karat_diff *diff, Dumped *dumped, const Tensor *theirs,
-                    const Standard *standard, int64_t *worst_index)
+void record_figures(Dumped *dumped, const Tensor *expected, const Assessment *assessment)
 {
     karat_diff_tensor_info *info = &dumped->info;
     info->verdict = KARAT_VERDICT_ROUNDING;
-    info->count = tensor_count(&standard->expected);
-    dumped->misshapen = !shape_equal(&theirs->shape, &standard->expected.shape);
-
-    Score score = {.worst = INFINITY, .over_limit = info->count};
-    if (!dumped->misshapen) {
-        score = score_against(standard, theirs, diff->report.limit);
-        info->local_error = error_beyond_slack(standard, theirs);
-    }
-    info->score = score.worst;
-    info->over_limit = score.over_limit;
-    *worst_index = score.worst_index;
-    return score.worst > diff->report.limit;
+    info->count = tensor_count(expected);
+    dumped->misshapen = !assessment;
+    info->score = assessment ? assessment->score.worst : INFINITY;
+    info->over_limit = assessment ? assessment->score.over_limit : info->count;
+    info->local_error = assessment ? assessment->error : NAN;
+    info->noise = assessment ? assessment->noise : NAN;
+    info->drift = assessment ? assessment->drift : NAN;
 }
 
+static void forget(Fault *fault)
+{
+    tensor_release(&fault->theirs);
+    tensor_release(&fault->scores);
+    standard_release(&fault->standard);
+    *fault = (Fault){0};
+}
+
+void forget_faults(karat_diff *diff)
+{
+    forget(&diff->first);
+    forget(&diff->worst);
+}
+
+/* Under a plain threshold the later errors are mostly the first one's, passed on. */
 void record_bug(karat_diff *diff, Dumped *dumped, const Tensor *theirs, const Standard *standard,
                 int64_t worst_index)
 {
     dumped->info.verdict = KARAT_VERDICT_BUG;
-    if (diff->fault.dumped)
+    const Dumped *rival = diff->worst.dumped ? diff->worst.dumped : diff->first.dumped;
+    if (rival && (diff->has_tolerance || dumped->info.score <= rival->info.score))
         return;
-    diff->fault = (Fault){
+    Fault *fault = rival ? &diff->worst : &diff->first;
+    forget(fault);
+    *fault = (Fault){
         .dumped = dumped,
         .theirs = tensor_share(theirs),
         .standard = {tensor_share(&standard->expected), tensor_share(&standard->band),
@@ -37,20 +48,10 @@ void record_bug(karat_diff *diff, Dumped *dumped, const Tensor *theirs, const St
     };
 }
 
-void forget_fault(karat_diff *diff)
+Status add_cause(karat_diff *diff, Fault *fault, const char *cause)
 {
-    tensor_release(&diff->fault.theirs);
-    standard_release(&diff->fault.standard);
-    diff->fault.dumped = NULL;
-}
-
-Status stand_in_for(const Tensor *ours, const Tensor *theirs, Tensor *stand_in)
-{
-    bool any_float =
-        type_in(ours->type, TYPES_FLOAT) && type_in(theirs->type, TYPES_FLOAT) && !ours->identity;
-    TRY(any_float || theirs->type == ours->type ? tensor_keep(theirs, stand_in)
-                                                : tensor_convert(theirs, ours->type, stand_in));
-    stand_in->identity =
-        ours->identity ? identity_of_bytes(&ours->identity, sizeof ours->identity) : 0;
-    return STATUS_OK;
+    if (!cause)
+        return STATUS_NO_MEMORY;
+    fault->told.cause = cause;
+    return lines_add(&fault->hints, &diff->pool, "%s", cause);
 }

@@ -1,356 +1,389 @@
-/* Judges each dumped tensor by its local error, in units of the noise that rounding could cause.
- *
- * The graph runs in float64 in five lanes: one as it is, and four with random noise of the size of
- * their rounding around every arithmetic node. At a dumped tensor, the first lane says what they
- * should have got and the spread of the others how far off they may be. Their tensor then replaces
- * ours in all lanes, so that no error is counted twice. */
+/* Judges each dumped tensor by its local error: against its segment in float64, fed with their
+ * tensors, so that no error is counted twice. */
+#include "api/diff/judge.h"
+
 #include <math.h>
 
-#include "api/diff/diff.h"
+#include "api/diff/choices.h"
+#include "api/diff/sampling.h"
+#include "core/identity.h"
 
-enum { CLEAN, NOISY_LANES = 4, LANE_COUNT = 1 + NOISY_LANES };
+enum { LAYERS_IN_A_BLOCK = 3 }; /* engines fuse as many, so no dump could cut them apart */
 
-/* What has happened to a value since the nearest dumped tensors. */
-enum {
-    NOISY = 1,
-    MULTIPLIED = 2, /* by a Conv or a MatMul */
-    DECIDED = 4,    /* noise met a step function; four lanes cannot try all its outcomes */
-    UNSTEADY = 8,   /* noise changed a shape, or made a node fail */
-    DRAWN = 16,     /* from random numbers, of which theirs are others */
-    SPOILED = 32    /* made from a tensor of theirs that overflowed or could not be used */
-};
+/* Within the noise, but by this much more than rounding gives as a rule: worth a second look. */
+#define SUSPICIOUS_EXCESS 1.3
 
 typedef struct {
     karat_diff *diff;
-    const Arithmetic *arithmetic;
-    Lanes lanes;
-    unsigned *history; /* for each value */
+    Evidence evidence;
+    History *history;         /* for each value, as its readers see it */
+    unsigned seen_at_failure; /* at the first one */
+    bool has_failed;
 } Trial;
 
-static bool is_real(const Tensor *tensor)
-{
-    return type_in(tensor->type, TYPES_FLOAT);
-}
+/* ---- Their tensors in the place of ours */
 
-static uint64_t seed_of(int value, int reader, int lane)
+/* A constant keeps its type, and stays a constant. */
+static Status make_stand_in(const Tensor *ours, Dumped *dumped)
 {
-    int64_t parts[] = {value, reader, lane};
-    uint64_t seed = 0;
-    for (int i = 0; i < 3; i++)
-        seed = (seed ^ seed >> 29 ^ (uint64_t)parts[i]) * 0xD6E8FEB86659FD93U + 1;
-    return seed;
-}
-
-static Status disturb(Tensor *tensor, Noise noise, uint64_t seed)
-{
-    if (noise.unit == 0)
-        return STATUS_OK;
-    Tensor noisy;
-    TRY(add_noise(tensor, &noise, seed, &noisy));
-    tensor_release(tensor);
-    *tensor = noisy;
+    const Tensor *theirs = &dumped->tensor;
+    bool any_float =
+        type_in(ours->type, TYPES_FLOAT) && type_in(theirs->type, TYPES_FLOAT) && !ours->identity;
+    tensor_release(&dumped->stand_in);
+    TRY(any_float || theirs->type == ours->type
+            ? tensor_keep(theirs, &dumped->stand_in)
+            : tensor_convert(theirs, ours->type, &dumped->stand_in));
+    dumped->stand_in.identity =
+        ours->identity ? identity_of_bytes(&ours->identity, sizeof ours->identity) : 0;
     return STATUS_OK;
 }
 
-/* ---- A node in all lanes */
-
-static Status disturb_inputs(Trial *trial, const Node *node, int lane)
+/* An input of the model is first judged against the one that we were given. */
+static void adopt(karat_diff *diff, const Dumped *dumped)
 {
-    Tensor *inputs = trial->lanes.inputs;
-    if (role_of(node) == ROLE_QUANTIZE && is_real(&inputs[0])) {
-        const Arithmetic *arithmetic = trial->arithmetic;
-        double shift =
-            varies(trial->diff, node->inputs[0]) ? 4 * arithmetic->unit : arithmetic->weight_shift;
-        return nudge_towards_tie(&inputs[0], lane % 2 ? shift : -shift,
-                                 trial->history[node->inputs[0]] & NOISY);
+    Mark *mark = &diff->stage.marks[dumped->value];
+    tensor_release(&mark->wide);
+    mark->tensor = dumped->folded ? (Tensor){0} : dumped->stand_in;
+    mark->on_grid = dumped->grid.count > 0;
+    bool is_real = type_in(dumped->stand_in.type, TYPES_FLOAT) && !dumped->folded;
+    mark->stored = is_real ? storage_noise(dumped->tensor.type, dumped->digits) : (Noise){0};
+}
+
+static const Tensor *start_of(const karat_diff *diff, int value)
+{
+    const Binding *feed = subject_find_feed(&diff->subject, value);
+    const Value *own = &diff->subject.graph->values[value];
+    return feed ? &feed->tensor : own->producer == NO_NODE ? &own->constant : NULL;
+}
+
+Status set_stage(karat_diff *diff)
+{
+    for (size_t i = 0; i < diff->report.tensor_count; i++) {
+        Dumped *dumped = diff->matched[i];
+        TRY(make_stand_in(&diff->forms[dumped->value], dumped));
+        const Tensor *start = start_of(diff, dumped->value);
+        if (!start || shape_equal(&start->shape, &dumped->tensor.shape))
+            adopt(diff, dumped);
+        diff->stage.marks[dumped->value].wanted = !start;
     }
-    for (int i = 0; i < node_reads(node); i++)
-        TRY(disturb(&inputs[i], input_noise(trial->arithmetic, node, i, &inputs[i]),
-                    seed_of(node->inputs[i], (int)node->ordinal * 8 + i + 1, lane)));
+    stage_rewind(&diff->stage);
     return STATUS_OK;
 }
 
-/* Noise may push a number out of a function's domain, where true rounding would not. */
-static void keep_finite(const Tensor *noisy, const Tensor *clean)
-{
-    for (int64_t i = 0, count = tensor_count(noisy); i < count; i++)
-        if (!isfinite(reals(noisy)[i]))
-            reals(noisy)[i] = tensor_real(clean, i);
-}
+/* ---- Histories */
 
-static Status run_noisy(Trial *trial, const Node *node, int lane, unsigned *history)
+static History history_after(const Trial *trial, const Node *node)
 {
-    Lanes *lanes = &trial->lanes;
-    lanes_load(lanes, lane, node);
-    TRY(disturb_inputs(trial, node, lane));
-    Status status = lanes_run(lanes, lane, node, PRECISION_F64);
-    if (!is_refusal(status))
-        TRY(status);
-
-    for (int i = 0; i < node->output_count; i++) {
-        int value = node->outputs[i];
-        if (!lanes_make(lanes, value))
-            continue;
-        Tensor *noisy = lane_value(lanes, lane, value), *clean = lane_value(lanes, CLEAN, value);
-        if (status != STATUS_OK || is_real(noisy) != is_real(clean) ||
-            !shape_equal(&noisy->shape, &clean->shape)) {
-            replace_tensor(noisy, clean);
-            *history |= UNSTEADY;
-            continue;
-        }
-        Noise noise = output_noise(trial->arithmetic, node, &lanes->inputs[0], noisy);
-        TRY(disturb(noisy, noise, seed_of(value, 0, lane)));
-        if (noise.unit > 0)
-            keep_finite(noisy, clean);
-    }
-    return STATUS_OK;
-}
-
-static unsigned history_after(const Trial *trial, const Node *node)
-{
-    unsigned history = 0;
+    const karat_diff *diff = trial->diff;
+    History history = {0};
     int real_inputs = 0;
     for (int i = 0; i < node_reads(node); i++) {
         if (node->inputs[i] == NO_VALUE)
             continue;
-        const Tensor *input = lane_value(&trial->lanes, CLEAN, node->inputs[i]);
-        history |= input->type ? trial->history[node->inputs[i]] : SPOILED;
-        real_inputs += is_real(input);
+        History own = trial->history[node->inputs[i]];
+        history.flags |= own.flags | (own.flags & NOISY && is_factor(node, i) ? BLURRED : 0);
+        history.nodes = (int)max_int(history.nodes, own.nodes);
+        history.layers = (int)max_int(history.layers, own.layers);
+        real_inputs += type_in(diff->forms[node->inputs[i]].type, TYPES_FLOAT);
     }
     Role role = role_of(node);
-    if (role == ROLE_DECISION && (real_inputs > 1 || (real_inputs == 1 && history & NOISY)))
-        history |= DECIDED;
-    if (role != ROLE_COPY && role != ROLE_DECISION)
-        history |= NOISY;
-    if (node->op->flags & OP_RANDOM)
-        history |= DRAWN;
-    return role == ROLE_PRODUCT ? history | MULTIPLIED : history;
-}
-
-/* Constants are folded without noise, but for quantised weights: a last bit moves those a step. */
-static bool stays_clean(const Trial *trial, const Node *node)
-{
-    for (int i = 0; i < node_reads(node); i++)
-        if (node->inputs[i] != NO_VALUE && trial->history[node->inputs[i]] & NOISY &&
-            !(node->op->flags & OP_READS_SHAPE))
-            return false;
+    bool varying = false;
     for (int i = 0; i < node->output_count; i++)
-        if (varies(trial->diff, node->outputs[i]))
-            return false;
-    return role_of(node) != ROLE_QUANTIZE;
-}
+        varying = varying || varies(diff, node->outputs[i]);
+    if (node->op->flags & OP_READS_SHAPE)
+        return (History){history.flags & SPOILED, 0, 0};
+    if (role == ROLE_QUANTIZE || role == ROLE_REQUANTIZE || node_is(node, "DequantizeLinear"))
+        history.flags |= QUANTIZED | (role == ROLE_QUANTIZE ? NOISY : 0);
+    if (!varying)
+        return history;
 
-/* The outputs of a node that cannot run on their tensors stay zeroed. */
-static Status run_node(Trial *trial, const Node *node)
-{
-    Lanes *lanes = &trial->lanes;
-    unsigned history = history_after(trial, node);
-    lanes_load(lanes, CLEAN, node);
-    Status status = lanes_can_run(lanes, node) ? lanes_run(lanes, CLEAN, node, PRECISION_F64)
-                                               : STATUS_BAD_INPUT;
-    if (!is_refusal(status))
-        TRY(status);
-    if (status != STATUS_OK)
-        history = SPOILED;
-    else if (stays_clean(trial, node))
-        history = 0;
-
-    for (int lane = 1; history & NOISY && lane < LANE_COUNT; lane++)
-        TRY(run_noisy(trial, node, lane, &history));
-    for (int i = 0; i < node->output_count; i++) {
-        int value = node->outputs[i];
-        if (!lanes_make(lanes, value))
-            continue;
-        trial->history[value] = history;
-        for (int lane = 1; !(history & NOISY) && lane < LANE_COUNT; lane++)
-            replace_tensor(lane_value(lanes, lane, value), lane_value(lanes, CLEAN, value));
+    if (role == ROLE_DECISION && (real_inputs > 1 || (real_inputs == 1 && history.flags & NOISY)))
+        history.flags |= DECIDED;
+    if (role != ROLE_COPY && role != ROLE_DECISION) {
+        history.flags |= NOISY;
+        history.nodes++;
     }
-    return STATUS_OK;
+    history.layers += role == ROLE_PRODUCT || node->op->flags & OP_PRODUCT ||
+                      is_listed(" QLinearConv QLinearMatMul QGemm ", node->op->name);
+    history.flags |= (node->op->flags & OP_RANDOM ? DRAWN : 0) |
+                     (role == ROLE_PRODUCT || role == ROLE_SUM ? SUMMED : 0) |
+                     (is_deformable(node) ? SAMPLED | BLURRED : 0) |
+                     (node_is(node, "GridSample") ? SAMPLED : 0);
+    return history;
 }
 
-/* ---- A dumped tensor */
-
-static bool quantizes_to_integers(const Trial *trial, const Node *node, int value, Role role)
+/* What a dumped tensor passes on. A product that reads a DequantizeLinear is a quantised layer. */
+static History history_of_dumped(const Dumped *dumped, const Node *node)
 {
-    return node && role_of(node) == role &&
-           type_in(lane_value(&trial->lanes, CLEAN, value)->type, TYPES_INTEGER);
+    bool is_rounded = dumped->digits || type_in(dumped->tensor.type,
+                                                TYPE_BIT(TYPE_FLOAT16) | TYPE_BIT(TYPE_BFLOAT16));
+    bool is_stored =
+        is_rounded && !dumped->stand_in.identity && type_in(dumped->stand_in.type, TYPES_FLOAT);
+    return (History){(dumped->overflows || dumped->misshapen ? SPOILED : 0) |
+                         (is_stored ? NOISY : 0) |
+                         (node && node_is(node, "DequantizeLinear") ? QUANTIZED : 0),
+                     0, 0};
 }
 
-/* A lane's value in float64. That of a QuantizeLinear is taken before it is rounded. */
-static Status lane_result(Trial *trial, const Node *node, int value, int lane, Tensor *result)
-{
-    if (!quantizes_to_integers(trial, node, value, ROLE_QUANTIZE))
-        return tensor_convert(lane_value(&trial->lanes, lane, value), TYPE_FLOAT64, result);
-    lanes_load(&trial->lanes, lane, node);
-    return quantize_unrounded(trial->lanes.runtime, node, trial->lanes.inputs, result);
-}
+/* ---- One tensor */
 
-static Status add_deviations(Trial *trial, const Node *node, int value, int lane,
-                             const Standard *standard)
+static void sentence(const Case *own, const Finding *finding)
 {
-    Tensor result;
-    TRY(lane_result(trial, node, value, lane, &result));
-    for (int64_t i = 0, count = tensor_count(&result); i < count; i++) {
-        double deviation = reals(&result)[i] - reals(&standard->expected)[i];
-        if (isfinite(deviation * deviation))
-            reals(&standard->band)[i] += deviation * deviation;
-    }
-    tensor_release(&result);
-    return STATUS_OK;
-}
-
-/* Whatever made it, their tensor has been rounded to their type, and then to that of the file. */
-static Noise final_noise(const Trial *trial, const Dumped *dumped)
-{
-    Noise stored = storage_noise(dumped->tensor.type, dumped->digits);
-    const Arithmetic *arithmetic = trial->arithmetic;
-    return (Noise){fmax(stored.unit, arithmetic->unit),
-                   fmax(stored.smallest_normal, arithmetic->smallest_normal), false};
-}
-
-/* Leaves each element's own noise in the band. */
-static Status measure_noise(Trial *trial, const Node *node, const Dumped *dumped,
-                            Standard *standard)
-{
-    int value = dumped->value;
-    TRY(lane_result(trial, node, value, CLEAN, &standard->expected));
-    TRY(tensor_create(&standard->band, TYPE_FLOAT64, &standard->expected.shape));
-    int64_t count = tensor_count(&standard->band);
-    double *band = standard->band.data;
-    for (int64_t i = 0; i < count; i++)
-        band[i] = 0;
-    for (int lane = 1; trial->history[value] & NOISY && lane < LANE_COUNT; lane++)
-        TRY(add_deviations(trial, node, value, lane, standard));
-
-    bool quantized = quantizes_to_integers(trial, node, value, ROLE_QUANTIZE);
-    standard->slack = quantized ? 0.5 : 0;
-    Noise last = final_noise(trial, dumped);
-    if (!quantized && !is_real(lane_value(&trial->lanes, CLEAN, value)))
-        last.unit = dumped->digits ? storage_noise(TYPE_FLOAT64, dumped->digits).unit : 0;
-    for (int64_t i = 0; i < count; i++) {
-        double sampled = sqrt(band[i] / NOISY_LANES);
-        double least = noise_amplitude(&last, reals(&standard->expected)[i]) / sqrt(3);
-        band[i] = sampled > least ? sampled : least;
-    }
-    return STATUS_OK;
-}
-
-static Status give_verdict(Trial *trial, const Node *node, Dumped *dumped, const Tensor *theirs,
-                           Standard *standard)
-{
+    Dumped *dumped = own->dumped;
     karat_diff_tensor_info *info = &dumped->info;
-    TRY(measure_noise(trial, node, dumped, standard));
-    info->noise = ratio(root_mean_square(&standard->band), root_mean_square(&standard->expected));
-    info->resolution = KARAT_DIFF_LIMIT * info->noise;
-    TRY(add_noise_floor(&standard->band));
+    const Assessment *assessment = &finding->assessment;
+    int arithmetic = finding->explanation.arithmetic;
+    unsigned flags = own->history.flags;
+    record_figures(dumped, &own->exact, assessment);
+    info->precision = arithmetics[arithmetic].name;
+    info->clipped = finding->clipped;
+    info->resolution =
+        info->noise * (is_coarse(arithmetic) ? 2 * KARAT_DIFF_DRIFT_LIMIT : KARAT_DIFF_LIMIT);
 
-    bool fits = shape_equal(&theirs->shape, &standard->expected.shape);
-    if (fits && quantizes_to_integers(trial, node, dumped->value, ROLE_REQUANTIZE))
-        standard->slack = requantization_slack(theirs, &standard->expected);
-    if (fits && quantizes_to_integers(trial, node, dumped->value, ROLE_QUANTIZE) &&
-        !(trial->history[node->inputs[0]] & NOISY))
-        count_ties(&standard->expected, lane_value(&trial->lanes, CLEAN, dumped->value), theirs,
-                   &trial->diff->ties);
-
-    int64_t worst;
-    unsigned history = trial->history[dumped->value];
-    bool failed = fails_standard(trial->diff, dumped, theirs, standard, &worst);
-    bool few = !fits || info->over_limit <= 1 + info->count / 10;
-    bool excused =
-        !dumped->overflows && (history & (UNSTEADY | DRAWN) || (history & DECIDED && few));
-    bool coarse = history & UNSTEADY || info->resolution > COARSEST_RESOLUTION;
-    if (failed && !excused)
-        record_bug(trial->diff, dumped, theirs, standard, worst);
-    else if (failed || (coarse && info->local_error != 0))
+    Doubt doubt = DOUBT_NONE;
+    if (finding->passes) {
+        int layers = own->history.layers;
+        bool is_coarse_pass =
+            (layers > LAYERS_IN_A_BLOCK && info->resolution > COARSEST_RESOLUTION) ||
+            (layers > 1 && info->resolution > 5 * COARSEST_RESOLUTION);
+        if (info->local_error != 0 && (finding->unsteady || is_coarse_pass))
+            doubt = finding->unsteady ? DOUBT_TIPPED : DOUBT_COARSE;
+    } else if (dumped->overflows || finding->explanation.convicted) {
+        doubt = DOUBT_NONE;
+    } else if (flags & DRAWN) {
+        doubt = DOUBT_RANDOM;
+    } else if (finding->unsteady || (flags & DECIDED && info->over_limit <= 1 + info->count / 10)) {
+        doubt = DOUBT_TIPPED;
+    } else if (is_npu(arithmetic) && own->history.nodes > 1 &&
+               info->drift <= KARAT_DIFF_DRIFT_LIMIT && info->over_limit <= info->count / 100) {
+        doubt = DOUBT_CLIPPED;
+    }
+    dumped->explanation = finding->explanation;
+    dumped->explanation.doubt = doubt;
+    if (doubt)
         info->verdict = KARAT_VERDICT_UNDECIDED;
-    return STATUS_OK;
+    else if (!finding->passes)
+        record_bug(own->diff, dumped, &own->theirs, &finding->standard,
+                   assessment->score.worst_index);
 }
 
-/* Their tensor takes the place of ours in every lane. */
-static Status adopt(Trial *trial, const Dumped *dumped, const Tensor *theirs)
+/* A coarse arithmetic has room for small mistakes. Those are tried where the error is more than
+ * usual, where weights are quantised, and where that costs next to nothing. */
+static bool is_suspicious(const Case *own, const Finding *finding)
 {
-    Lanes *lanes = &trial->lanes;
-    int value = dumped->value;
-    Tensor *clean = lane_value(lanes, CLEAN, value), adopted;
-    if (!clean->type || dumped->misshapen) {
-        trial->history[value] |= SPOILED;
+    const History *history = &own->history;
+    const Explanation *explanation = &finding->explanation;
+    if (!finding->passes || !finding->standard.band.type || !is_coarse(explanation->arithmetic) ||
+        explanation->replayed || history->layers > 2 || history->flags & (DRAWN | DECIDED))
+        return false;
+    return excess_of(finding) > (history->flags & QUANTIZED ? 0.7 : 1) * SUSPICIOUS_EXCESS ||
+           (is_half(explanation->arithmetic) && history->nodes == 1 && !history->layers);
+}
+
+/* Whether an arithmetic that was ruled out would explain it. */
+static Status find_coarser(const Case *own, Explanation *explanation)
+{
+    Evidence free = {NOT_GIVEN, own->evidence->seen, own->evidence->mode};
+    Case unbound = *own;
+    unbound.evidence = &free;
+    Finding finding;
+    Status status = explain(&unbound, &finding);
+    explanation->coarser = finding.passes ? finding.explanation.arithmetic : 0;
+    standard_release(&finding.standard);
+    return status;
+}
+
+static Status explain_and_sentence(const Case *own)
+{
+    Finding finding;
+    Status status = explain(own, &finding);
+    if (status == STATUS_OK && !finding.passes && !own->diff->first.dumped &&
+        own->diff->precision != NOT_GIVEN)
+        status = find_coarser(own, &finding.explanation);
+    if (status == STATUS_OK && is_suspicious(own, &finding)) {
+        Mistake mistake;
+        own->dumped->explanation = finding.explanation;
+        own->dumped->explanation.convicted = true;
+        status = find_mistake(own->diff, own->dumped, &own->theirs, &finding.standard, &mistake);
+        finding.explanation.convicted = status == STATUS_OK && mistake.description;
+        finding.passes = !finding.explanation.convicted;
+    }
+    if (status == STATUS_OK)
+        sentence(own, &finding);
+    standard_release(&finding.standard);
+    return status;
+}
+
+/* A shape that follows a step function may differ by rounding alone. */
+static Status sentence_misshapen(const Case *own)
+{
+    Dumped *dumped = own->dumped;
+    record_figures(dumped, &own->exact, NULL);
+    if (own->history.flags & (DECIDED | DRAWN) && !dumped->overflows) {
+        dumped->info.verdict = KARAT_VERDICT_UNDECIDED;
+        dumped->explanation.doubt = own->history.flags & DRAWN ? DOUBT_RANDOM : DOUBT_TIPPED;
         return STATUS_OK;
     }
-    TRY(stand_in_for(clean, theirs, &adopted));
-    for (int lane = 0; lane < LANE_COUNT; lane++)
-        replace_tensor(lane_value(lanes, lane, value), &adopted);
-    tensor_release(&adopted);
-    trial->history[value] = dumped->overflows ? SPOILED : 0;
-
-    /* They went on with more digits than they wrote down. */
-    Noise stored = storage_noise(dumped->tensor.type, dumped->digits);
-    if (stored.unit <= trial->arithmetic->unit || !is_real(clean) || clean->identity)
-        return STATUS_OK;
-    trial->history[value] |= NOISY;
-    for (int lane = 1; lane < LANE_COUNT; lane++)
-        TRY(disturb(lane_value(lanes, lane, value), stored, seed_of(value, -1, lane)));
+    Standard standard = {.expected = own->exact};
+    TRY(tensor_create(&standard.band, TYPE_FLOAT64, &own->exact.shape));
+    for (int64_t i = 0, count = tensor_count(&own->exact); i < count; i++)
+        reals(&standard.band)[i] = 0;
+    record_bug(own->diff, dumped, &own->theirs, &standard, 0);
+    tensor_release(&standard.band);
     return STATUS_OK;
 }
 
-/* `node` is NULL for a value that the run starts from. */
-static Status visit(Trial *trial, const Node *node, int value)
+/* The survey had only the drifted values to go by. */
+static Status refit(Case *own)
+{
+    Dumped *dumped = own->dumped;
+    Tensor fitted;
+    double changed;
+    if (dumped->folded) {
+        TRY(fit_channels(&own->theirs, &own->exact, 1, &fitted, &changed));
+    } else if (dumped->integers.type) {
+        TRY(widen(&dumped->integers, &fitted));
+    } else {
+        return STATUS_OK;
+    }
+    tensor_release(&own->theirs);
+    own->theirs = fitted;
+    if (dumped->folded)
+        return STATUS_OK;
+    TRY(fit_integers(&own->theirs, &own->exact, &own->diff->pool, &dumped->grid));
+    convert_elements(TYPE_FLOAT32, dumped->tensor.data, TYPE_FLOAT64, own->theirs.data,
+                     tensor_count(&own->theirs));
+    tensor_release(&own->diff->stage.marks[dumped->value].wide);
+    return STATUS_OK;
+}
+
+static Status allow_for_integers(Case *own)
+{
+    karat_diff *diff = own->diff;
+    Role role = own->node ? role_of(own->node) : ROLE_COPY;
+    if (own->is_real || !type_in(diff->forms[own->dumped->value].type, TYPES_INTEGER))
+        return STATUS_OK;
+    if (role == ROLE_REQUANTIZE)
+        own->slack = requantization_slack(&own->theirs, &own->exact);
+    if (role == ROLE_DECISION)
+        return accept_equal_choices(&diff->stage, own->node, &own->theirs, &own->exact);
+    if (role != ROLE_QUANTIZE)
+        return STATUS_OK;
+    own->slack = 0.5;
+    own->is_real = true;
+    return own->history.nodes == 1
+               ? count_ties(&diff->stage, own->node, &own->exact, &own->theirs, &diff->ties)
+               : STATUS_OK;
+}
+
+static Status hear(Case *own)
+{
+    karat_diff *diff = own->diff;
+    Dumped *dumped = own->dumped;
+    const Tensor *start = start_of(diff, dumped->value);
+    Mark *mark = &diff->stage.marks[dumped->value];
+    TRY(widen(&dumped->tensor, &own->theirs));
+    if (!start && !dumped->folded && !dumped->integers.type && !mark->wide.type &&
+        type_in(mark->tensor.type, TYPES_FLOAT) && !mark->tensor.identity &&
+        diff->stage.first_reader[dumped->value] < diff->stage.first_reader[dumped->value + 1])
+        mark->wide = tensor_share(&own->theirs); /* which spares its readers the work */
+    TRY(zero_masked(dumped, &own->theirs));
+
+    if (start) {
+        TRY(widen(start, &own->exact));
+        TRY(zero_masked(dumped, &own->exact));
+    } else if (!(own->history.flags & SPOILED)) {
+        Tensor exact;
+        TRY(replay_case(own, &(Manner){MANNER_EXACT}, &exact));
+        own->exact = exact;
+    }
+    if (!own->exact.type) {
+        dumped->misshapen = !shape_equal(&own->theirs.shape, &diff->forms[dumped->value].shape);
+        return STATUS_OK;
+    }
+    if (!shape_equal(&own->theirs.shape, &own->exact.shape))
+        return sentence_misshapen(own);
+    TRY(refit(own));
+    TRY(allow_for_integers(own));
+    return explain_and_sentence(own);
+}
+
+/* `node` is NULL for a value that the run starts from. In a second sweep only bugs are heard. */
+static Status visit(Trial *trial, const Node *node, int value, bool again)
 {
     Dumped *dumped = trial->diff->dump.of_value[value];
     if (!dumped)
         return STATUS_OK;
-    dumped->has_product = trial->history[value] & MULTIPLIED;
-    dumped->misshapen = false;
-    dumped->info.verdict = KARAT_VERDICT_SKIPPED;
-    dumped->info.score = dumped->info.local_error = dumped->info.noise = dumped->info.resolution =
-        NAN;
-
-    Tensor theirs;
-    TRY(tensor_convert(&dumped->tensor, TYPE_FLOAT64, &theirs));
-    Standard standard = {0};
+    Case own = {trial->diff,
+                &trial->evidence,
+                dumped,
+                node,
+                trial->history[value],
+                .is_real = type_in(trial->diff->forms[value].type, TYPES_FLOAT)};
     Status status = STATUS_OK;
-    if (!(trial->history[value] & SPOILED))
-        status = give_verdict(trial, node, dumped, &theirs, &standard);
-    else
-        dumped->misshapen =
-            !shape_equal(&theirs.shape, &lane_value(&trial->lanes, CLEAN, value)->shape);
-    if (status == STATUS_OK)
-        status = adopt(trial, dumped, &theirs);
-    standard_release(&standard);
-    tensor_release(&theirs);
+    if (!again || dumped->info.verdict == KARAT_VERDICT_BUG) {
+        karat_diff_tensor_info *info = &dumped->info;
+        dumped->has_product = own.history.layers > 0;
+        dumped->computes = own.history.nodes > 0;
+        dumped->explanation = (Explanation){.arithmetic = AS_F32};
+        info->verdict = KARAT_VERDICT_SKIPPED;
+        info->score = info->local_error = info->noise = info->resolution = info->drift = NAN;
+        info->precision = "";
+        status = hear(&own);
+    }
+    tensor_release(&own.theirs);
+    tensor_release(&own.exact);
+    if (dumped->info.verdict == KARAT_VERDICT_BUG && !trial->has_failed) {
+        trial->has_failed = true;
+        trial->seen_at_failure = trial->evidence.seen;
+    }
+    if (!dumped->folded)
+        trial->history[value] = history_of_dumped(dumped, node);
     return status;
 }
 
-static Status walk(Trial *trial)
+static Status sweep(Trial *trial, bool again)
 {
-    Lanes *lanes = &trial->lanes;
-    const Graph *graph = lanes->graph;
-    TRY_ALLOCATE(trial->history,
-                 pool_allocate(&lanes->pool, (size_t)graph->value_count, sizeof(unsigned)));
-    for (int value = 0; value < graph->value_count; value++)
-        if (lanes->fed[value] || graph->values[value].producer == NO_NODE)
-            TRY(visit(trial, NULL, value));
-
+    karat_diff *diff = trial->diff;
+    const Graph *graph = diff->subject.graph;
+    forget_faults(diff);
+    TRY(set_stage(diff));
+    for (int value = 0; value < graph->value_count; value++) {
+        trial->history[value] = (History){0};
+        if (diff->dump.has_value[value] && start_of(diff, value))
+            TRY(visit(trial, NULL, value, again));
+    }
     for (int n = 0; n < graph->node_count; n++) {
         const Node *node = &graph->nodes[n];
-        if (!lanes->needed[n])
+        if (diff->stage.horizon[n] == NO_NODE)
             continue;
-        TRY(run_node(trial, node));
-        for (int i = 0; i < node->output_count; i++)
-            if (lanes_make(lanes, node->outputs[i]))
-                TRY(visit(trial, node, node->outputs[i]));
-        lanes_retire(lanes, n);
+        tell_progress(&diff->progress, "judging", n, graph->node_count);
+        stage_advance(&diff->stage, n);
+        History history = history_after(trial, node);
+        for (int i = 0; i < node->output_count; i++) {
+            int value = node->outputs[i];
+            if (value == NO_VALUE || start_of(diff, value))
+                continue;
+            trial->history[value] = history;
+            TRY(visit(trial, node, value, again));
+        }
     }
     return STATUS_OK;
 }
 
-Status judge(karat_diff *diff, const Arithmetic *arithmetic)
+Status judge(karat_diff *diff, int precision, unsigned presumed)
 {
-    forget_fault(diff);
+    Trial trial = {diff, {precision, presumed, ROUND_AWAY}, .has_failed = false};
+    TRY_ALLOCATE(trial.history,
+                 memory_allocate((size_t)diff->subject.graph->value_count, sizeof(History)));
     diff->ties = (Ties){0};
-    Trial trial = {.diff = diff, .arithmetic = arithmetic};
-    Status status = lanes_create(&trial.lanes, LANE_COUNT, &diff->subject, diff->dump.has_value);
-    if (status == STATUS_OK)
-        status = walk(&trial);
-    lanes_release(&trial.lanes);
+    Status status = sweep(&trial, false);
+
+    /* A later tensor may have shown the arithmetic that explains an earlier one. */
+    Ties ties = diff->ties;
+    if (status == STATUS_OK && trial.has_failed && trial.evidence.seen != trial.seen_at_failure)
+        status = sweep(&trial, true);
+    diff->ties = ties;
+    memory_free(trial.history);
     return status;
 }

@@ -121,30 +121,3 @@ void lanes_retire(Lanes *lanes, int node)
     retire_values(lanes, node, done->inputs, node_reads(done));
     retire_values(lanes, node, done->outputs, done->output_count);
 }
-
-static Status run_to(Lanes *lanes, int value, Precision precision, Tensor *result)
-{
-    lanes->last_reader[value] = lanes->graph->node_count;
-    for (int n = 0; n < lanes->graph->node_count; n++) {
-        if (!lanes->needed[n])
-            continue;
-        lanes_load(lanes, 0, &lanes->graph->nodes[n]);
-        TRY(lanes_run(lanes, 0, &lanes->graph->nodes[n], precision));
-        lanes_retire(lanes, n);
-    }
-    return tensor_keep(lane_value(lanes, 0, value), result);
-}
-
-Status compute_value(const Subject *subject, int value, Precision precision, Tensor *result)
-{
-    bool *wanted;
-    TRY_ALLOCATE(wanted, memory_allocate_zeroed((size_t)subject->graph->value_count, sizeof(bool)));
-    wanted[value] = true;
-    Lanes lanes;
-    Status status = lanes_create(&lanes, 1, subject, wanted);
-    if (status == STATUS_OK)
-        status = run_to(&lanes, value, precision, result);
-    lanes_release(&lanes);
-    memory_free(wanted);
-    return status;
-}

@@ -51,9 +51,6 @@ Status lanes_run(Lanes *lanes, int lane, const Node *node, Precision precision);
 /* Drops what no node after number `node` reads. */
 void lanes_retire(Lanes *lanes, int node);
 
-/* One value, by a run in one lane. */
-Status compute_value(const Subject *subject, int value, Precision precision, Tensor *result);
-
 /* Whether a node failed for the numbers that it was given, and not for want of memory or time. */
 static inline bool is_refusal(Status status)
 {

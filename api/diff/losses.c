@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "api/diff/lanes.h"
+#include "api/diff/overflow.h"
 #include "api/diff/score.h"
+#include "api/model_files.h"
 #include "api/text.h"
 
 enum { WIDE, NARROW, ALONE, LANE_COUNT };
@@ -32,7 +34,7 @@ static Status distance_in_lane(const Lanes *lanes, int lane, int value, Distance
     return STATUS_OK;
 }
 
-static Status record(Study *study, const Lanes *lanes, const Node *node, int value)
+static Status record(Study *study, const Lanes *lanes, const Node *node, int value, Overflow hidden)
 {
     const Tensor *wide = lane_value(lanes, WIDE, value);
     if (wide->type != TYPE_FLOAT64 || wide->identity)
@@ -49,9 +51,15 @@ static Status record(Study *study, const Lanes *lanes, const Node *node, int val
                          .op = node->op_type,
                          .largest = fmax(local.largest, accumulated.largest),
                          .local_error = local.relative,
-                         .accumulated_error = accumulated.relative};
+                         .accumulated_error = accumulated.relative,
+                         .overflow = local.spoiled ? "the result" : ""};
+    if (hidden.place) {
+        loss->overflow = hidden.place;
+        loss->largest = hidden.size;
+        loss->local_error = loss->accumulated_error = INFINITY;
+    }
     study->losses[report->loss_count++] = loss;
-    if (accumulated.spoiled && !report->first_overflow)
+    if ((accumulated.spoiled || hidden.place) && !report->first_overflow)
         report->first_overflow = loss;
     if (!is_graph_output(lanes->graph, value))
         return STATUS_OK;
@@ -80,11 +88,13 @@ static Status walk(Study *study, Lanes *lanes, Precision precision)
             continue;
         lanes_load(lanes, WIDE, node);
         TRY(lanes_run(lanes, WIDE, node, PRECISION_F64));
+        Overflow hidden =
+            precision == PRECISION_F16 ? find_hidden_overflow(node, lanes->inputs) : (Overflow){0};
         TRY(run_narrow(lanes, NARROW, NARROW, node, precision));
         TRY(run_narrow(lanes, WIDE, ALONE, node, precision));
         for (int i = 0; i < node->output_count; i++)
             if (lanes_make(lanes, node->outputs[i]))
-                TRY(record(study, lanes, node, node->outputs[i]));
+                TRY(record(study, lanes, node, node->outputs[i], hidden));
         lanes_retire(lanes, n);
     }
     return STATUS_OK;
@@ -124,8 +134,9 @@ static Status write_text(Study *study, Precision precision)
     Text text = {.pool = &study->pool};
     if (first)
         text_line(&text,
-                  "%s: the first overflow is in \"%s\", from node \"%s\" (%s); it reaches %.4g",
-                  name, first->name, first->node, first->op, first->largest);
+                  "%s: the first overflow is in \"%s\", from node \"%s\" (%s); %s reaches %.4g",
+                  name, first->name, first->node, first->op,
+                  *first->overflow ? first->overflow : "it", first->largest);
     else
         text_line(&text, "%s: no tensor overflows", name);
     for (size_t i = 0; i < study->outputs.count; i++)
@@ -135,9 +146,7 @@ static Status write_text(Study *study, Precision precision)
          i < report->loss_count && i < SHOWN_LAYERS && report->losses[i]->local_error > 0; i++) {
         const karat_loss *loss = report->losses[i];
         if (i == 0)
-            text_line(&text,
-                      "layers that lose most in %s, each on its own (keep these in float32 first):",
-                      name);
+            text_line(&text, "layers that lose most in %s, each on its own:", name);
         if (isinf(loss->local_error))
             text_add(&text, "  overflow");
         else
@@ -181,6 +190,8 @@ karat_status karat_precision_check(karat_session *session, karat_precision preci
     Loan loan = borrow_session(session);
     Subject subject;
     Status status = subject_create(&subject, session);
+    if (status == STATUS_OK)
+        status = model_check_files(session->model);
     if (status == STATUS_OK)
         status = conduct(study, &subject, (Precision)precision);
     subject_release(&subject);

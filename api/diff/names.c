@@ -110,12 +110,7 @@ static Status build_indexes(Matcher *matcher)
     return STATUS_OK;
 }
 
-static bool is_open(const Dumped *dumped)
-{
-    return dumped->value == NO_VALUE && !dumped->left_out;
-}
-
-static void claim(Dump *dump, Dumped *dumped, int value, bool by_likeness)
+void claim(Dump *dump, Dumped *dumped, int value, bool by_likeness)
 {
     if (value == AMBIGUOUS) {
         dumped->left_out = "it could be several of the model's tensors";
@@ -169,22 +164,39 @@ static int by_position(const Graph *graph, const char *name)
     return NO_VALUE;
 }
 
+/* Takes off TensorFlow's and OpenVINO's port number, or the type that trtexec converted to. */
+static void cut_suffix(const char *name, char *plain)
+{
+    static const char *const suffixes[] = {":0", "_to_float", "_to_int8"};
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
+        size_t length = strlen(suffixes[i]);
+        if (strlen(plain) > length && strcmp(name + strlen(name) - length, suffixes[i]) == 0)
+            plain[strlen(plain) - length] = '\0';
+    }
+}
+
 static Status match_whole_name(Matcher *matcher, Dumped *dumped)
 {
     char *plain;
     TRY_ALLOCATE(plain, plain_name(&matcher->pool, dumped->name));
     int value = tensor_or_node(matcher, plain);
-
-    size_t length = strlen(dumped->name);
-    if (value == NO_VALUE && length > 2 && strcmp(dumped->name + length - 2, ":0") == 0 &&
-        strlen(plain) > 2) {
-        plain[strlen(plain) - 2] = '\0'; /* TensorFlow's and OpenVINO's port number */
+    if (value == NO_VALUE) {
+        cut_suffix(dumped->name, plain);
         value = tensor_or_node(matcher, plain);
     }
     if (value == NO_VALUE)
         value = by_position(matcher->graph, dumped->name);
     claim(matcher->dump, dumped, value, true);
     return STATUS_OK;
+}
+
+/* The underscore before the longest tail of `plain` that the graph knows, or NULL. */
+static char *find_tail(const Matcher *matcher, char *plain, int *value)
+{
+    char *gap = strchr(plain, '_');
+    while (gap && (*value = tensor_or_node(matcher, gap + 1)) == NO_VALUE)
+        gap = strchr(gap + 1, '_');
+    return gap;
 }
 
 /* Finds the longest tail of the name that the graph knows. `prefix` receives that value, and the
@@ -194,9 +206,11 @@ static Status split_prefix(Matcher *matcher, const char *name, Entry *prefix)
     char *plain;
     TRY_ALLOCATE(plain, plain_name(&matcher->pool, name));
     *prefix = (Entry){plain, NO_VALUE};
-    char *gap = strchr(plain, '_');
-    while (gap && (prefix->value = tensor_or_node(matcher, gap + 1)) == NO_VALUE)
-        gap = strchr(gap + 1, '_');
+    char *gap = find_tail(matcher, plain, &prefix->value);
+    if (!gap) {
+        cut_suffix(name, plain);
+        gap = find_tail(matcher, plain, &prefix->value);
+    }
     if (!gap)
         return STATUS_OK;
     char *end = plain;

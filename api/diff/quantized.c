@@ -37,19 +37,6 @@ Status quantize_unrounded(Runtime *runtime, const Node *node, const Tensor *inpu
     return status;
 }
 
-Status nudge_towards_tie(Tensor *input, double shift, bool computed)
-{
-    Tensor nudged;
-    TRY(tensor_convert(input, TYPE_FLOAT64, &nudged));
-    double typical = computed ? root_mean_square(&nudged) : 0, *x = nudged.data;
-    for (int64_t i = 0, count = tensor_count(&nudged); i < count; i++)
-        if (isfinite(x[i]))
-            x[i] += shift * (fabs(x[i]) + typical);
-    tensor_release(input);
-    *input = nudged;
-    return STATUS_OK;
-}
-
 double requantization_slack(const Tensor *theirs, const Tensor *expected)
 {
     int64_t count = tensor_count(expected), different = 0;
@@ -58,14 +45,32 @@ double requantization_slack(const Tensor *theirs, const Tensor *expected)
     return different <= 1 + count / FEW_FLIPS;
 }
 
-void count_ties(const Tensor *unrounded, const Tensor *ours, const Tensor *theirs, Ties *ties)
+static bool is_tie(double steps, double theirs)
 {
+    return steps - floor(steps) == 0.5 && fabs(theirs - steps) == 0.5;
+}
+
+static Status leave_alone(void *context, int index, Node *node, Tensor *inputs)
+{
+    (void)context, (void)index, (void)node, (void)inputs;
+    return STATUS_OK;
+}
+
+Status count_ties(Stage *stage, const Node *node, const Tensor *unrounded, const Tensor *theirs,
+                  Ties *ties)
+{
+    if (stage->marks[node->inputs[0]].stored.unit > arithmetics[AS_F32].unit)
+        return STATUS_OK;
     ties->looked = true;
+    Tensor ours = {0};
     for (int64_t i = 0, count = tensor_count(unrounded); i < count; i++) {
-        double steps = reals(unrounded)[i];
-        if (steps - floor(steps) == 0.5 && fabs(reals(theirs)[i] - steps) == 0.5) {
-            ties->seen++;
-            ties->to_odd += reals(theirs)[i] != tensor_real(ours, i);
-        }
+        if (!is_tie(reals(unrounded)[i], reals(theirs)[i]))
+            continue;
+        if (!ours.type) /* a manner that tampers has the node round */
+            TRY(replay(stage, &(Manner){.tamper = leave_alone}, node->outputs[0], &ours));
+        ties->seen++;
+        ties->to_odd += reals(theirs)[i] != tensor_real(&ours, i);
     }
+    tensor_release(&ours);
+    return STATUS_OK;
 }

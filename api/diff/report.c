@@ -1,7 +1,9 @@
-/* Fills in what callers read: names, the first fault with its hints, and what to dump next. */
+/* Fills in what callers read: names, the faults with their hints, and what to dump next. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "api/diff/diff.h"
+#include "api/diff/overflow.h"
 
 enum {
     SHOWN_NODES = 8,      /* of a segment, by name */
@@ -43,7 +45,7 @@ static Status describe_tensor(karat_diff *diff, Dumped *dumped, Segment *segment
 
     segment_find(segment, diff, dumped->value, false);
     info->segment_nodes = segment->count;
-    bool in_doubt = diff->fault.dumped ? dumped == diff->fault.dumped
+    bool in_doubt = diff->first.dumped ? dumped == diff->first.dumped
                                        : info->verdict == KARAT_VERDICT_UNDECIDED;
     return in_doubt ? suggest_cuts(diff, segment) : STATUS_OK;
 }
@@ -59,19 +61,19 @@ static Status name_segment(karat_diff *diff, const Segment *segment, const char 
             i += hidden;
         }
         const Node *node = &graph->nodes[segment->nodes[i]];
-        text_add(&text, "%s%s", i ? " > " : "", *node->name ? node->name : node->op_type);
+        text_add(&text, "%s%s", i ? " > " : "",
+                 shorten(*node->name ? node->name : node->op_type).text);
     }
     for (int i = 0, told = 0; segment->count && i < segment->input_count && told < SHOWN_NODES; i++)
         if (varies(diff, segment->inputs[i]))
             text_add(&text, "%s\"%s\"", told++ ? ", " : ", from ",
-                     graph->values[segment->inputs[i]].name);
+                     shorten(graph->values[segment->inputs[i]].name).text);
     return text_finish(&text, names);
 }
 
-static Status describe_worst(karat_diff *diff)
+static Status describe_worst(karat_diff *diff, Fault *fault)
 {
-    const Fault *fault = &diff->fault;
-    karat_diff_fault *told = &diff->first_fault;
+    karat_diff_fault *told = &fault->told;
     const Shape *shape = &fault->theirs.shape;
     Text text = {.pool = &diff->pool};
     text_add(&text, "[");
@@ -85,76 +87,131 @@ static Status describe_worst(karat_diff *diff)
     told->worst_theirs = reals(&fault->theirs)[fault->worst_index];
     told->worst_expected = reals(&fault->standard.expected)[fault->worst_index];
 
-    TRY(tensor_create(&diff->scores, TYPE_FLOAT32, shape));
-    for (int64_t i = 0, count = tensor_count(&diff->scores); i < count; i++)
-        ((float *)diff->scores.data)[i] = (float)element_score(&fault->standard, &fault->theirs, i);
-    told->scores = as_handle(&diff->scores);
+    TRY(tensor_create(&fault->scores, TYPE_FLOAT32, shape));
+    for (int64_t i = 0, count = tensor_count(&fault->scores); i < count; i++)
+        ((float *)fault->scores.data)[i] =
+            (float)element_score(&fault->standard, &fault->theirs, i);
+    told->scores = as_handle(&fault->scores);
     return STATUS_OK;
 }
 
-static Status describe_fault(karat_diff *diff, Segment *segment)
+/* A norm squares its input, which may overflow where no tensor does. */
+static Status find_norm_overflow(karat_diff *diff, Fault *fault)
 {
-    const Dumped *dumped = diff->fault.dumped;
-    karat_diff_fault *told = &diff->first_fault;
+    const Graph *graph = diff->subject.graph;
+    for (int i = 0; i < diff->segment.count; i++) {
+        const Node *node = &graph->nodes[diff->segment.nodes[i]];
+        if (!is_norm(node))
+            continue;
+        Tensor input;
+        Mark *mark = &diff->stage.marks[node->inputs[0]];
+        bool was_wanted = mark->wanted;
+        mark->wanted = true;
+        stage_rewind(&diff->stage);
+        Status status = mark->tensor.type ? tensor_keep(&mark->tensor, &input)
+                                          : replay(&diff->stage, &(Manner){MANNER_EXACT},
+                                                   node->inputs[0], &input);
+        mark->wanted = was_wanted;
+        stage_rewind(&diff->stage);
+        if (is_refusal(status))
+            continue;
+        TRY(status);
+        double square = largest_square(node, &input);
+        tensor_release(&input);
+        if (square <= arithmetics[AS_F16].highest)
+            continue;
+        fault->told.node = node_label(graph, node);
+        fault->told.op = node->op_type;
+        return add_cause(diff, fault,
+                         pool_format(&diff->pool,
+                                     "overflow inside the norm: the squares for its variance reach "
+                                     "%.3g, and f16 ends at 65504, so keep it in float32",
+                                     square));
+    }
+    return STATUS_OK;
+}
+
+static Status find_cause(karat_diff *diff, Fault *fault)
+{
+    const Dumped *dumped = fault->dumped;
+    const Explanation *explanation = &dumped->explanation;
+    TRY(describe_pattern(diff, fault));
+    if (explanation->biased)
+        TRY(lines_add(&fault->hints, &diff->pool,
+                      "the error is no larger than tf32's, but it is not what rounding makes"));
+    if (explanation->coarser)
+        return add_cause(diff, fault,
+                         pool_format(&diff->pool,
+                                     "it is the rounding of %s, which is coarser than the %s that "
+                                     "was given",
+                                     arithmetics[explanation->coarser].name,
+                                     diff->report.precision));
+    Mistake mistake;
+    stage_rewind(&diff->stage);
+    TRY(find_mistake(diff, dumped, &fault->theirs, &fault->standard, &mistake));
+    if (mistake.node) {
+        fault->told.node = node_label(diff->subject.graph, mistake.node);
+        fault->told.op = mistake.node->op_type;
+    }
+    if (mistake.description)
+        return add_cause(diff, fault, mistake.description);
+    segment_find(&diff->segment, diff, dumped->value, false);
+    bool is_gross = dumped->overflows || dumped->info.local_error > 0.01;
+    if (is_gross)
+        TRY(find_norm_overflow(diff, fault));
+    return *fault->told.cause ? STATUS_OK : find_repair(diff, fault);
+}
+
+static Status describe_fault(karat_diff *diff, Fault *fault)
+{
+    const Dumped *dumped = fault->dumped;
+    karat_diff_fault *told = &fault->told;
     *told = (karat_diff_fault){.tensor = &dumped->info,
                                .node = dumped->info.node,
                                .op = dumped->info.op,
                                .worst_at = "",
                                .worst_theirs = NAN,
-                               .worst_expected = NAN};
-    segment_find(segment, diff, dumped->value, false);
-    TRY(name_segment(diff, segment, &told->segment));
+                               .worst_expected = NAN,
+                               .cause = ""};
+    segment_find(&diff->segment, diff, dumped->value, false);
+    TRY(name_segment(diff, &diff->segment, &told->segment));
     if (!dumped->misshapen)
-        TRY(describe_worst(diff));
-
-    const Node *blamed = NULL;
-    TRY(describe_pattern(diff));
-    TRY(try_variants(diff, &blamed));
-    if (blamed) {
-        told->node = node_label(diff->subject.graph, blamed);
-        told->op = blamed->op_type;
-    }
-    told->hints = diff->hints.items;
-    told->hint_count = diff->hints.count;
+        TRY(describe_worst(diff, fault));
+    TRY(find_cause(diff, fault));
+    told->hints = fault->hints.items;
+    told->hint_count = fault->hints.count;
     return STATUS_OK;
 }
 
-static Status add_notes(karat_diff *diff)
+typedef struct {
+    const karat_diff_tensor_info *info;
+    size_t depth;
+} Ranked;
+
+static int highest_first(const void *left, const void *right)
 {
-    Pool *pool = &diff->pool;
-    size_t reordered = 0;
-    for (size_t i = 0; i < diff->dump.count; i++) {
-        const Dumped *dumped = &diff->dump.tensors[i];
-        reordered += dumped->reordered;
-        if (dumped->value == NO_VALUE)
-            TRY(lines_add(&diff->unmatched, pool, "%s", dumped->name));
-    }
-    if (reordered)
-        TRY(lines_add(
-            &diff->notes, pool,
-            "%zu of their tensors have the shape of channels-last (NHWC) order, and were read so",
-            reordered));
+    const Ranked *a = left, *b = right;
+    double x = a->info->score, y = b->info->score;
+    return x != y ? (x < y) - (x > y) : (a->depth > b->depth) - (a->depth < b->depth);
+}
 
-    const Ties *ties = &diff->ties;
-    if (ties->to_odd)
-        TRY(lines_add(&diff->notes, pool,
-                      "ties: %lld of %lld exact ties went to the odd integer, so they do not round "
-                      "half to even as QuantizeLinear must",
-                      (long long)ties->to_odd, (long long)ties->seen));
-    else if (ties->seen)
-        TRY(lines_add(&diff->notes, pool,
-                      "ties: all %lld exact ties went to the even integer, as they must",
-                      (long long)ties->seen));
-    else if (ties->looked)
-        TRY(lines_add(&diff->notes, pool,
-                      "ties: their rounding is not observable, as no value lay exactly between two "
-                      "integers"));
-
-    if (is_listed(" f16 f16acc bf16 ", diff->report.precision) && !diff->fault.dumped)
-        TRY(lines_add(&diff->notes, pool,
-                      "not visible in %s: a wrong epsilon, the GELU variant, small biases. One run "
-                      "of their engine in float32 would show them",
-                      diff->report.precision));
+static Status rank_faults(karat_diff *diff)
+{
+    karat_diff_report *report = &diff->report;
+    Ranked *ranked;
+    const karat_diff_tensor_info **faults;
+    TRY_ALLOCATE(ranked, pool_allocate(&diff->pool, report->tensor_count, sizeof *ranked));
+    TRY_ALLOCATE(faults, pool_allocate(&diff->pool, report->tensor_count,
+                                       sizeof(const karat_diff_tensor_info *)));
+    for (size_t i = 0; i < report->tensor_count; i++)
+        if (diff->matched[i]->info.verdict == KARAT_VERDICT_BUG)
+            ranked[report->fault_count++] = (Ranked){&diff->matched[i]->info, i};
+    qsort(ranked, report->fault_count, sizeof *ranked, highest_first);
+    for (size_t i = 0; i < report->fault_count; i++)
+        faults[i] = ranked[i].info;
+    report->faults = faults;
+    report->first_fault = &diff->first.told;
+    report->worst_fault = diff->worst.dumped ? &diff->worst.told : &diff->first.told;
     return STATUS_OK;
 }
 
@@ -162,17 +219,21 @@ Status complete_report(karat_diff *diff)
 {
     const Graph *graph = diff->subject.graph;
     karat_diff_report *report = &diff->report;
-    Segment segment;
-    TRY(segment_create(&segment, graph, &diff->pool));
     TRY_ALLOCATE(diff->suggested,
                  pool_allocate(&diff->pool, (size_t)graph->value_count, sizeof(bool)));
     for (size_t i = 0; i < report->tensor_count; i++)
-        TRY(describe_tensor(diff, diff->matched[i], &segment));
-    if (diff->fault.dumped)
-        TRY(describe_fault(diff, &segment));
+        TRY(describe_tensor(diff, diff->matched[i], &diff->segment));
+    if (diff->first.dumped)
+        TRY(describe_fault(diff, &diff->first));
+    if (diff->worst.dumped)
+        TRY(describe_fault(diff, &diff->worst));
+    if (report->verdict == KARAT_VERDICT_BUG)
+        TRY(rank_faults(diff));
+    for (size_t i = 0; i < diff->dump.count; i++)
+        if (diff->dump.tensors[i].value == NO_VALUE && !diff->dump.tensors[i].redundant)
+            TRY(lines_add(&diff->unmatched, &diff->pool, "%s", diff->dump.tensors[i].name));
     TRY(add_notes(diff));
 
-    report->first_fault = report->verdict == KARAT_VERDICT_BUG ? &diff->first_fault : NULL;
     report->unmatched = diff->unmatched.items;
     report->unmatched_count = diff->unmatched.count;
     report->dump_next = diff->dump_next.items;

@@ -24,10 +24,6 @@ typedef struct {
 
 void standard_release(Standard *standard);
 
-/* Turns each element's own rounding noise into its band, by adding the noise that is typical of its
- * surroundings: four samples are too few to rely on alone. */
-Status add_noise_floor(Tensor *noise);
-
 /* An element's error in units of its band. Infinite for an Inf or NaN on one side only. */
 double element_score(const Standard *standard, const Tensor *theirs, int64_t index);
 
@@ -36,10 +32,31 @@ typedef struct {
     int64_t worst_index, over_limit;
 } Score;
 
-/* As Distance.relative, without what the slack allows. */
-double error_beyond_slack(const Standard *standard, const Tensor *theirs);
-
 Score score_against(const Standard *standard, const Tensor *theirs, double limit);
+
+typedef struct {
+    Score score;
+    double error, noise; /* RMS values over that of the expected ones; the slack is not counted */
+    double drift;        /* see karat_diff_tensor_info */
+} Assessment;
+
+/* The band holds each element's own noise. This adds the noise that is typical of its surroundings,
+ * since a few samples are too few to rely on alone, and then scores their tensor. */
+Status assess(const Standard *standard, const Tensor *theirs, double limit, Assessment *assessment);
+
+typedef struct {
+    double correlation, slope;
+    double certainty; /* in standard deviations of what chance gives */
+} Likeness;
+
+/* How the error of `a` follows that of `b`, both against `origin`. A gain of the whole tensor is
+ * taken off each first, since too many faults and roundings have one in common. */
+Likeness likeness_from(const Tensor *origin, const Tensor *a, const Tensor *b);
+
+/* Brings `tensor` as near to `target` as a gain and an offset for each position along `axis` can.
+ * `changed` receives the share of those positions whose gain is not within 1% of 1. */
+Status fit_channels(const Tensor *tensor, const Tensor *target, int axis, Tensor *fitted,
+                    double *changed);
 
 /* Over the finite elements. */
 double root_mean_square(const Tensor *tensor);

@@ -55,24 +55,10 @@ void segment_find(Segment *segment, const karat_diff *diff, int value, bool with
             bool from_shape =
                 producer != NO_NODE && graph->nodes[producer].op->flags & OP_READS_SHAPE;
             bool wanted = varies(diff, input) || (with_constants && !from_shape);
-            reach(segment, diff, input, wanted && !diff->dump.has_value[input]);
+            const Dumped *dumped = diff->dump.of_value[input];
+            reach(segment, diff, input, wanted && (!dumped || dumped->folded));
         }
     }
     qsort(segment->nodes, (size_t)segment->count, sizeof(int), ascending);
     qsort(segment->inputs, (size_t)segment->input_count, sizeof(int), ascending);
-}
-
-Status subject_before_fault(const karat_diff *diff, Subject *subject)
-{
-    TRY(subject_copy(subject, &diff->subject));
-    for (Dumped **dumped = diff->matched; *dumped != diff->fault.dumped; dumped++) {
-        if ((*dumped)->misshapen)
-            continue;
-        Tensor stand_in;
-        TRY(stand_in_for(&diff->forms[(*dumped)->value], &(*dumped)->tensor, &stand_in));
-        Status status = subject_feed(subject, (*dumped)->value, &stand_in);
-        tensor_release(&stand_in);
-        TRY(status);
-    }
-    return STATUS_OK;
 }

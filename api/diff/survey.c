@@ -10,12 +10,13 @@ static bool is_tensor(const Tensor *tensor)
     return type_in(tensor->type, TYPES_TENSOR);
 }
 
+/* Less is nearer. Integers have a scale of their own. */
 static Status distance_as(const Tensor *theirs, Type type, const Tensor *expected, double *rms)
 {
     Tensor view = {.type = type, .shape = expected->shape, .data = theirs->data}, widened;
-    TRY(tensor_convert(&view, TYPE_FLOAT64, &widened));
+    TRY(widen(&view, &widened));
     Distance distance = distance_between(&widened, expected);
-    *rms = distance.rms;
+    *rms = type_is_float(type) ? distance.rms : -integer_fit(&widened, expected);
     tensor_release(&widened);
     return STATUS_OK;
 }
@@ -27,11 +28,13 @@ static Status find_type(Dumped *dumped, Type ours, const Tensor *expected)
     int64_t count = tensor_count(expected), bytes = tensor_count(theirs);
     int64_t size = count && bytes % count == 0 ? bytes / count : 0;
     Type type = size == (int64_t)type_size(ours) || bytes + count == 0 ? ours : TYPE_UNDEFINED;
-    if (type_in(ours, TYPES_FLOAT) && size == 2) {
-        double as_half, as_brain;
-        TRY(distance_as(theirs, TYPE_FLOAT16, expected, &as_half));
-        TRY(distance_as(theirs, TYPE_BFLOAT16, expected, &as_brain));
-        type = as_brain < as_half ? TYPE_BFLOAT16 : TYPE_FLOAT16;
+    if (type_in(ours, TYPES_FLOAT) && (size == 1 || size == 2)) {
+        Type usual = size == 1 ? TYPE_INT8 : TYPE_FLOAT16;
+        Type other = size == 1 ? TYPE_UINT8 : TYPE_BFLOAT16;
+        double as_usual, as_other;
+        TRY(distance_as(theirs, usual, expected, &as_usual));
+        TRY(distance_as(theirs, other, expected, &as_other));
+        type = as_other < as_usual ? other : usual;
     } else if (size == 4 && !type) {
         type = type_is_float(ours) ? TYPE_FLOAT32 : TYPE_INT32;
     } else if (size == 8 && !type) {
@@ -83,47 +86,42 @@ static Status apply_tolerance(karat_diff *diff, Dumped *dumped, const Tensor *th
     TRY(tensor_create(&standard.band, TYPE_FLOAT64, &expected->shape));
     for (int64_t i = 0, count = tensor_count(expected); i < count; i++)
         reals(&standard.band)[i] = diff->atol + diff->rtol * fabs(reals(expected)[i]);
-    int64_t worst;
-    if (fails_standard(diff, dumped, theirs, &standard, &worst))
-        record_bug(diff, dumped, theirs, &standard, worst);
+    Assessment assessment = {.noise = NAN, .drift = NAN};
+    bool fits = shape_equal(&theirs->shape, &expected->shape);
+    if (fits) {
+        assessment.score = score_against(&standard, theirs, diff->report.limit);
+        assessment.error = distance_between(theirs, expected).relative;
+    }
+    record_figures(dumped, expected, fits ? &assessment : NULL);
+    if (dumped->info.score > diff->report.limit)
+        record_bug(diff, dumped, theirs, &standard, assessment.score.worst_index);
     tensor_release(&standard.band);
     return STATUS_OK;
 }
 
-static TypeSet if_exact_in(Type type, const Tensor *expected)
+/* Either tensor may be replaced. */
+static Status measure(karat_diff *diff, Dumped *dumped, Tensor *theirs, Tensor *expected)
 {
-    for (int64_t i = 0, count = tensor_count(expected); i < count; i++) {
-        double x = reals(expected)[i];
-        if (isfinite(x) && round_to_type(type, x) != x)
-            return 0;
-    }
-    return TYPE_BIT(type);
-}
-
-static Status measure(karat_diff *diff, Dumped *dumped, const Tensor *expected)
-{
-    Tensor theirs;
-    TRY(tensor_convert(&dumped->tensor, TYPE_FLOAT64, &theirs));
     Distance distance = {NAN, NAN, NAN, NAN, NAN, 0};
-    if (shape_equal(&theirs.shape, &expected->shape))
-        distance = distance_between(&theirs, expected);
-    dumped->info.noise = dumped->info.resolution = dumped->info.local_error = NAN;
-    dumped->exact_in = if_exact_in(TYPE_FLOAT16, expected) | if_exact_in(TYPE_BFLOAT16, expected);
+    if (shape_equal(&theirs->shape, &expected->shape)) {
+        TRY(find_traits(diff, dumped, theirs, expected));
+        distance = distance_between(theirs, expected);
+    }
+    karat_diff_tensor_info *info = &dumped->info;
+    info->noise = info->resolution = info->local_error = info->drift = NAN;
+    info->precision = "";
     dumped->overflows = distance.spoiled > 0;
     if (dumped->overflows)
         distance =
             (Distance){.max = INFINITY, .rms = INFINITY, .relative = INFINITY, .cosine = NAN};
-    dumped->info.max_error = distance.max;
-    dumped->info.rms_error = distance.rms;
-    dumped->info.relative_error = distance.relative;
-    dumped->info.cosine = distance.cosine;
-    Status status =
-        diff->has_tolerance ? apply_tolerance(diff, dumped, &theirs, expected) : STATUS_OK;
-    tensor_release(&theirs);
-    return status;
+    info->max_error = distance.max;
+    info->rms_error = distance.rms;
+    info->relative_error = distance.relative;
+    info->cosine = distance.cosine;
+    return diff->has_tolerance ? apply_tolerance(diff, dumped, theirs, expected) : STATUS_OK;
 }
 
-static Status fit(karat_diff *diff, Dumped *dumped, Type ours, const Tensor *expected)
+static Status fit(karat_diff *diff, Dumped *dumped, Type ours, Tensor *expected)
 {
     if (dumped->untyped)
         TRY(find_type(dumped, ours, expected));
@@ -134,7 +132,11 @@ static Status fit(karat_diff *diff, Dumped *dumped, Type ours, const Tensor *exp
         return STATUS_OK;
     }
     diff->matched[diff->report.tensor_count++] = dumped;
-    return measure(diff, dumped, expected);
+    Tensor theirs;
+    TRY(widen(&dumped->tensor, &theirs));
+    Status status = measure(diff, dumped, &theirs, expected);
+    tensor_release(&theirs);
+    return status;
 }
 
 static Status visit(karat_diff *diff, int value, const Tensor *ours)
@@ -148,8 +150,12 @@ static Status visit(karat_diff *diff, int value, const Tensor *ours)
         leave_out(&diff->dump, dumped, "only tensors can be compared");
         return STATUS_OK;
     }
+    const Graph *graph = diff->subject.graph;
+    for (int i = 0; i < graph->output_count; i++)
+        if (graph->outputs[i] == value)
+            TRY(tensor_keep(ours, &diff->outputs[i]));
     Tensor expected;
-    TRY(tensor_convert(ours, TYPE_FLOAT64, &expected));
+    TRY(ours->type == TYPE_FLOAT64 ? tensor_keep(ours, &expected) : widen(ours, &expected));
     Status status = fit(diff, dumped, ours->type, &expected);
     tensor_release(&expected);
     return status;
@@ -166,6 +172,7 @@ static Status walk(karat_diff *diff, Lanes *lanes)
         const Node *node = &graph->nodes[n];
         if (!lanes->needed[n])
             continue;
+        tell_progress(&diff->progress, "running the model", n, graph->node_count);
         lanes_load(lanes, 0, node);
         TRY(lanes_run(lanes, 0, node, PRECISION_F64));
         for (int i = 0; i < node->output_count; i++)
@@ -181,10 +188,15 @@ Status survey(karat_diff *diff)
     size_t values = (size_t)diff->subject.graph->value_count;
     TRY_ALLOCATE(diff->forms, pool_allocate(&diff->pool, values, sizeof(Tensor)));
     TRY_ALLOCATE(diff->matched, pool_allocate(&diff->pool, diff->dump.count, sizeof(Dumped *)));
+    TRY_ALLOCATE(
+        diff->outputs,
+        pool_allocate(&diff->pool, (size_t)diff->subject.graph->output_count, sizeof(Tensor)));
     Lanes lanes;
     Status status = lanes_create(&lanes, 1, &diff->subject, diff->dump.has_value);
     if (status == STATUS_OK)
         status = walk(diff, &lanes);
     lanes_release(&lanes);
+    if (status == STATUS_OK)
+        conclude_traits(diff);
     return status;
 }

@@ -1,58 +1,215 @@
-/* Runs the faulty segment again with the mistakes that runtimes are known to make. One that gives
- * their tensor names the cause, and often the node. */
-#include <string.h>
+/* Runs a segment again with the mistakes that runtimes are known to make. One that gives their
+ * tensor names the cause, and often the node. No honest rounding is undone by a mistake, so this
+ * also shows faults that are too small to stand out from the noise. */
+#include <math.h>
 
 #include "api/diff/diff.h"
-#include "api/diff/layout.h"
-#include "ops/table.h"
+#include "api/diff/mistakes.h"
+#include "api/diff/sampling.h"
 
 enum {
     NODE_BUDGET = 1000, /* runs of single nodes; a long segment still gets FEWEST_TRIALS */
     FEWEST_TRIALS = 8,
-    CONVINCING_GAIN = 50 /* by which a variant must shrink the error, unless it passes outright */
+    FEWEST_ELEMENTS = 64, /* that can show a mistake under the noise */
+    ALL_NODES = -2
 };
+
+/* By which a mistake must shrink the error: one under the noise, and one over it. */
+#define SUBTLE_GAIN 2.5
+#define GROSS_GAIN 10.0
 
 typedef struct {
     karat_diff *diff;
-    Subject subject;
-    Graph graph; /* the model's, with nodes of its own to change */
-    Segment segment;
+    const Dumped *dumped;
+    const Tensor *theirs;
+    const Standard *standard;
+    bool is_subtle;  /* no element is over the limit */
+    double baseline; /* the RMS error with no mistake; NaN until it is needed */
     int trials_left;
     bool found;
+
+    /* The mistake on trial: an input with other values, or a variant in one node or in all. */
+    int input;
+    Tensor changed;
+    const NodeVariant *variant;
+    int node;
     Pool pool;
 } Search;
 
-static Status compare(Search *search, const Tensor *result)
+static int slot_of(const NodeVariant *variant, const Node *node)
 {
-    const Fault *fault = &search->diff->fault;
-    if (!type_in(result->type, TYPES_TENSOR) || !shape_equal(&result->shape, &fault->theirs.shape))
+    return variant->slot == OFFSETS ? deformable_offsets(node) : variant->slot;
+}
+
+static bool is_quantizer(const Node *node)
+{
+    return node_is(node, "QuantizeLinear") || node_is(node, "DequantizeLinear");
+}
+
+/* Changes `node`, a copy, if the variant is of that kind. Constants only have their scales tried.
+ */
+static Status try_on(Search *search, const NodeVariant *variant, Node *node, bool *applies)
+{
+    *applies = false;
+    if (!(variant->operators ? is_listed(variant->operators, node->op->name)
+                             : is_deformable(node)) ||
+        !(is_quantizer(node) || varies(search->diff, node->outputs[0])))
         return STATUS_OK;
-    Standard standard = fault->standard;
-    TRY(tensor_convert(result, TYPE_FLOAT64, &standard.expected));
-    Distance distance = distance_between(&fault->theirs, &standard.expected);
-    if (fault->dumped->misshapen)
-        search->found = !distance.spoiled && distance.relative < 0.01;
-    else
-        search->found =
-            !score_against(&standard, &fault->theirs, search->diff->report.limit).over_limit ||
-            (!distance.spoiled &&
-             distance.relative * CONVINCING_GAIN < fault->dumped->info.local_error);
-    tensor_release(&standard.expected);
+    if (variant->change)
+        return variant->change(variant, node, &search->pool, applies);
+    int slot = slot_of(variant, node);
+    if (slot >= node->input_count || node->inputs[slot] == NO_VALUE)
+        return STATUS_OK;
+    const Tensor *form = &search->diff->forms[node->inputs[slot]];
+    bool is_pointwise = node_is(node, "Conv") && form->shape.dims[form->shape.rank - 1] == 1;
+    *applies = tensor_count(form) >= variant->fewest_elements && !is_pointwise;
     return STATUS_OK;
 }
 
-/* A variant that cannot run is simply not the one. */
-static Status run_trial(Search *search)
+/* A QuantizeLinear shares its scale with the DequantizeLinear after it. */
+static bool is_chosen(const Search *search, int index)
 {
-    search->trials_left--;
+    const Graph *graph = search->diff->subject.graph;
+    if (search->node == ALL_NODES || search->node == index)
+        return true;
+    const Node *chosen = &graph->nodes[search->node];
+    return search->variant->alter && node_is(chosen, "DequantizeLinear") &&
+           graph->values[chosen->inputs[0]].producer == index;
+}
+
+static Status alter_input(const NodeVariant *variant, Tensor *input)
+{
+    Tensor wide, changed = {0};
+    TRY(widen(input, &wide));
+    Status status = widen(input, &changed);
     Tensor result;
-    Status status =
-        compute_value(&search->subject, search->diff->fault.dumped->value, PRECISION_F64, &result);
+    if (status == STATUS_OK) {
+        variant->alter(variant, &wide, &changed);
+        status = tensor_convert(&changed, input->type, &result);
+    }
+    if (status == STATUS_OK) {
+        result.identity = input->identity;
+        tensor_release(input);
+        *input = result;
+    }
+    tensor_release(&wide);
+    tensor_release(&changed);
+    return status;
+}
+
+static Status tamper(void *context, int index, Node *node, Tensor *inputs)
+{
+    Search *search = context;
+    for (int i = 0; search->changed.type && i < node_reads(node); i++)
+        if (node->inputs[i] == search->input)
+            replace_tensor(&inputs[i], &search->changed);
+    if (!search->variant || !is_chosen(search, index))
+        return STATUS_OK;
+    Node copy = *node;
+    bool applies;
+    TRY(try_on(search, search->variant, &copy, &applies));
+    if (!applies)
+        return STATUS_OK;
+    if (search->variant->alter)
+        return alter_input(search->variant, &inputs[slot_of(search->variant, node)]);
+
+    Tensor *loaded;
+    TRY_ALLOCATE(loaded,
+                 pool_copy(&search->pool, inputs, (size_t)node_reads(node), sizeof *inputs));
+    for (int i = 0; i < node_reads(node); i++) { /* the copy may read others, or fewer */
+        inputs[i] = (Tensor){0};
+        for (int j = 0; i < node_reads(&copy) && !inputs[i].type && j < node_reads(node); j++)
+            if (node->inputs[j] == copy.inputs[i])
+                inputs[i] = tensor_share(&loaded[j]);
+    }
+    for (int i = 0; i < node_reads(node); i++)
+        tensor_release(&loaded[i]);
+    *node = copy;
+    return STATUS_OK;
+}
+
+typedef struct {
+    double error; /* RMS; infinite if the segment cannot run so, or gives another shape */
+    bool passes;
+} Outcome;
+
+static Status measure(const Search *search, Tensor *result, Outcome *outcome)
+{
+    TRY(zero_masked(search->dumped, result));
+    Tensor theirs = tensor_share(search->theirs);
+    double changed;
+    if (search->dumped->folded) {
+        tensor_release(&theirs);
+        TRY(fit_channels(search->theirs, result, 1, &theirs, &changed));
+    }
+    Distance distance = distance_between(&theirs, result);
+    Standard standard = *search->standard;
+    standard.expected = *result;
+    outcome->error = distance.spoiled ? INFINITY : distance.rms;
+    outcome->passes =
+        search->dumped->misshapen
+            ? !distance.spoiled && distance.relative < 0.01
+            : !search->is_subtle &&
+                  !score_against(&standard, &theirs, search->diff->report.limit).over_limit;
+    tensor_release(&theirs);
+    return STATUS_OK;
+}
+
+/* Under the noise, only a replay of their rounding can leave much less than they differ by. */
+static Status run_segment(Search *search, Outcome *outcome)
+{
+    int arithmetic = search->dumped->explanation.arithmetic;
+    bool rounds = search->is_subtle && (is_half(arithmetic) || arithmetic == AS_TF32);
+    Manner manner = {rounds ? MANNER_ROUNDED : MANNER_EXACT, arithmetic,
+                     .habits = search->dumped->explanation.habits, .tamper = tamper,
+                     .context = search};
+    *outcome = (Outcome){INFINITY, false};
+    Tensor made, result = {0};
+    Status status = replay(&search->diff->stage, &manner, search->dumped->value, &made);
     if (status != STATUS_OK)
         return is_refusal(status) ? STATUS_OK : status;
-    status = compare(search, &result);
+    if (type_in(made.type, TYPES_TENSOR) && shape_equal(&made.shape, &search->theirs->shape))
+        status = widen(&made, &result);
+    if (result.type)
+        status = measure(search, &result, outcome);
+    tensor_release(&made);
     tensor_release(&result);
     return status;
+}
+
+static Status find_baseline(Search *search)
+{
+    Search plain = *search;
+    plain.variant = NULL;
+    plain.changed = (Tensor){0};
+    Outcome outcome;
+    TRY(run_segment(&plain, &outcome));
+    search->baseline = outcome.error;
+    if (!search->dumped->misshapen)
+        search->baseline =
+            fmin(outcome.error, distance_between(search->theirs, &search->standard->expected).rms);
+
+    /* A replay that repeats their tensor leaves nothing to explain. */
+    if (search->is_subtle &&
+        search->baseline * SUBTLE_GAIN * 4 < root_mean_square(&search->standard->band))
+        search->trials_left = 0;
+    search->found = search->diff->has_tolerance && outcome.passes;
+    return STATUS_OK;
+}
+
+static Status run_trial(Search *search)
+{
+    if (isnan(search->baseline))
+        TRY(find_baseline(search));
+    if (search->trials_left-- <= 0)
+        return STATUS_OK;
+    Outcome outcome;
+    TRY(run_segment(search, &outcome));
+    search->found =
+        outcome.passes ||
+        (!search->dumped->misshapen &&
+         outcome.error * (search->is_subtle ? SUBTLE_GAIN : GROSS_GAIN) < search->baseline);
+    return STATUS_OK;
 }
 
 static bool goes_on(const Search *search)
@@ -60,308 +217,148 @@ static bool goes_on(const Search *search)
     return !search->found && search->trials_left > 0;
 }
 
-/* ---- Mistakes in an input. Each leaves `changed` zeroed where it does not apply. */
-
-static Status swap_colours(const Tensor *input, Tensor *changed)
+/* The first node of the segment that reads `value`, and makes more than a constant of it. */
+static const Node *first_user(const karat_diff *diff, int value)
 {
-    const Shape *shape = &input->shape;
-    if (shape->rank < 3 || (shape->dims[shape->rank - 3] != 3 && shape->dims[shape->rank - 1] != 3))
-        return STATUS_OK;
-    return reverse_axis(input, shape->rank - (shape->dims[shape->rank - 3] == 3 ? 3 : 1), changed);
-}
-
-static Status read_channels_last(const Tensor *input, Tensor *changed)
-{
-    return input->shape.rank == 4 ? move_channels(input, &input->shape, CHANNELS_TO_FRONT, changed)
-                                  : STATUS_OK;
-}
-
-static Status feed_channels_last(const Tensor *input, Tensor *changed)
-{
-    return input->shape.rank == 4 ? move_channels(input, &input->shape, CHANNELS_TO_BACK, changed)
-                                  : STATUS_OK;
-}
-
-static const struct {
-    Status (*change)(const Tensor *input, Tensor *changed);
-    const char *description;
-} input_variants[] = {
-    {swap_colours, "its colours in the other order (BGR for RGB)"},
-    {feed_channels_last, "its values laid out channels-last (NHWC)"},
-    {read_channels_last, "its values read as if channels-last (NHWC)"},
-};
-
-static Status vary_input(Search *search, Binding *feed)
-{
-    karat_diff *diff = search->diff;
-    for (size_t i = 0; goes_on(search) && i < sizeof input_variants / sizeof *input_variants; i++) {
-        Tensor original = feed->tensor, changed = {0};
-        TRY(input_variants[i].change(&original, &changed));
-        if (!changed.type)
-            continue;
-        feed->tensor = changed;
-        Status status = run_trial(search);
-        feed->tensor = original;
-        tensor_release(&changed);
-        TRY(status);
-        if (search->found)
-            return lines_add(&diff->hints, &diff->pool, "their result is what \"%s\" gives with %s",
-                             search->graph.values[feed->value].name, input_variants[i].description);
-    }
-    return STATUS_OK;
-}
-
-static const Node *first_reader(const Search *search, int value)
-{
-    for (int i = 0; i < search->segment.count; i++) {
-        const Node *node = &search->diff->subject.graph->nodes[search->segment.nodes[i]];
-        for (int slot = 0; slot < node_reads(node); slot++)
-            if (node->inputs[slot] == value)
+    for (int i = 0; i < diff->segment.count; i++) {
+        const Node *node = &diff->subject.graph->nodes[diff->segment.nodes[i]];
+        for (int slot = 0; slot < node_reads(node); slot++) {
+            if (node->inputs[slot] != value)
+                continue;
+            if (varies(diff, node->outputs[0]))
                 return node;
+            value = node->outputs[0];
+            break;
+        }
     }
     return NULL;
 }
 
-static Status vary_inputs(Search *search, const Node **blamed)
-{
-    for (int i = 0; i < search->segment.input_count && !search->found; i++) {
-        Binding *feed = subject_find_feed(&search->subject, search->segment.inputs[i]);
-        if (feed && type_in(feed->tensor.type, TYPES_TENSOR))
-            TRY(vary_input(search, feed));
-        if (search->found)
-            *blamed = first_reader(search, search->segment.inputs[i]);
-    }
-    return STATUS_OK;
-}
-
-/* ---- Mistakes in a node. Each changes a copy of it, and sets `*applies` if it did. */
-
-typedef struct NodeVariant {
-    const char *operators; /* between spaces */
-    const char *description;
-    Status (*change)(const struct NodeVariant *variant, Node *node, Pool *pool, bool *applies);
-    Attribute attribute;
-    int number;
-} NodeVariant;
-
-static Status put_attribute(Node *node, const Attribute *attribute, Pool *pool)
-{
-    Attribute *attributes;
-    TRY_ALLOCATE(attributes,
-                 pool_allocate(pool, (size_t)node->attribute_count + 1, sizeof *attributes));
-    int count = 0;
-    attributes[count++] = *attribute;
-    for (int i = 0; i < node->attribute_count; i++)
-        if (strcmp(node->attributes[i].name, attribute->name) != 0)
-            attributes[count++] = node->attributes[i];
-    node->attributes = attributes;
-    node->attribute_count = count;
-    return STATUS_OK;
-}
-
-static Status set_attribute(const NodeVariant *variant, Node *node, Pool *pool, bool *applies)
-{
-    *applies = true;
-    return put_attribute(node, &variant->attribute, pool);
-}
-
-enum { PADS_FIRST, PADS_LAST, PADS_SWAPPED };
-
-static Status move_pads(const NodeVariant *variant, Node *node, Pool *pool, bool *applies)
-{
-    const Attribute *pads = node_attribute(node, "pads");
-    if (!pads || pads->kind != ATTRIBUTE_INTS)
-        return STATUS_OK;
-    int64_t *moved, axes = pads->count / 2;
-    TRY_ALLOCATE(moved, pool_allocate(pool, (size_t)pads->count, sizeof *moved));
-    for (int64_t axis = 0; axis < axes; axis++) {
-        int64_t before = pads->ints[axis], after = pads->ints[axes + axis];
-        if (before < 0 || after < 0 || before > MAX_ELEMENTS || after > MAX_ELEMENTS)
-            return STATUS_OK;
-        moved[axis] = variant->number == PADS_SWAPPED ? after
-                      : variant->number == PADS_FIRST ? before + after
-                                                      : 0;
-        moved[axes + axis] = before + after - moved[axis];
-        *applies = *applies || moved[axis] != before;
-    }
-    return put_attribute(node, &(Attribute){"pads", ATTRIBUTE_INTS, pads->count, .ints = moved},
-                         pool);
-}
-
-static Status drop_input(const NodeVariant *variant, Node *node, Pool *pool, bool *applies)
-{
-    *applies = variant->number < node->input_count && node->inputs[variant->number] != NO_VALUE;
-    if (!*applies)
-        return STATUS_OK;
-    TRY_ALLOCATE(node->inputs,
-                 pool_copy(pool, node->inputs, (size_t)node_reads(node), sizeof(int)));
-    node->inputs[variant->number] = NO_VALUE;
-    return STATUS_OK;
-}
-
-static Status reverse_inputs(const NodeVariant *variant, Node *node, Pool *pool, bool *applies)
-{
-    (void)variant;
-    const int *inputs = node->inputs;
-    TRY_ALLOCATE(node->inputs, pool_allocate(pool, (size_t)node->input_count, sizeof(int)));
-    for (int i = 0; i < node->input_count; i++)
-        node->inputs[i] = inputs[node->input_count - 1 - i];
-    *applies = node->input_count > 1;
-    return STATUS_OK;
-}
-
-static Status skip_node(const NodeVariant *variant, Node *node, Pool *pool, bool *applies)
-{
-    (void)variant;
-    (void)pool;
-    node->op = operator_find("", "Identity", node->opset);
-    node->input_count = 1;
-    *applies = node->output_count == 1;
-    return STATUS_OK;
-}
-
-#define TEXT(ops, key, value)                                                      \
-    {                                                                              \
-        ops, key " = " value, set_attribute,                                       \
-            {key, ATTRIBUTE_STRING, 1, .strings = (const char *const[]){value}}, 0 \
-    }
-#define REAL(ops, key, value)                                                       \
-    {                                                                               \
-        ops, key " = " #value, set_attribute,                                       \
-            {key, ATTRIBUTE_FLOAT, 1, .floats = (const float[]){(float)(value)}}, 0 \
-    }
-#define WHOLE(ops, key, value)                                           \
-    {                                                                    \
-        ops, key " = " #value, set_attribute,                            \
-            {key, ATTRIBUTE_INT, 1, .ints = (const int64_t[]){value}}, 0 \
-    }
-#define WINDOWS " Conv ConvTranspose DeformConv MaxPool AveragePool QLinearConv "
-#define NORMS                                                                          \
-    " BatchNormalization LayerNormalization InstanceNormalization GroupNormalization " \
-    "RMSNormalization "
-
-static const NodeVariant node_variants[] = {
-    {WINDOWS, "all the padding at the bottom and the right", move_pads, .number = PADS_LAST},
-    {WINDOWS, "all the padding at the top and the left", move_pads, .number = PADS_FIRST},
-    {WINDOWS, "the padding on the opposite sides", move_pads, .number = PADS_SWAPPED},
-    TEXT(" Resize Upsample ", "mode", "linear"),
-    TEXT(" Resize Upsample ", "mode", "nearest"),
-    TEXT(" Resize ", "coordinate_transformation_mode", "half_pixel"),
-    TEXT(" Resize ", "coordinate_transformation_mode", "asymmetric"),
-    TEXT(" Resize ", "coordinate_transformation_mode", "align_corners"),
-    TEXT(" Resize ", "nearest_mode", "floor"),
-    TEXT(" Resize ", "nearest_mode", "round_prefer_ceil"),
-    TEXT(" Gelu ", "approximate", "tanh"),
-    TEXT(" Gelu ", "approximate", "none"),
-    REAL(NORMS, "epsilon", 1e-3),
-    REAL(NORMS, "epsilon", 1e-5),
-    REAL(NORMS, "epsilon", 1e-6),
-    REAL(NORMS, "epsilon", 0),
-    REAL(" LeakyRelu ", "alpha", 0),
-    REAL(" LeakyRelu ", "alpha", 0.01),
-    REAL(" LeakyRelu ", "alpha", 0.1),
-    REAL(" HardSigmoid ", "alpha", 0.2),
-    REAL(" HardSigmoid ", "alpha", 1.0 / 6),
-    WHOLE(" AveragePool ", "count_include_pad", 0),
-    WHOLE(" AveragePool ", "count_include_pad", 1),
-    WHOLE(" MaxPool AveragePool ", "ceil_mode", 0),
-    WHOLE(" GridSample ", "align_corners", 0),
-    WHOLE(" GridSample ", "align_corners", 1),
-    WHOLE(" Softmax LogSoftmax ", "axis", -1),
-    WHOLE(" Softmax LogSoftmax ", "axis", -2),
-    WHOLE(" Softmax LogSoftmax ", "axis", 1),
-    TEXT(" DepthToSpace ", "mode", "DCR"),
-    TEXT(" DepthToSpace ", "mode", "CRD"),
-    {" Concat Sub Div ", "its inputs in reverse order", reverse_inputs, .number = 0},
-    {" Conv ConvTranspose Gemm LayerNormalization ", "no bias", drop_input, .number = 2},
-    {" DeformConv ", "no bias", drop_input, .number = 3},
-    {" DeformConv ", "no mask", drop_input, .number = 4},
-    {" DequantizeLinear ", "a zero point of 0", drop_input, .number = 2},
-    {" Relu LeakyRelu Clip Sigmoid Softmax BatchNormalization Add Mul ", "no effect at all",
-     skip_node, .number = 0},
-};
-
-/* Tries a variant in the segment's nodes `begin` to `end - 1`, and counts those that it changed. */
-static Status vary_nodes(Search *search, const NodeVariant *variant, int begin, int end,
-                         int *changed, const Node **last)
-{
-    const Node *originals = search->diff->subject.graph->nodes;
-    *changed = 0;
-    for (int i = begin; i < end; i++) {
-        int n = search->segment.nodes[i];
-        bool applies = false;
-        Node node = originals[n];
-        if (is_listed(variant->operators, node.op->name))
-            TRY(variant->change(variant, &node, &search->pool, &applies));
-        if (applies) {
-            search->graph.nodes[n] = node;
-            *last = &originals[n];
-            ++*changed;
-        }
-    }
-    Status status = *changed ? run_trial(search) : STATUS_OK;
-    for (int i = begin; i < end; i++)
-        search->graph.nodes[search->segment.nodes[i]] = originals[search->segment.nodes[i]];
-    return status;
-}
-
-/* A runtime's mistake is usually in every node of a kind, so that comes first. */
-static Status search_nodes(Search *search, const Node **blamed)
-{
-    enum { COUNT = sizeof node_variants / sizeof *node_variants };
-    karat_diff *diff = search->diff;
-    int changed[COUNT] = {0}, one;
-    const NodeVariant *variant = NULL;
-    const Node *node = NULL;
-    for (int v = 0; v < COUNT && goes_on(search); v++) {
-        variant = &node_variants[v];
-        TRY(vary_nodes(search, variant, 0, search->segment.count, &changed[v], &node));
-        if (search->found && changed[v] > 1)
-            return lines_add(&diff->hints, &diff->pool,
-                             "their result is what the segment gives with %s, in every %s",
-                             variant->description, node->op_type);
-    }
-    for (int v = 0; v < COUNT; v++) {
-        for (int i = 0; changed[v] > 1 && i < search->segment.count && goes_on(search); i++) {
-            variant = &node_variants[v];
-            TRY(vary_nodes(search, variant, i, i + 1, &one, &node));
-        }
-    }
-    if (!search->found || !node)
-        return STATUS_OK;
-    *blamed = node;
-    return lines_add(&diff->hints, &diff->pool, "their result is what \"%s\" (%s) gives with %s",
-                     node_label(&search->graph, node), node->op_type, variant->description);
-}
-
-static Status search_all(Search *search, const Node **blamed)
+static Status vary_input(Search *search, int value, Mistake *mistake)
 {
     karat_diff *diff = search->diff;
-    Graph *graph = &search->graph;
-    TRY(subject_before_fault(diff, &search->subject));
-    TRY_ALLOCATE(graph->nodes,
-                 pool_copy(&search->pool, graph->nodes, (size_t)graph->node_count, sizeof(Node)));
-    search->subject.graph = graph;
-    TRY(segment_create(&search->segment, graph, &search->pool));
-    segment_find(&search->segment, diff, diff->fault.dumped->value, false);
-    search->trials_left = (int)max_int(FEWEST_TRIALS, NODE_BUDGET / (search->segment.count + 1));
+    const Tensor *given = &diff->stage.marks[value].tensor;
+    search->input = value;
+    for (const InputVariant *variant = input_variants; goes_on(search) && variant->change;
+         variant++) {
+        TRY(variant->change(given, &search->changed));
+        Status status = search->changed.type ? run_trial(search) : STATUS_OK;
+        tensor_release(&search->changed);
+        TRY(status);
+        if (!search->found)
+            continue;
+        mistake->node = first_user(diff, value);
+        TRY_ALLOCATE(mistake->description,
+                     pool_format(&diff->pool, "their result is what \"%s\" gives with %s",
+                                 shorten(diff->subject.graph->values[value].name).text,
+                                 variant->description));
+    }
+    return STATUS_OK;
+}
+
+/* Counts the segment's nodes that the variant applies to, and tries it in each if `singly`. */
+static Status visit_nodes(Search *search, bool singly, int *count, int *last)
+{
+    const Segment *segment = &search->diff->segment;
+    *count = 0;
+    for (int i = 0; i < segment->count && goes_on(search); i++) {
+        Node node = search->diff->subject.graph->nodes[segment->nodes[i]];
+        bool applies;
+        TRY(try_on(search, search->variant, &node, &applies));
+        if (!applies)
+            continue;
+        ++*count;
+        search->node = *last = segment->nodes[i];
+        if (singly && !(node_is(&node, "QuantizeLinear") && i + 1 < segment->count &&
+                        is_quantizer(&search->diff->subject.graph->nodes[segment->nodes[i + 1]])))
+            TRY(run_trial(search));
+    }
+    return STATUS_OK;
+}
+
+static Status blame(Search *search, int index, Mistake *mistake)
+{
+    karat_diff *diff = search->diff;
+    const Graph *graph = diff->subject.graph;
+    const Node *node = &graph->nodes[index];
+    if (search->node == ALL_NODES) {
+        TRY_ALLOCATE(mistake->description,
+                     pool_format(&diff->pool,
+                                 "their result is what the segment gives with %s, in every %s",
+                                 search->variant->description, node->op_type));
+        return STATUS_OK;
+    }
+    const Node *user = varies(diff, node->outputs[0]) ? NULL : first_user(diff, node->outputs[0]);
+    mistake->node = user ? user : node;
+    TRY_ALLOCATE(mistake->description,
+                 pool_format(&diff->pool, "their result is what \"%s\" (%s) gives with %s",
+                             shorten(node_label(graph, mistake->node)).text, mistake->node->op_type,
+                             search->variant->description));
+    return STATUS_OK;
+}
+
+/* A runtime's mistake is usually in every node of a kind, so that comes first. Two nodes may be
+ * one pair of quantisers, which is better named by itself. */
+static Status vary_nodes(Search *search, Mistake *mistake)
+{
+    int count, last = NO_NODE;
+    for (int pass = 0; pass < 2; pass++) {
+        for (search->variant = node_variants; search->variant->description; search->variant++) {
+            TRY(visit_nodes(search, false, &count, &last));
+            bool is_lone = count == 1 || (count == 2 && is_chosen(search, last - 1));
+            if (count && pass == 0) {
+                search->node = is_lone ? last : ALL_NODES;
+                TRY(run_trial(search));
+            } else if (count && !is_lone) {
+                TRY(visit_nodes(search, true, &count, &last));
+            }
+            if (search->found)
+                return blame(search, last, mistake);
+        }
+    }
+    return STATUS_OK;
+}
+
+static Status search_all(Search *search, Mistake *mistake)
+{
+    karat_diff *diff = search->diff;
+    Segment *segment = &diff->segment;
+    segment_find(segment, diff, search->dumped->value, false);
+    if (segment->count == 0 ||
+        (search->is_subtle && tensor_count(search->theirs) < FEWEST_ELEMENTS))
+        return STATUS_OK;
+    search->trials_left = (int)max_int(FEWEST_TRIALS, NODE_BUDGET / (segment->count + 1));
+    segment_find(segment, diff, search->dumped->value, true);
 
     /* With a plain threshold the error may come from further back, and then nothing is wrong here.
      */
     if (diff->has_tolerance)
-        TRY(run_trial(search));
-    if (search->found)
-        return lines_add(&diff->hints, &diff->pool,
-                         "the segment itself is right: this error has built up in earlier layers");
-    TRY(vary_inputs(search, blamed));
-    return search->found ? STATUS_OK : search_nodes(search, blamed);
+        TRY(find_baseline(search));
+    if (search->found) {
+        mistake->description =
+            "the segment itself is right: this error has built up in earlier layers";
+        return STATUS_OK;
+    }
+    for (int i = 0; i < segment->input_count && !search->is_subtle; i++) {
+        const Tensor *given = &diff->stage.marks[segment->inputs[i]].tensor;
+        if (type_in(given->type, TYPES_TENSOR) && !given->identity)
+            TRY(vary_input(search, segment->inputs[i], mistake));
+    }
+    return search->found ? STATUS_OK : vary_nodes(search, mistake);
 }
 
-Status try_variants(karat_diff *diff, const Node **blamed)
+Status find_mistake(karat_diff *diff, const Dumped *dumped, const Tensor *theirs,
+                    const Standard *standard, Mistake *mistake)
 {
-    Search search = {.diff = diff, .graph = *diff->subject.graph};
-    Status status = search_all(&search, blamed);
-    subject_release(&search.subject);
+    *mistake = (Mistake){0};
+    Search search = {diff,
+                     dumped,
+                     theirs,
+                     standard,
+                     .is_subtle = !dumped->misshapen &&
+                                  (dumped->explanation.convicted || !dumped->info.over_limit),
+                     .baseline = NAN};
+    Status status = search_all(&search, mistake);
     pool_free(&search.pool);
     return status;
 }

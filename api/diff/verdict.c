@@ -1,6 +1,5 @@
-/* Works out what arithmetic the dump was made in, and sums up the verdicts of its tensors. */
+/* Judges the dump, more than once where its arithmetic is in doubt, and sums up the verdicts. */
 #include <math.h>
-#include <string.h>
 
 #include "api/diff/diff.h"
 
@@ -11,71 +10,43 @@ enum {
 
 static karat_verdict overall_verdict(const karat_diff *diff)
 {
-    if (diff->fault.dumped)
+    if (diff->first.dumped)
         return KARAT_VERDICT_BUG;
     for (size_t i = 0; i < diff->report.tensor_count; i++)
         if (diff->matched[i]->info.verdict != KARAT_VERDICT_ROUNDING)
             return KARAT_VERDICT_UNDECIDED;
-    return KARAT_VERDICT_ROUNDING;
+    return is_mostly_unmatched(diff) ? KARAT_VERDICT_UNDECIDED : KARAT_VERDICT_ROUNDING;
 }
 
-static Status judge_as(karat_diff *diff, int arithmetic, const char *reason)
+bool is_mostly_unmatched(const karat_diff *diff)
 {
-    TRY(judge(diff, &arithmetics[arithmetic]));
-    diff->report.precision = arithmetics[arithmetic].name;
-    diff->report.precision_reason = reason;
-    diff->report.verdict = overall_verdict(diff);
-    return STATUS_OK;
+    size_t unmatched = 0;
+    for (size_t i = 0; i < diff->dump.count; i++)
+        unmatched += diff->dump.tensors[i].value == NO_VALUE && !diff->dump.tensors[i].redundant;
+    return unmatched > diff->report.tensor_count;
 }
 
-/* ---- What the values themselves tell */
-
-/* A test gives the number of elements that speak for `type`, or minus those against it. */
-static int64_t survives_cast(const Dumped *dumped, Type type)
+/* A Conv whose channels each have a gain of their own looks like one before a folded BatchNorm.
+ * If what follows it was made from those very values, it is simply wrong. */
+static Status judge_with_folds(karat_diff *diff, int precision, unsigned presumed)
 {
-    if (type_in(type, dumped->exact_in))
-        return 0;
-    double printing = dumped->digits ? storage_noise(TYPE_FLOAT64, dumped->digits).unit : 0;
-    int64_t count = tensor_count(&dumped->tensor), witnesses = 0;
-    for (int64_t i = 0; i < count; i++) {
-        double x = tensor_real(&dumped->tensor, i);
-        if (!isfinite(x) || x == 0)
-            continue;
-        if (!(fabs(round_to_type(type, x) - x) <= printing * fabs(x)))
-            return -count;
-        witnesses++;
+    TRY(judge(diff, precision, presumed));
+    const Dumped *first = diff->first.dumped;
+    if (!first)
+        return STATUS_OK;
+    segment_find(&diff->segment, diff, first->value, false);
+    Dumped *doubted = NULL;
+    for (int i = 0; i < diff->segment.count; i++) {
+        int value = diff->subject.graph->nodes[diff->segment.nodes[i]].outputs[0];
+        Dumped *dumped = value == NO_VALUE ? NULL : diff->dump.of_value[value];
+        doubted = dumped && dumped->folded && dumped != first ? dumped : doubted;
     }
-    return witnesses;
-}
-
-static int64_t is_stored_as(const Dumped *dumped, Type type)
-{
-    return tensor_count(&dumped->tensor) * (dumped->tensor.type == type ? 1 : -1);
-}
-
-/* Whether the test holds for most of the floats that they computed. An engine in f16 often keeps a
- * few layers in float32. */
-static bool mostly(const karat_diff *diff, int64_t (*test)(const Dumped *, Type), Type type)
-{
-    int64_t balance = 0;
-    for (size_t i = 0; i < diff->report.tensor_count; i++) {
-        const Dumped *dumped = diff->matched[i];
-        bool computed = varies(diff, dumped->value) &&
-                        diff->subject.graph->values[dumped->value].producer != NO_NODE;
-        if (computed && type_in(diff->forms[dumped->value].type, TYPES_FLOAT))
-            balance += test(dumped, type);
-    }
-    return balance > 0;
-}
-
-static bool is_quantized(const Graph *graph)
-{
-    for (int n = 0; n < graph->node_count; n++) {
-        Role role = role_of(&graph->nodes[n]);
-        if (role == ROLE_QUANTIZE || role == ROLE_REQUANTIZE)
-            return true;
-    }
-    return false;
+    if (!doubted)
+        return STATUS_OK;
+    doubted->folded = false;
+    TRY(judge(diff, precision, presumed));
+    doubted->folded = first->info.verdict == KARAT_VERDICT_BUG;
+    return doubted->folded ? judge(diff, precision, presumed) : STATUS_OK;
 }
 
 static bool has_only_outputs(const karat_diff *diff)
@@ -89,31 +60,8 @@ static bool has_only_outputs(const karat_diff *diff)
     return true;
 }
 
-/* ---- What the errors tell */
-
-/* f16 sums are a choice of theirs, or else a small bug: only they know. */
-static Status judge_as_f16(karat_diff *diff, const char *reason)
-{
-    TRY(judge_as(diff, AS_F16, reason));
-    const Dumped *first = diff->fault.dumped;
-    double gain = arithmetics[AS_F16ACC].product_unit / arithmetics[AS_F16].product_unit;
-    if (!first || !first->has_product || first->info.score > gain * KARAT_DIFF_LIMIT)
-        return STATUS_OK;
-
-    TRY(judge_as(diff, AS_F16ACC, "guessed: the values fit f16, and need its sums too"));
-    if (diff->fault.dumped)
-        return judge_as(diff, AS_F16, reason);
-    TRY(lines_add(&diff->notes, &diff->pool,
-                  "this fails as f16 with sums in float32, and passes with sums kept in f16: if "
-                  "theirs are, give the precision f16acc; if not, f16"));
-    if (diff->arithmetic)
-        return judge_as(diff, AS_F16, reason);
-    diff->report.verdict = KARAT_VERDICT_UNDECIDED;
-    return STATUS_OK;
-}
-
 /* A bug in float32 looks like the rounding of f16, so the verdict is left open unless all agree.
- * The dump has just been judged as f32, and the report will show it so. */
+ * The report shows the dump as judged in f32. */
 static Status judge_as_each(karat_diff *diff)
 {
     static const int candidates[] = {AS_BF16, AS_F16, AS_TF32, AS_F32};
@@ -125,12 +73,12 @@ static Status judge_as_each(karat_diff *diff)
 
     bool always_bug = true;
     for (int i = 0; i < COUNT; i++) {
-        TRY(judge_as(diff, candidates[i], "too few layers were dumped to guess it"));
-        names[COUNT - 1 - i] = diff->report.precision;
-        verdicts[COUNT - 1 - i] = diff->report.verdict;
-        always_bug = always_bug && diff->report.verdict == KARAT_VERDICT_BUG;
+        TRY(judge(diff, candidates[i], 0));
+        names[COUNT - 1 - i] = arithmetics[candidates[i]].name;
+        verdicts[COUNT - 1 - i] = overall_verdict(diff);
+        always_bug = always_bug && diff->first.dumped;
     }
-    diff->report.precision = "";
+    diff->report.precision_reason = "too few layers were dumped to tell";
     diff->report.verdict = always_bug ? KARAT_VERDICT_BUG : KARAT_VERDICT_UNDECIDED;
     diff->report.candidate_count = COUNT;
     diff->report.candidate_precisions = names;
@@ -138,24 +86,48 @@ static Status judge_as_each(karat_diff *diff)
     return STATUS_OK;
 }
 
-static Status judge_as_f32(karat_diff *diff)
+static void name_precision(karat_diff *diff)
 {
-    TRY(judge_as(diff, AS_F32, "guessed: the values need more bits than f16 has"));
-    if (!diff->fault.dumped || diff->of_fast)
-        return STATUS_OK;
+    static const char *const reasons[ARITHMETIC_COUNT] = {
+        [AS_F32] = "guessed: the values need more bits than f16 has",
+        [AS_TF32] = "guessed: products have the error of tf32",
+        [AS_F16] = "guessed: values fit f16, or have its error",
+        [AS_F16ACC] = "guessed: values fit f16, and have the error of its sums",
+        [AS_BF16] = "guessed: values fit bf16, or have its error",
+        [AS_INT8] = "guessed: values lie on 8-bit grids",
+        [AS_INT8_TENSOR] = "guessed: values lie on 8-bit grids",
+        [AS_QDQ] = "guessed: the graph is quantised"};
+    int coarsest = AS_F32;
+    for (size_t i = 0; i < diff->report.tensor_count; i++) {
+        int own = diff->matched[i]->explanation.arithmetic;
+        coarsest = own > coarsest && own != AS_QDQ ? own : coarsest;
+    }
+    coarsest = coarsest == AS_F32 && diff->quantized ? AS_QDQ : coarsest;
+    bool given = diff->precision != NOT_GIVEN;
+    diff->report.precision = arithmetics[given ? diff->precision : coarsest].name;
+    diff->report.precision_reason = given ? "given" : reasons[coarsest];
+}
 
+/* For a bug in float32, where no tensor has shown a coarser arithmetic. Most products being too
+ * coarse by about as much shows tf32 too, in a kernel whose rounding cannot be replayed. */
+static Status reconsider(karat_diff *diff, bool *is_open)
+{
     size_t products = 0, like_tf32 = 0;
     for (size_t i = 0; i < diff->report.tensor_count; i++) {
         const Dumped *dumped = diff->matched[i];
-        double score = dumped->info.score;
+        if (dumped->explanation.arithmetic != AS_F32)
+            return STATUS_OK;
         products += dumped->has_product;
-        like_tf32 += dumped->has_product && score > KARAT_DIFF_LIMIT && score < TF32_MOST_SCORE;
+        like_tf32 += dumped->has_product && dumped->info.verdict == KARAT_VERDICT_BUG &&
+                     dumped->info.score < TF32_MOST_SCORE;
     }
-    bool at_input = diff->subject.graph->values[diff->fault.dumped->value].producer == NO_NODE;
-    if (!at_input && (has_only_outputs(diff) || (products < FEWEST_WITNESSES && like_tf32)))
-        return judge_as_each(diff);
-    if (2 * like_tf32 > products)
-        return judge_as(diff, AS_TF32, "guessed: most products are too coarse for f32");
+    if (diff->subject.graph->values[diff->first.dumped->value].producer == NO_NODE)
+        return STATUS_OK;
+    *is_open = has_only_outputs(diff);
+    if (*is_open || 2 * like_tf32 <= products)
+        return STATUS_OK;
+    TRY(judge(diff, NOT_GIVEN, 1U << AS_TF32));
+    *is_open = products < FEWEST_WITNESSES && !diff->first.dumped;
     return STATUS_OK;
 }
 
@@ -163,18 +135,15 @@ Status reach_verdict(karat_diff *diff)
 {
     if (diff->has_tolerance) {
         diff->report.verdict = overall_verdict(diff);
-        return STATUS_OK;
+        return set_stage(diff);
     }
-    if (diff->arithmetic == &arithmetics[AS_F16])
-        return judge_as_f16(diff, "given");
-    if (diff->arithmetic)
-        return judge_as(diff, (int)(diff->arithmetic - arithmetics), "given");
-
-    if (mostly(diff, survives_cast, TYPE_BFLOAT16) && !mostly(diff, is_stored_as, TYPE_FLOAT16))
-        return judge_as(diff, AS_BF16, "guessed: the values fit bf16");
-    if (mostly(diff, survives_cast, TYPE_FLOAT16))
-        return judge_as_f16(diff, "guessed: the values fit f16");
-    if (is_quantized(diff->subject.graph))
-        return judge_as(diff, AS_INT8, "guessed: the graph is quantised");
-    return judge_as_f32(diff);
+    bool is_open = false;
+    TRY(judge_with_folds(diff, diff->precision, 0));
+    if (diff->first.dumped && diff->precision == NOT_GIVEN && !diff->of_fast && !diff->quantized)
+        TRY(reconsider(diff, &is_open));
+    if (is_open)
+        return judge_as_each(diff);
+    diff->report.verdict = overall_verdict(diff);
+    name_precision(diff);
+    return STATUS_OK;
 }

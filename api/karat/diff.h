@@ -30,6 +30,9 @@ KARAT_API const char *karat_verdict_name(karat_verdict verdict); /* "rounding" *
 /* The score over which an error is more than rounding explains. */
 #define KARAT_DIFF_LIMIT 16
 
+/* The same for the drift, which counts in arithmetics coarser than float32. */
+#define KARAT_DIFF_DRIFT_LIMIT 3
+
 /* One dumped tensor. Its *segment* is the nodes that make it from the nearest dumped tensors. */
 typedef struct {
     const char *name;       /* in the model */
@@ -49,9 +52,15 @@ typedef struct {
     double resolution; /* the smallest fault that would show */
     double score;      /* the worst element's error, in units of its own rounding noise */
     int64_t count, over_limit;
+
+    /* The narrowest arithmetic that explains it, named as for karat_diff_set_precision. Of a bug,
+     * the one that its figures suppose. "" where no arithmetic was supposed. */
+    const char *precision;
+    double drift;   /* the RMS error of the worst channel or column, in units of its noise */
+    double clipped; /* the share of its elements that the ends of an int8 range cut off */
 } karat_diff_tensor_info;
 
-/* The first tensor with a bug. */
+/* A tensor with a bug. */
 typedef struct {
     const karat_diff_tensor_info *tensor;
     const char *node, *op; /* the node that a hint blames, or else the tensor's own */
@@ -63,11 +72,13 @@ typedef struct {
 
     /* float32: each element's score, in the tensor's shape. NULL if the shapes differ. */
     const karat_tensor *scores;
+
+    const char *cause; /* the hint that names the likely cause, or "" */
 } karat_diff_fault;
 
 typedef struct {
     karat_verdict verdict;
-    const char *precision;        /* "f16"; "" if it is unknown or a plain threshold was used */
+    const char *precision;        /* the coarsest: "f16"; "" if unknown, or with a threshold */
     const char *precision_reason; /* "guessed: the values fit f16" */
     double limit;                 /* of the scores */
     const karat_diff_fault *first_fault; /* NULL unless the verdict is KARAT_VERDICT_BUG */
@@ -84,15 +95,29 @@ typedef struct {
     const karat_verdict *candidate_verdicts;
 
     const char *text; /* the whole report, for a terminal: control characters are escaped */
+
+    const char *headline; /* one sentence: the verdict, the layer and the likely cause */
+    const char *remedy;   /* what would decide an undecided verdict; otherwise "" */
+
+    /* The bug with the highest score, which may be first_fault; and all of them, highest first. */
+    const karat_diff_fault *worst_fault;
+    size_t fault_count;
+    const karat_diff_tensor_info *const *faults;
+
+    /* What changed in the answer of a detector, a pose model or a classifier. */
+    const char *task; /* "detect", "pose" or "classify"; "" if the outputs were not decoded */
+    int answer_changed;
+    size_t answer_count;
+    const char *const *answer; /* a summary, then a line for each change */
 } karat_diff_report;
 
 KARAT_API karat_status karat_diff_create(karat_session *session, karat_diff **diff);
 KARAT_API void karat_diff_free(karat_diff *diff);
 
 /* Adds one of their tensors, as karat_tensor_keep keeps it. `name` may be sanitised or prefixed, or
- * a node's. A flat tensor takes the shape that the model gives it. `digits` is the number of
- * significant digits if the values passed through text, and otherwise 0.
- * A dumped input of the model is used where the session has no feed for it. */
+ * a node's, or a PyTorch module's. A flat tensor takes the shape that the model gives it. `digits`
+ * is the number of significant digits if the values passed through text, and otherwise 0. A dumped
+ * input of the model is used where the session has no feed for it. */
 KARAT_API karat_status karat_diff_add(karat_diff *diff, const char *name,
                                       const karat_tensor *tensor, int digits);
 
@@ -106,11 +131,24 @@ KARAT_API karat_status karat_diff_add_fast(karat_diff *diff);
 /* Says that what they call `their_name` is the model's tensor `name`. */
 KARAT_API karat_status karat_diff_map(karat_diff *diff, const char *their_name, const char *name);
 
-/* What they ran in: "f64", "f32", "tf32", "f16", "f16acc", "bf16" or "int8". NULL: guess. */
+/* The coarsest arithmetic that a layer of theirs may use. From the finest: "f64", "f32", "tf32",
+ * "f16", "f16acc", "bf16" and "int8". NULL allows any for which the dump holds evidence. */
 KARAT_API karat_status karat_diff_set_precision(karat_diff *diff, const char *precision);
 
 /* Judges by |theirs - expected| <= atol + rtol * |expected|, on the accumulated error, instead. */
 KARAT_API karat_status karat_diff_set_tolerance(karat_diff *diff, double rtol, double atol);
+
+/* How to decode the outputs, to say what changed in the answer: "detect", "pose", "classify" or
+ * "none". NULL, the default, goes by the outputs' shapes. */
+KARAT_API karat_status karat_diff_set_task(karat_diff *diff, const char *task);
+
+/* A choice for that decoding, as a karat_setting gives it: "conf", "0.5". */
+KARAT_API karat_status karat_diff_set_decoding(karat_diff *diff, const char *name,
+                                               const char *value);
+
+/* Is told, on the caller's thread, how far a stage of a long job has come. */
+typedef void karat_progress(void *user, const char *stage, size_t done, size_t total);
+KARAT_API void karat_diff_watch(karat_diff *diff, karat_progress *progress, void *user);
 
 /* Judges the dump, once. A bug is a result, not a failure; a dump with nothing matched is
  * KARAT_BAD_INPUT. The report lasts as long as `diff`. */
@@ -136,6 +174,10 @@ typedef struct {
     /* Relative RMS errors against float64: with this node alone in the lower precision, and with
      * the whole model in it. Infinite after an overflow. */
     double local_error, accumulated_error;
+
+    /* What passes the type's range, where `largest` is its size: "the result", "a weight" or "a
+     * square inside the norm". Otherwise "". */
+    const char *overflow;
 } karat_loss;
 
 typedef struct karat_precision_report {
@@ -149,6 +191,49 @@ typedef struct karat_precision_report {
 KARAT_API karat_status karat_precision_check(karat_session *session, karat_precision precision,
                                              karat_precision_report **report);
 KARAT_API void karat_precision_report_free(karat_precision_report *report);
+
+/* ---- Which layers to keep in float32. Create, feed the session and add for each set of inputs,
+ * then run. */
+
+typedef struct karat_advice karat_advice;
+
+typedef struct {
+    const char *node, *op;
+    double cost; /* the error with this layer alone in the lower precision; NaN if not measured */
+} karat_layer;
+
+/* An *error* is that of the worst output on the worst set of inputs: its RMS error over its RMS.
+ * With rtol or atol it is the worst element's error over what they allow. */
+typedef struct {
+    double tolerance;
+    double error_before, error_after; /* with no layer kept, and with `layers` kept */
+    int reached;                      /* error_after is within the tolerance */
+
+    /* For f16 and bf16, the layers to keep, in graph order. For int8, every quantised layer, the
+     * costliest first; none is kept, so the two errors are the same. */
+    size_t layer_count;
+    const karat_layer *const *layers;
+
+    const char *trtexec; /* its flags for that list; "" if there is nothing to keep */
+    const char *text;    /* as karat_diff_report.text */
+} karat_advice_report;
+
+/* `precision` is "f16" or "bf16", or "int8" for a model with QuantizeLinear nodes. */
+KARAT_API karat_status karat_advice_create(karat_session *session, const char *precision,
+                                           karat_advice **advice);
+KARAT_API void karat_advice_free(karat_advice *advice);
+
+/* The error to stay within: 0.01 unless it is set. If `rtol` or `atol` is not 0, each element must
+ * stay within atol + rtol * |expected| instead. */
+KARAT_API karat_status karat_advice_set_tolerance(karat_advice *advice, double error, double rtol,
+                                                  double atol);
+KARAT_API void karat_advice_watch(karat_advice *advice, karat_progress *progress, void *user);
+
+/* Takes the session's inputs as one more set. */
+KARAT_API karat_status karat_advice_add(karat_advice *advice);
+
+/* Searches, once, by emulation. The report lasts as long as `advice`. */
+KARAT_API karat_status karat_advice_run(karat_advice *advice, const karat_advice_report **report);
 
 /* ---- Golden bundles. Create, feed the session and add for each set of inputs, then finish. */
 

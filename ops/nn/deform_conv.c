@@ -116,7 +116,7 @@ static const double *reals_if_given(const Call *call, int index)
 }
 
 /* Fills samples (in_channels, taps) with what the moved taps see at one output position. */
-static void gather_samples(const Call *call, const double *offset, const double *mask,
+void deform_gather_samples(const Call *call, const double *offset, const double *mask,
                            int64_t image, int64_t position, double *samples)
 {
     const DeformConv *deform = call->state;
@@ -162,7 +162,7 @@ void deform_conv_tasks(const Call *call, const double *offset, const double *mas
 
     for (int64_t task = tasks.begin; task < tasks.end; task++) {
         int64_t image = task / positions, position = task % positions;
-        gather_samples(call, offset, mask, image, position, samples);
+        deform_gather_samples(call, offset, mask, image, position, samples);
 
         /* From here on it is an ordinary convolution: each filter times its group's samples. */
         double *y = output_reals(call, 0) + image * conv->out_channels * positions + position;

@@ -44,6 +44,10 @@ Status deform_conv_prepare(Call *call, WindowSettings settings, int64_t groups,
  */
 void deform_conv_kernel(const Call *call, Tasks tasks);
 
+/* For the twin: the samples (in_channels, taps) of one output position. `mask` may be NULL. */
+void deform_gather_samples(const Call *call, const double *offset, const double *mask,
+                           int64_t image, int64_t position, double *samples);
+
 /* For the one spelling that packs the offsets and the mask into one input (inputs.mask ==
  * inputs.offset): it has a kernel of its own, which unpacks them and calls this. */
 void deform_conv_tasks(const Call *call, const double *offset, const double *mask, Tasks tasks);

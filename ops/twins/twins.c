@@ -47,6 +47,7 @@ Status choose_twin(Call *call)
         tensor_count(&call->out[0]) == 0)
         return STATUS_OK;
     choose_conv_twin(call);
+    choose_deform_conv_twin(call);
     choose_matmul_twin(call);
     choose_elementwise_twin(call);
     choose_random_twin(call);

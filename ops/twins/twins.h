@@ -12,6 +12,7 @@ Status choose_twin(Call *call);
 
 /* Each takes the calls that it recognises, and leaves others alone. */
 void choose_conv_twin(Call *call);
+void choose_deform_conv_twin(Call *call);
 void choose_matmul_twin(Call *call);
 void choose_elementwise_twin(Call *call);
 void choose_random_twin(Call *call);

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from support import data_sets
 
 onnxruntime.set_default_logger_severity(3)
-ACTIVATIONS = ("Relu", "Gelu", "Softmax", "Add", "Concat", "QuantizeLinear")
+ACTIVATIONS = ("Relu", "LeakyRelu", "Clip", "Gelu", "Softmax", "Add", "Concat", "QuantizeLinear")
 
 
 def load(folder, side=None):
@@ -37,14 +37,15 @@ def varying_nodes(model):
 def tensor_names(model, coverage="all"):
     """ "all", "activations" (what a fusing engine keeps), "tenth" or "outputs"."""
     nodes = list(varying_nodes(model))
-    sigmoids = {node.output[0] for node in nodes if node.op_type == "Sigmoid"}
+    sigmoids = {node.output[0] for node in nodes if node.op_type.endswith("Sigmoid")}
     chosen = {
         "all": nodes,
         "activations": [n for n in nodes if n.op_type in ACTIVATIONS or sigmoids & set(n.input)],
         "tenth": nodes[9::10],
         "outputs": [],
     }[coverage]
-    names = [node.output[0] for node in chosen] + [value.name for value in model.graph.output]
+    names = [name for node in chosen for name in node.output]
+    names += [value.name for value in model.graph.output]
     return list(dict.fromkeys(names))
 
 

@@ -122,7 +122,13 @@ def dropped_bias(site):
 @fault("Conv")
 def transposed_kernel(site):
     site.before("Transpose", slot=1, perm=[0, 1, 3, 2])
-    return site.get("kernel_shape")[0] > 1
+    return site.get("kernel_shape")[0] == site.get("kernel_shape")[1] > 1
+
+
+@fault("DeformConv")
+def swapped_offsets(site):
+    channels = site.values[site.node.input[2]].shape[1]
+    site.before("Gather", np.arange(channels) ^ 1, slot=2, axis=1)
 
 
 @fault("Gelu")

@@ -1,146 +1,200 @@
-"""Measures the margins of `karat diff`: the scores of healthy dumps, and of planted faults.
+"""Measures `karat diff` on PyTorch's kernels: false alarms, and planted faults.
 
     export PYTHONPATH=api/python:tests:. KARAT_LIBRARY=build/libkarat.so
-    python tests/golden/study.py [DIR...]
+    python tests/golden/study.py [--device cuda] [--group held-out] [MODEL...]
 
-It needs onnxruntime, PyTorch, Pillow and pytest. Each DIR holds ONNX test data; the default
-is the tiny ViTPose and QDQ depth network, and the pretrained yolox_nano at 128x128, downloaded.
-It exits with 1 on a false alarm, or if a fault in float32 is not pinned to its node."""
+It needs PyTorch, torchvision, onnx and onnxruntime. A MODEL is a name of study_models.py, or a
+folder of ONNX test data. It exits with 1 on a false alarm, or on a miss above the noise."""
 
 import argparse
-import functools
+import json
+import multiprocessing
 import os
 import sys
-from collections import Counter, defaultdict
+import time
+import traceback
+from collections import defaultdict
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-from dumping import in_float16, load, onnxruntime_dump, tensor_names
+import numpy as np
+import onnx
+import study_models
+import torch
+from dumping import load, tensor_names
 from planting import FAULTS, plant
-from torch_dumping import torch_dump
+from torch_dumping import MODES, torch_dump
 
 import karat
-from bench import pretrained
-from bench.testdata import building
-from support import BUILD, SYNTHETIC
 
-COVERAGES = ("all", "activations", "tenth", "outputs")
-
-AS_FLOAT32 = "ONNX Runtime, QDQ graph judged as f32"  # unoptimised, it computes in floats
-
-# Each with its precision, which is given only where final outputs are too few to guess from.
-RUNTIMES = {
-    "ONNX Runtime": ("f32", onnxruntime_dump),
-    AS_FLOAT32: ("f32", onnxruntime_dump),
-    "ONNX Runtime, optimised": ("f32", functools.partial(onnxruntime_dump, optimised=True)),
-    "ONNX Runtime float16": ("f16", lambda m, x, names: onnxruntime_dump(*in_float16(m, x), names)),
-    "PyTorch": ("f32", functools.partial(torch_dump, dtype="float32")),
-    "PyTorch float16": ("f16", functools.partial(torch_dump, dtype="float16")),
-    "PyTorch bfloat16": ("bf16", functools.partial(torch_dump, dtype="bfloat16")),
-}
-FAULTY_RUNTIMES = ("ONNX Runtime", AS_FLOAT32, "PyTorch float16", "PyTorch bfloat16")
+# A fault stands above the noise if it changes its node's result by this many units, as an RMS.
+UNITS_ABOVE_NOISE = 8
+FAULTY_MODES = ("float32", "defaults", "TF32", "float16", "autocast", "bfloat16", "simulated NPU")
 
 
-def is_quantized(model):
-    return any(node.op_type == "QuantizeLinear" for node in model.graph.node)
+def load_case(folder):
+    if (folder / "input.npz").exists():
+        return onnx.load(folder / "model.onnx"), dict(np.load(folder / "input.npz"))
+    return load(folder)
 
 
-def runtimes_for(model, names):
-    """The opset of the QDQ graph has no QuantizeLinear in float16."""
-    unfit = "ONNX Runtime float16" if is_quantized(model) else AS_FLOAT32
-    return [name for name in names if name != unfit]
+def row_of(report, **labels):
+    judged = [tensor for tensor in report.tensors if tensor.verdict != "skipped"]
+    coarse = [t for t in judged if t.precision != "f32" and t.op != "QuantizeLinear"]
+    return labels | {
+        "verdict": report.verdict,
+        "tensors": len(judged),
+        "score": max(tensor.score for tensor in judged),
+        "drift": max((tensor.drift for tensor in coarse), default=0),
+        "resolution": max(tensor.resolution for tensor in judged),
+        "text": report.text,
+    }
 
 
-def judge(model, theirs, feeds, runtime, coverage):
-    """The report on `theirs` as run by `runtime`, and the column that it counts in."""
-    precision, dump = RUNTIMES[runtime]
-    if precision == "f32" and is_quantized(model) and runtime != AS_FLOAT32:
-        precision = "int8"
-    given = precision if coverage == "outputs" or runtime == AS_FLOAT32 else None
-    tensors = dump(theirs, feeds, tensor_names(model, coverage))
-    return karat.diff(model, feeds, tensors, precision=given, threads=1), precision
+def study_health(folder, name, options):
+    """One model in one mode: node by node, fused, through hooks, and from the outputs alone."""
+    model, feeds = load_case(folder)
+    mode, device, path = MODES[name], options.device, folder / "model.onnx"
+    if mode.npu and any(node.op_type == "QuantizeLinear" for node in model.graph.node):
+        return
+    coverages = {"node by node": "all", "fused": "activations", "outputs": "outputs"}
+    for way in [*coverages, "hooks"]:
+        case = options.out / "alarms" / f"{folder.name}-{name}-{way}".replace(" ", "_")
+        case.parent.mkdir(exist_ok=True)
+        if way in coverages and not study_models.is_only_hooked(folder.name):
+            names = tensor_names(model, coverages[way])
+            theirs = torch_dump(model, feeds, names, mode, device, fused=way == "fused")
+            report = karat.diff(path, feeds, theirs, threads=1, extract=case)
+        elif way == "hooks" and (folder / "module.pt").exists() and not mode.npu:
+            is_lacking = mode.dtype == torch.bfloat16 or (mode.autocast and device == "cpu")
+            if is_lacking and any(node.op_type == "DeformConv" for node in model.graph.node):
+                continue  # torchvision has no such kernel
+            module = torch.load(folder / "module.pt", weights_only=False).to(device, mode.dtype)
+            with mode.active(device), torch.device(device):
+                report = karat.diff_module(module, path, [*feeds.values()], threads=1, extract=case)
+        else:
+            continue
+        yield row_of(report, model=folder.name, mode=name, way=way)
 
 
-def study_health(models):
-    """Returns the number of false alarms."""
-    print("| Healthy dump | Precision | Dumps | Tensors | Largest score | Undecided | Alarms |")
+def study_fault(folder, kind, options):
+    """One kind of fault at a random node of one model, in each mode, with all tensors dumped."""
+    model, feeds = load_case(folder)
+    if not {node.op_type for node in model.graph.node} & set(FAULTS[kind][0]):
+        return
+    names = tensor_names(model)
+    healthy = torch_dump(model, feeds, names, MODES["float32"], options.device)
+    if not (planted := plant(kind, model, feeds | healthy, options.seed)):
+        return
+    faulty, node = planted
+    right = healthy[node.output[0]].astype(float)
+    wrong = torch_dump(faulty, feeds, names, MODES["float32"], options.device)[node.output[0]]
+    size = np.nan_to_num(np.linalg.norm(wrong - right) / np.linalg.norm(right), nan=np.inf)
+    is_quantized = any(each.op_type == "QuantizeLinear" for each in model.graph.node)
+    for name in FAULTY_MODES if size > 0 else ():
+        if MODES[name].npu and (is_quantized or kind == "overflow"):
+            continue
+        theirs = torch_dump(faulty, feeds, names, MODES[name], options.device)
+        report = karat.diff(folder / "model.onnx", feeds, theirs, threads=1, task="none")
+        blamed = report.first_fault and report.first_fault.tensor
+        yield row_of(report, model=folder.name, mode=name, fault=kind, node=node.name) | {
+            "size": size,
+            "above_noise": bool(name == "float32" or size > UNITS_ABOVE_NOISE * MODES[name].unit),
+            "pinned": blamed == node.output[0],
+        }
+
+
+def work(task):
+    function, *arguments = task
+    torch.set_num_threads(1)
+    try:
+        return list(function(*arguments) or ())
+    except Exception:  # the other tasks still count
+        return [{"error": f"{arguments[:2]}: {traceback.format_exc()}"}]
+
+
+def grouped(rows, key):
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[key]].append(row)
+    return [(name, groups[name]) for name in MODES if name in groups]
+
+
+def print_health(rows):
+    print(
+        "| Healthy | Dumps | Tensors | False alarms | Undecided | Largest score | Largest drift |"
+    )
     print("|---|---|---|---|---|---|---|")
-    reports = defaultdict(list)
-    for model, feeds in models:
-        for runtime in runtimes_for(model, RUNTIMES):
-            for coverage in COVERAGES:
-                report, precision = judge(model, model, feeds, runtime, coverage)
-                reports[runtime, precision].append(report)
-                if report.verdict == "bug":
-                    print(f"{runtime}, {coverage}:\n{report}", file=sys.stderr)
-    for (runtime, precision), group in sorted(reports.items()):
-        scores = [tensor.score for report in group for tensor in report.tensors]
-        verdicts = Counter(report.verdict for report in group)
-        print(
-            f"| {runtime} | {precision} | {len(group)} | {len(scores)} | {max(scores):.1f} ", end=""
-        )
-        print(f"| {verdicts['undecided']} | {verdicts['bug']} |", flush=True)
-    return sum(report.verdict == "bug" for group in reports.values() for report in group)
+    dumped = [row for row in rows if row["way"] != "outputs"]
+    for name, group in [
+        *grouped(dumped, "mode"),
+        ("Outputs alone", [r for r in rows if r not in dumped]),
+    ]:
+        verdicts = [row["verdict"] for row in group]
+        passed = [row for row in group if row["verdict"] == "rounding"]
+        figures = (max((row[key] for row in passed), default=0) for key in ("score", "drift"))
+        cells = [name, len(group), sum(row["tensors"] for row in group), verdicts.count("bug")]
+        cells += [verdicts.count("undecided"), *(f"{figure:.1f}" for figure in figures)]
+        print("|", " | ".join(map(str, cells)), "|")
 
 
-def faulty_models(models, repeats):
-    for model, feeds in models:
-        values = feeds | onnxruntime_dump(model, feeds, tensor_names(model))
-        for kind in FAULTS:
-            planted = filter(None, (plant(kind, model, values, seed) for seed in range(repeats)))
-            for faulty, node in {node.output[0]: (m, node) for m, node in planted}.values():
-                yield kind, model, faulty, node, feeds
+def print_faults(rows):
+    print(
+        "\n| Faulty | Above the noise, pinned | Under it, pinned | Wrong layer |\n|---|---|---|---|"
+    )
+    for name, group in grouped(rows, "mode"):
+        parts = ([row["pinned"] for row in group if row["above_noise"] == a] for a in (True, False))
+        wrong = sum(row["verdict"] == "bug" and not row["pinned"] for row in group)
+        print("|", " | ".join([name, *(f"{sum(p)} of {len(p)}" for p in parts), str(wrong)]), "|")
 
 
-def study_faults(models, repeats):
-    """Returns the number of float32 faults that a dump of all tensors did not pin to their node."""
-    scores, found, trials, misses = defaultdict(list), Counter(), Counter(), 0
-    for kind, model, faulty, node, feeds in faulty_models(models, repeats):
-        for runtime in runtimes_for(model, FAULTY_RUNTIMES):
-            for coverage in ("all", "activations", "outputs"):
-                report, precision = judge(model, faulty, feeds, runtime, coverage)
-                caught = report.verdict == "bug"
-                if coverage == "all":
-                    own = next(t for t in report.tensors if t.name == node.output[0])
-                    scores[kind, precision].append(own.score)
-                    caught = caught and report.first_fault.tensor == own.name
-                    misses += precision == "f32" and not caught
-                trials[coverage, precision] += 1
-                found[coverage, precision] += caught
-
-    columns = [p for p in ("f32", "int8", "f16", "bf16") if trials["all", p]]
-    print(f"\n| Smallest score | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
-    for kind in FAULTS:
-        cells = [f"{min(scores[kind, p]):.3g}" if scores[kind, p] else "-" for p in columns]
-        print(f"| {kind.replace('_', ' ')} | {' | '.join(cells)} |")
-    for coverage in ("all", "activations", "outputs"):
-        cells = [f"{found[coverage, p]} of {trials[coverage, p]}" for p in columns]
-        print(f"| Found, with {coverage} dumped | {' | '.join(cells)} |")
-    return misses
+def is_failure(row):
+    if "fault" in row:
+        return not row["pinned"] and (row["above_noise"] or row["verdict"] == "bug")
+    return "error" in row or row["verdict"] == "bug"
 
 
-def yolox_nano():
-    folder = BUILD / "bench/models" / pretrained.NAME
-    if not folder.exists():
-        with building(folder) as draft:
-            pretrained.download(draft)
-    return folder
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("models", nargs="*", metavar="MODEL")
+    parser.add_argument("--group", choices=study_models.GROUPS, help="add the models of a group")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--faults", nargs="*", choices=FAULTS, default=list(FAULTS))
+    parser.add_argument("--seed", type=int, default=0, help="chooses the faulty nodes")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--minutes", type=float, default=600, help="stop after this long")
+    parser.add_argument("--out", type=Path, default=Path("build/study"))
+    options = parser.parse_args()
+    if options.group or not options.models:
+        options.models += study_models.GROUPS[options.group or "held-out"].split()
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folders", nargs="*", type=Path, metavar="DIR")
-    parser.add_argument("--repeats", type=int, default=2, help="nodes for each fault and model")
-    arguments = parser.parse_args()
+    options = parse_options()
+    deadline = time.monotonic() + 60 * options.minutes
+    options.out.mkdir(parents=True)
+    folders = [Path(m) if Path(m).is_dir() else options.out / "models" / m for m in options.models]
+    makings = [(study_models.make, f.name, f) for f in folders if not f.exists()]
+    tasks = [(study_health, folder, mode, options) for folder in folders for mode in MODES]
+    planted = [folder for folder in folders if not study_models.is_only_hooked(folder.name)]
+    tasks += [(study_fault, folder, kind, options) for kind in options.faults for folder in planted]
 
-    folders = arguments.folders or [SYNTHETIC / "vitpose_s", SYNTHETIC / "depthnet_qdq"]
-    models = [load(folder) for folder in folders]
-    if not arguments.folders:
-        models.append(load(yolox_nano(), side=128))
-    failures = study_health(models)
-    if arguments.repeats:
-        failures += study_faults(models, arguments.repeats)
+    with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
+        rows = [row for found in pool.map(work, makings, 1) for row in found]
+        results = pool.imap_unordered(work, tasks)
+        for done in range(len(tasks)):
+            try:
+                rows += results.next(max(deadline - time.monotonic(), 0))
+            except multiprocessing.TimeoutError:
+                print(f"Stopped after {done} of {len(tasks)} tasks.")
+                break
+    (options.out / "rows.json").write_text(json.dumps(rows, indent=1))
+    failures = [row for row in rows if is_failure(row)]
+    print_health([row for row in rows if "way" in row])
+    print_faults([row for row in rows if "fault" in row])
+    print(f"\n{len(failures)} failures; each report is in {options.out / 'rows.json'}")
     return 1 if failures else 0
 
 

@@ -39,11 +39,12 @@ def test_the_figures_are_those_of_numpy(diff):
     assert fault["worst_expected"] == pytest.approx(expected[worst], rel=1e-5)
 
 
-def test_the_text_has_a_line_for_each_tensor_and_then_the_verdict(diff):
-    table, verdict = karat_command(*diff(faulty()), status=1).stdout.split("\n\n")
+def test_the_text_opens_with_one_sentence_and_ends_with_a_line_for_each_tensor(diff):
+    verdict, table = karat_command(*diff(faulty()), status=1).stdout.split("\n\n")
     assert [line.split()[0] for line in table.splitlines()[1:]] == list(faulty())
     assert f'BUG  first at tensor "{HEAD}", in node "/head/Conv" (Conv)' in verdict
-    assert karat_command(*diff(faulty()), "--brief", status=1).stdout == verdict
+    assert karat_command(*diff(faulty()), "--brief", status=1).stdout == verdict + "\n"
+    assert verdict.startswith('Bug in "/head/Conv" (Conv): ')
 
 
 def with_channel_scaled(x):

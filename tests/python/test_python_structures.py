@@ -5,7 +5,7 @@ import os
 import shlex
 import subprocess
 
-from karat import _exchange, _runner, judging, model, vision
+from karat import _exchange, _runner, advising, judging, model, vision
 from support import ROOT
 
 STRUCTURES = {
@@ -20,6 +20,8 @@ STRUCTURES = {
     "karat_diff_report": judging._Report,
     "karat_loss": judging._Loss,
     "karat_precision_report": judging._PrecisionReport,
+    "karat_layer": advising._Layer,
+    "karat_advice_report": advising._Report,
     "karat_image": vision._Image,
     "karat_setting": vision._Setting,
     "karat_finding": vision._Finding,

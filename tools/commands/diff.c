@@ -7,39 +7,49 @@
 #include "tools/formats/name_map.h"
 #include "tools/model/inputs.h"
 #include "tools/model/session.h"
+#include "tools/model/sets.h"
 #include "tools/render/diff/precision.h"
 #include "tools/render/diff/report.h"
 
 typedef struct {
     InputOptions inputs;
     int precision;
-    double rtol, atol;
-    Strings maps;
+    double rtol, atol, tolerance;
+    int task;
+    Strings maps, decoding;
     const char *runner, *html, *extract;
     int iteration;
     bool brief, json;
     SessionOptions machine;
 } Settings;
 
-static const Settings defaults = {.rtol = NAN, .atol = NAN};
+static const Settings defaults = {.rtol = NAN, .atol = NAN, .tolerance = NAN, .iteration = -1};
 
 /* In the order of the option, which begins as karat_precision does. */
 static const char *const precisions[] = {NULL,  "f64",  "f32",    "tf32",
                                          "f16", "bf16", "f16acc", "int8"};
 
+static const char *const tasks[] = {NULL, "detect", "pose", "classify", "none"};
+
 static const Option options[] = {
     {"--precision f64|f32|tf32|f16|bf16|f16acc|int8",
-     "what they ran in (default: guess); f16acc keeps its sums in f16 too",
+     "the coarsest that a layer of theirs may use (default: any that the dump shows)",
      CHOICE(Settings, precision)},
     {"--rtol X", "judge by a plain threshold instead: atol + rtol * |expected|",
      NUMBER(Settings, rtol, 0, INFINITY)},
     {"--atol X", "as --rtol; the one that is left out is 0", NUMBER(Settings, atol, 0, INFINITY)},
+    {"--tolerance X", "with no dump: the outputs' relative RMS error to stay within (default 0.01)",
+     NUMBER(Settings, tolerance, 0, INFINITY)},
+    {"--task detect|pose|classify|none",
+     "how to decode the answer (default: by the outputs' shapes)", CHOICE(Settings, task)},
+    {"--decode NAME=VALUE", "an option of that task's command, such as conf=0.5 or head=yolov8",
+     LIST(Settings, decoding)},
     {"--map THEIRS=OURS|FILE",
      "a name that Karat cannot match itself, or a file with such lines or a JSON object",
      LIST(Settings, maps)},
     {"--runner NAME", "which of Polygraphy's runners to judge: the start of its name",
      TEXT(Settings, runner)},
-    {"--iteration N", "which of Polygraphy's iterations, or which test_data_set (default 0)",
+    {"--iteration N", "only this iteration of Polygraphy's, or this test_data_set (default: all)",
      INTEGER(Settings, iteration, 0, INT_MAX)},
     {"--html FILE", "also write the report as one self-contained page", TEXT(Settings, html)},
     {"--extract DIR", "write the faulty segment as a small ONNX test case",
@@ -54,9 +64,16 @@ static const Option options[] = {
 typedef struct {
     const Settings *settings;
     const char *model_path;
-    Strings theirs;
     karat_session *session;
     bool is_fed;
+    Strings fed; /* the names that the current run has been given */
+
+    /* A *run* is one set of inputs, with their dump for it. */
+    InputSets sets;
+    Strings all_theirs;
+    bool dump_for_each; /* all_theirs has one for each run; otherwise each holds all the runs */
+    size_t run, run_count;
+    Strings theirs; /* of the current run */
     TheirDump dump;
     karat_diff *diff;
     const karat_diff_report *report;
@@ -67,16 +84,39 @@ static bool has_tolerance(const Settings *settings)
     return !isnan(settings->rtol) || !isnan(settings->atol);
 }
 
+static void show_stage(void *user, const char *stage, size_t done, size_t total)
+{
+    const Job *job = user;
+    char *label = job->run_count > 1 && job->run < job->run_count
+                      ? format_text("%s, input %zu of %zu", stage, job->run + 1, job->run_count)
+                      : format_text("%s", stage);
+    show_progress(done, total, label);
+    free(label);
+}
+
 /* ---- The inputs */
+
+static const char *saved_inputs(const Settings *settings)
+{
+    const Strings *files = &settings->inputs.files;
+    return files->count == 1 && is_polygraphy_dump(files->items[0]) ? files->items[0] : NULL;
+}
+
+static int iteration_of(const Job *job)
+{
+    return job->settings->iteration >= 0 ? job->settings->iteration : (int)job->run;
+}
 
 static bool feed_saved_inputs(Job *job, const char *path)
 {
-    TheirDump saved = {.iteration = job->settings->iteration};
+    TheirDump saved = {.iteration = iteration_of(job)};
     bool ok = read_dump(path, &saved);
     for (size_t i = 0; ok && i < saved.count; i++)
         ok = check(karat_session_set_input(job->session, saved.items[i].name,
                                            saved.items[i].tensor)) ||
              failed_in("%s", path);
+    if (job->run == 0 && job->settings->iteration < 0 && saved.run_count > 1)
+        job->run_count = saved.run_count;
     release_dump(&saved);
     return ok;
 }
@@ -85,24 +125,74 @@ static bool feed_saved_inputs(Job *job, const char *path)
 static bool feed(Job *job)
 {
     InputOptions chosen = job->settings->inputs;
-    job->is_fed = chosen.files.count > 0 || chosen.random.given || job->theirs.count == 0;
+    job->is_fed = chosen.files.count > 0 || chosen.random.given || job->all_theirs.count == 0;
     if (!job->is_fed)
         return true;
-    const char *only = chosen.files.count == 1 ? chosen.files.items[0] : "";
-    if (is_polygraphy_dump(only))
-        return feed_saved_inputs(job, only);
+    if (saved_inputs(job->settings))
+        return feed_saved_inputs(job, saved_inputs(job->settings));
     if (chosen.files.count == 0 && !chosen.random.given) {
         notice("no inputs were given: using --random 0");
         chosen.random.given = true;
     }
+    if (job->sets.count > 0)
+        chosen.files = job->sets.items[job->sets.count > 1 ? iteration_of(job) : 0];
+    for (size_t i = 0; i < job->fed.count; i++)
+        karat_session_set_input(job->session, job->fed.items[i], NULL);
+    strings_release(&job->fed);
+    job->fed = (Strings){0};
     Tensors inputs;
     bool ok = load_inputs(&chosen, karat_session_model(job->session), &inputs) &&
               feed_inputs(job->session, &inputs);
+    for (size_t i = 0; ok && i < inputs.count; i++)
+        strings_add(&job->fed, inputs.items[i].name);
     tensors_release(&inputs);
     return ok;
 }
 
+/* Several sets of inputs take a dump each, or a folder of as many dumps, or dumps with as many
+ * runs.
+ */
+static bool plan_runs(Job *job, Strings theirs)
+{
+    const Settings *settings = job->settings;
+    job->run_count = 1;
+    for (size_t i = 0; i < theirs.count; i++)
+        strings_add(&job->all_theirs, theirs.items[i]);
+    if (settings->inputs.files.count == 0 || saved_inputs(settings))
+        return true;
+    if (!sort_into_sets(settings->inputs.files, karat_session_model(job->session), &job->sets))
+        return false;
+    size_t count = job->sets.count;
+    if (count == 1)
+        return true;
+    if (settings->iteration >= (int)count)
+        return fail("--iteration: there are %zu sets of inputs, counted from 0", count);
+    job->run_count = settings->iteration < 0 ? count : 1;
+
+    Strings entries = {0};
+    if (theirs.count == 1 && is_folder(theirs.items[0]) && list_folder(theirs.items[0], &entries) &&
+        entries.count == count) {
+        strings_release(&job->all_theirs);
+        job->all_theirs = entries;
+    } else {
+        strings_release(&entries);
+    }
+    job->dump_for_each = job->all_theirs.count == count;
+    return true;
+}
+
 /* ---- Judging */
+
+static bool set_decoding(const char *choice, karat_diff *diff)
+{
+    const char *separator = strchr(choice, '=');
+    if (!separator)
+        return fail("--decode takes NAME=VALUE, and got \"%s\"", choice);
+    char *name = format_text("%.*s", (int)(separator - choice), choice);
+    bool ok = check(karat_diff_set_decoding(diff, name, separator + 1));
+    free(name);
+    return ok;
+}
 
 static bool judge(Job *job)
 {
@@ -110,15 +200,22 @@ static bool judge(Job *job)
     karat_diff_free(job->diff);
     bool ok = check(karat_diff_create(job->session, &job->diff)) &&
               check(karat_diff_set_precision(job->diff, precisions[settings->precision])) &&
+              check(karat_diff_set_task(job->diff, tasks[settings->task])) &&
               (!has_tolerance(settings) ||
                check(karat_diff_set_tolerance(job->diff, fmax(settings->rtol, 0),
                                               fmax(settings->atol, 0))));
     for (size_t i = 0; ok && i < settings->maps.count; i++)
         ok = apply_map(settings->maps.items[i], &job->dump, job->diff);
-    return ok &&
-           (job->theirs.count ? hand_over_dump(&job->dump, job->diff)
-                              : check(karat_diff_add_fast(job->diff))) &&
-           check(karat_diff_run(job->diff, &job->report));
+    for (size_t i = 0; ok && i < settings->decoding.count; i++)
+        ok = set_decoding(settings->decoding.items[i], job->diff);
+    if (ok)
+        karat_diff_watch(job->diff, show_stage, job);
+    ok = ok &&
+         (job->theirs.count ? hand_over_dump(&job->dump, job->diff)
+                            : check(karat_diff_add_fast(job->diff))) &&
+         check(karat_diff_run(job->diff, &job->report));
+    end_progress();
+    return ok;
 }
 
 /* A lone array has no name but its file's, such as result.npy. */
@@ -152,11 +249,37 @@ static bool error_names_an_input(const karat_model *model)
     return named;
 }
 
-static bool read_and_judge(Job *job)
+/* The first run's dump tells how many there are, unless the inputs have. */
+static bool read_theirs(Job *job)
 {
+    int number = iteration_of(job);
+    job->theirs =
+        job->dump_for_each ? (Strings){job->all_theirs.items + number, 1} : job->all_theirs;
+    release_dump(&job->dump);
+    job->dump =
+        (TheirDump){.runner = job->settings->runner, .iteration = job->dump_for_each ? 0 : number};
     for (size_t i = 0; i < job->theirs.count; i++)
         if (!read_dump(job->theirs.items[i], &job->dump))
             return false;
+    size_t held = job->dump.run_count ? job->dump.run_count : 1;
+    if (job->run > 0 || job->dump_for_each || !job->theirs.count || job->settings->iteration >= 0)
+        return true;
+    if (job->sets.count > held)
+        return fail("there are %zu sets of inputs, and their tensors for %zu: give a dump for each",
+                    job->sets.count, held);
+    if (!job->is_fed || job->run_count > held)
+        job->run_count = held;
+    if (job->run_count < held)
+        notice(
+            "the dump has %zu runs, and there are inputs for the first %zu (--iteration chooses)",
+            held, job->run_count);
+    return true;
+}
+
+static bool read_and_judge(Job *job)
+{
+    if (!feed(job) || !read_theirs(job))
+        return false;
     if (judge(job))
         return true;
     if (karat_diff_match_count(job->diff) == 0)
@@ -176,92 +299,216 @@ static bool check_vacant(const char *folder)
     return vacant || fail("--extract: %s exists, and is not an empty folder", folder);
 }
 
-static bool extract(Job *job, const char *folder)
+static bool extract(karat_diff *diff, const karat_diff_report *report, const char *folder)
 {
-    const karat_diff_fault *fault = job->report->first_fault;
+    const karat_diff_fault *fault = report->first_fault;
     if (!fault || !*fault->tensor->op) {
         notice("no node was found at fault, so nothing is extracted");
         return true;
     }
     Pending pending;
     bool ok = pending_begin(&pending, folder, PENDING_FOLDER) &&
-              check(karat_diff_extract(job->diff, pending.path));
+              check(karat_diff_extract(diff, pending.path));
     return pending_end(&pending, ok);
 }
 
-static void print_report(const Job *job)
+/* What the runs have given so far. The details are kept of the gravest alone. */
+typedef struct {
+    karat_diff *diff;
+    const karat_diff_report *report;
+    size_t run;
+    json_t *runs;
+    Strings lines;
+} Results;
+
+static int gravity(const karat_diff_report *report)
 {
+    return report->verdict == KARAT_VERDICT_BUG         ? 4
+           : report->verdict == KARAT_VERDICT_UNDECIDED ? 2
+                                                        : report->answer_changed != 0;
+}
+
+static void add_result(Job *job, Results *results)
+{
+    const karat_diff_report *report = job->report;
+    const char *file = job->sets.count > 1 ? job->sets.items[iteration_of(job)].items[0] : NULL;
+    char *label = file ? format_text("%s", file) : format_text("%d", iteration_of(job));
+    if (job->settings->json && job->run_count > 1) {
+        json_t *run = report_json(job->diff, report);
+        json_object_set_new(run, "input", json_text(label));
+        json_array_append_new(results->runs, run);
+    }
+    char *line = format_text("input %s: %s%s%s", label, report->headline,
+                             report->answer_count ? " Answer: " : "",
+                             report->answer_count ? report->answer[0] : "");
+    strings_add(&results->lines, line);
+    free(line);
+    free(label);
+    if (results->diff && gravity(report) <= gravity(results->report))
+        return;
+    karat_diff_free(results->diff);
+    results->diff = job->diff;
+    results->report = report;
+    results->run = job->run;
+    job->diff = NULL;
+}
+
+static void print_results(const Job *job, const Results *results)
+{
+    const karat_diff_report *report = results->report;
     if (job->settings->json) {
-        print_json(report_json(job->diff, job->report));
+        json_t *document = report_json(results->diff, report);
+        if (job->run_count > 1)
+            json_object_set(document, "runs", results->runs);
+        print_json(document);
         return;
     }
-    if (!job->settings->brief) {
-        print_tensor_table(job->diff, job->report);
-        putchar('\n');
-    }
     char *name = printable(file_name_of(job->model_path));
-    printf("%s%s: %s", name, job->theirs.count ? "" : ", fast against exact", job->report->text);
+    printf("%s\n", report->headline);
+    for (size_t i = 0; job->run_count > 1 && i < results->lines.count; i++)
+        print_line("%s %s", i == results->run ? "*" : " ", results->lines.items[i]);
+    printf("%s%s%s: %s", name, job->theirs.count ? "" : ", fast against exact",
+           job->run_count > 1 ? ", on the input marked *" : "", details_of(report));
     free(name);
+    if (!job->settings->brief) {
+        putchar('\n');
+        print_tensor_table(results->diff, report);
+    }
+}
+
+static bool judge_runs(Job *job, Results *results)
+{
+    const Settings *settings = job->settings;
+    if (!isnan(settings->tolerance))
+        return fail("--tolerance goes with --precision f16 or bf16 and no dump; a dump takes "
+                    "--rtol and --atol");
+    do {
+        if (!read_and_judge(job))
+            return job->run_count > 1 ? failed_in("input %zu", job->run) : false;
+        add_result(job, results);
+    } while (++job->run < job->run_count);
+    return (!settings->extract || extract(results->diff, results->report, settings->extract)) &&
+           (!settings->html || write_page(settings->html, file_name_of(job->model_path),
+                                          results->diff, results->report));
 }
 
 static ExitStatus compare(Job *job)
 {
-    const Settings *settings = job->settings;
-    if (!read_and_judge(job) || (settings->extract && !extract(job, settings->extract)) ||
-        (settings->html &&
-         !write_page(settings->html, file_name_of(job->model_path), job->diff, job->report)))
-        return exit_status(false);
-    print_report(job);
-    if (job->report->verdict == KARAT_VERDICT_ROUNDING)
-        return EXIT_OK;
-    return job->report->verdict == KARAT_VERDICT_BUG ? EXIT_DIFFERENT : EXIT_UNDECIDED;
+    Results results = {.runs = json_array()};
+    bool ok = judge_runs(job, &results);
+    ExitStatus status = !ok                                                 ? exit_status(false)
+                        : results.report->verdict == KARAT_VERDICT_ROUNDING ? EXIT_OK
+                        : results.report->verdict == KARAT_VERDICT_BUG      ? EXIT_DIFFERENT
+                                                                            : EXIT_UNDECIDED;
+    if (ok)
+        print_results(job, &results);
+    karat_diff_free(results.diff);
+    json_decref(results.runs);
+    strings_release(&results.lines);
+    return status;
 }
 
-/* With no dump, a lower precision is emulated, and an overflow counts as its bug. */
-static ExitStatus study_precision(Job *job)
+/* ---- With no dump, a lower precision is emulated */
+
+typedef struct {
+    karat_precision_report *losses; /* on the first input that overflows, or else the first */
+    karat_advice *advice;
+    const karat_advice_report *advised;
+} Forecast;
+
+static bool add_losses(Job *job, Forecast *forecast)
+{
+    int precision = job->settings->precision;
+    karat_precision_report *losses = NULL;
+    if (precision > KARAT_PRECISION_BF16 || (forecast->losses && forecast->losses->first_overflow))
+        return true;
+    if (!check_low_precision(job->session, precision, &losses))
+        return false;
+    bool is_graver = !forecast->losses || losses->first_overflow;
+    karat_precision_report_free(is_graver ? forecast->losses : losses);
+    forecast->losses = is_graver ? losses : forecast->losses;
+    return true;
+}
+
+static bool make_forecast(Job *job, Forecast *forecast)
 {
     const Settings *settings = job->settings;
-    if (settings->precision > KARAT_PRECISION_BF16)
-        return exit_status(fail("%s cannot be emulated: give a dump to judge in it",
-                                precisions[settings->precision]));
-    if (settings->html || settings->extract || has_tolerance(settings))
-        return exit_status(fail("--html, --extract, --rtol and --atol need a dump here"));
-    karat_precision_report *report;
-    if (!check(karat_precision_check(job->session, (karat_precision)settings->precision, &report)))
-        return exit_status(false);
-
-    bool overflows = report->first_overflow;
-    if (settings->json) {
-        json_t *study = with_precision_report(json_object(), report);
-        print_json(json_pack("{ss sO ss sO}", "verdict", overflows ? "bug" : "rounding",
-                             "first_fault", json_object_get(study, "first_overflow"), "precision",
-                             precisions[settings->precision], "tensors",
-                             json_object_get(study, "losses")));
-        json_decref(study);
-    } else {
-        fputs(report->text, stdout);
+    const char *precision = precisions[settings->precision];
+    bool is_half =
+        settings->precision == KARAT_PRECISION_F16 || settings->precision == KARAT_PRECISION_BF16;
+    if (strcmp(precision, "f16acc") == 0)
+        return fail("f16acc cannot be emulated: give a dump to judge in it");
+    if (settings->html || settings->extract)
+        return fail("--html and --extract need a dump here");
+    if (!is_half && (has_tolerance(settings) || !isnan(settings->tolerance)))
+        return fail("with no dump, a tolerance goes with --precision f16 or bf16");
+    if (settings->precision != KARAT_PRECISION_TF32 &&
+        !(check(karat_advice_create(job->session, precision, &forecast->advice)) &&
+          check(karat_advice_set_tolerance(forecast->advice,
+                                           isnan(settings->tolerance) ? 0.01 : settings->tolerance,
+                                           fmax(settings->rtol, 0), fmax(settings->atol, 0)))))
+        return false;
+    for (; job->run < job->run_count; job->run++) {
+        show_stage(job, "measuring the layers", job->run, job->run_count);
+        if (!feed(job) || !add_losses(job, forecast) ||
+            (forecast->advice && !check(karat_advice_add(forecast->advice))))
+            return false;
     }
-    karat_precision_report_free(report);
-    return overflows ? EXIT_DIFFERENT : EXIT_OK;
+    if (forecast->advice)
+        karat_advice_watch(forecast->advice, show_stage, job);
+    return !forecast->advice || check(karat_advice_run(forecast->advice, &forecast->advised));
+}
+
+static void print_forecast(const Job *job, const Forecast *forecast)
+{
+    const karat_precision_report *losses = forecast->losses;
+    if (!job->settings->json) {
+        printf("%s%s", forecast->advised ? forecast->advised->text : "",
+               losses ? losses->text : "");
+        return;
+    }
+    json_t *study =
+        with_precision_report(json_pack("{sn s[]}", "first_overflow", "losses"), losses);
+    print_json(json_pack(
+        "{ss sO ss sO so}", "verdict", losses && losses->first_overflow ? "bug" : "rounding",
+        "first_fault", json_object_get(study, "first_overflow"), "precision",
+        precisions[job->settings->precision], "tensors", json_object_get(study, "losses"),
+        losses ? "keep" : "costs", advice_json(forecast->advised)));
+    json_decref(study);
+}
+
+/* An overflow counts as a bug. */
+static ExitStatus study_precision(Job *job)
+{
+    Forecast forecast = {0};
+    bool ok = make_forecast(job, &forecast);
+    end_progress();
+    if (ok)
+        print_forecast(job, &forecast);
+    bool overflows = forecast.losses && forecast.losses->first_overflow;
+    karat_precision_report_free(forecast.losses);
+    karat_advice_free(forecast.advice);
+    return !ok ? exit_status(false) : overflows ? EXIT_DIFFERENT : EXIT_OK;
 }
 
 static ExitStatus run(const void *parsed, Strings arguments)
 {
     const Settings *settings = parsed;
-    Job job = {.settings = settings,
-               .model_path = arguments.items[0],
-               .theirs = {arguments.items + 1, arguments.count - 1},
-               .dump = {.runner = settings->runner, .iteration = settings->iteration}};
+    Job job = {.settings = settings, .model_path = arguments.items[0]};
     ExitStatus status;
     if ((settings->extract && !check_vacant(settings->extract)) ||
-        !open_session(job.model_path, &settings->machine, &job.session) || !feed(&job))
+        !open_session(job.model_path, &settings->machine, &job.session) ||
+        !plan_runs(&job, (Strings){arguments.items + 1, arguments.count - 1}))
         status = exit_status(false);
-    else if (job.theirs.count == 0 && settings->precision > KARAT_PRECISION_F32)
+    else if (job.all_theirs.count == 0 && settings->precision > KARAT_PRECISION_F32)
         status = study_precision(&job);
     else
         status = compare(&job);
     karat_diff_free(job.diff);
     release_dump(&job.dump);
+    release_sets(&job.sets);
+    strings_release(&job.all_theirs);
+    strings_release(&job.fed);
     karat_session_free(job.session);
     return status;
 }
@@ -273,13 +520,16 @@ const Command diff_command = {
     .details =
         "THEIRS is an .npz, a folder of .npy, .pb or raw files, [NAME=]FILE, or the JSON of\n"
         "Polygraphy or trtexec. It may hold any of the model's tensors; the more, the sharper the\n"
-        "answer. -i also takes the JSON of Polygraphy's --save-inputs.\n"
-        "With no THEIRS, Karat's own fast mode is judged; or, with --precision tf32, f16 or bf16,\n"
-        "the report names the first overflow and the layers that lose most in that type.\n"
+        "answer. Names may be those of PyTorch's modules. -i also takes the JSON of Polygraphy's\n"
+        "--save-inputs. For several sets of inputs, give a dump for each, in the same order.\n"
+        "With no THEIRS, Karat's own fast mode is judged. With --precision f16 or bf16 as well, "
+        "the\n"
+        "report names the first overflow and the layers to keep in float32; with int8, it ranks\n"
+        "the layers of a QDQ model by what quantising each one costs.\n"
         "Exit status: 0 rounding, 1 a bug, 3 undecided.\n\n"
         "    karat diff model.onnx theirs.npz -i input.npy --html report.html\n"
         "    karat diff model.onnx outputs.json -i inputs.json --extract case\n"
-        "    karat diff model.onnx -i photo.jpg --precision f16",
+        "    karat diff model.onnx -i photo.jpg --precision f16 --tolerance 0.001",
     .options = options,
     .settings_size = sizeof(Settings),
     .defaults = &defaults,

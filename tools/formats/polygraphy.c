@@ -47,8 +47,9 @@ static bool read_arrays(json_t *arrays, TheirDump *dump)
     return true;
 }
 
-static bool choose_iteration(json_t *iterations, const TheirDump *dump, json_t **iteration)
+static bool choose_iteration(json_t *iterations, TheirDump *dump, json_t **iteration)
 {
+    dump->run_count = json_array_size(iterations);
     *iteration = json_array_get(iterations, (size_t)dump->iteration);
     return *iteration || fail("it has %zu iterations, counted from 0, and none numbered %d",
                               json_array_size(iterations), dump->iteration);
@@ -102,9 +103,5 @@ bool read_polygraphy(json_t *document, TheirDump *dump)
     if (!choose_runner(runners, dump->runner, &pair) ||
         !choose_iteration(json_array_get(pair, 1), dump, &iteration))
         return false;
-    size_t iterations = json_array_size(json_array_get(pair, 1));
-    if (iterations > 1)
-        notice("the dump has %zu iterations: judging number %d (--iteration chooses)", iterations,
-               dump->iteration);
     return read_arrays(json_object_get(iteration, "outputs"), dump);
 }

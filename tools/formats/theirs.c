@@ -157,14 +157,13 @@ bool is_polygraphy_dump(const char *path)
 static bool read_folder(const char *folder, TheirDump *dump)
 {
     bool is_polygraphy = has_part(folder, true, 0);
-    if (has_part(folder, is_polygraphy, 1))
-        notice("%s holds several runs: reading number %d (--iteration chooses)", folder,
-               dump->iteration);
     char *chosen = part_path(folder, is_polygraphy, dump->iteration);
     size_t before = dump->count;
     bool ok = is_polygraphy ? read_iteration_file(chosen, dump)
                             : read_entries(has_part(folder, false, 0) ? chosen : folder, 0, dump);
     free(chosen);
+    for (dump->run_count = 0; has_part(folder, is_polygraphy, (int)dump->run_count);)
+        dump->run_count++;
     return ok &&
            (dump->count > before || fail("%s holds no .npy, .npz, .pb, .bin or .raw file", folder));
 }

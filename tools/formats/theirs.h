@@ -19,6 +19,7 @@ typedef struct {
     const char *runner; /* Polygraphy's: the start of its name, or NULL */
     int iteration;      /* Polygraphy's, or the number of a test_data_set folder */
 
+    size_t run_count; /* how many of those it has; 0 if it is not of that kind */
     Dumped *items;
     size_t count;
 } TheirDump;
@@ -39,8 +40,8 @@ Dumped *add_dumped(TheirDump *dump, const char *name, karat_tensor *tensor); /* 
 /* polygraphy.c: the files of --save-outputs and --save-inputs. */
 bool read_polygraphy(json_t *document, TheirDump *dump);
 
-/* trtexec.c: the file of --exportOutput, whose bare nan and inf must be quoted before it is JSON.
- */
+/* trtexec.c: the file of --exportOutput. It is JSON once its bare nan and inf are quoted, and the
+ * sentence about a shape that depends on data is dropped. */
 Bytes quote_bare_numbers(Bytes bytes);
 bool read_trtexec(json_t *document, TheirDump *dump);
 

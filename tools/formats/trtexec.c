@@ -26,6 +26,16 @@ static size_t bare_number_length(const char *text)
     return (size_t)(end - text);
 }
 
+/* From TensorRT 10.4, "values" may begin "Final shape is 1x2 reported by the output allocator." */
+static size_t remark_length(const char *text)
+{
+    static const char start[] = "Final shape is ", end[] = "allocator.";
+    const char *found = strncmp(text, start, strlen(start)) == 0 ? strstr(text, end) : NULL;
+    return found && (size_t)(found - text) < strcspn(text, "\n")
+               ? (size_t)(found - text) + strlen(end)
+               : 0;
+}
+
 /* Returns the size of the result, and writes it unless `quoted` is NULL. */
 static size_t copy_with_quotes(Bytes bytes, unsigned char *quoted)
 {
@@ -33,6 +43,10 @@ static size_t copy_with_quotes(Bytes bytes, unsigned char *quoted)
     size_t size = 0;
     bool in_string = false;
     for (size_t at = 0; at < bytes.size;) {
+        if (!in_string && text[at] == 'F' && remark_length(text + at)) {
+            at += remark_length(text + at);
+            continue;
+        }
         size_t bare = in_string ? 0 : bare_number_length(text + at);
         size_t escape = in_string && text[at] == '\\' && at + 1 < bytes.size;
         size_t length = bare ? bare : 1 + escape;

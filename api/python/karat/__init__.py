@@ -5,6 +5,7 @@ from ctypes import c_size_t
 from karat import export, testing
 from karat._library import declare as _declare
 from karat._runner import Step
+from karat.advising import Advice, Layer, advise
 from karat.binding import IOBinding, OrtValue, copy_tensors
 from karat.bundles import golden
 from karat.devices import (
@@ -34,6 +35,7 @@ from karat.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from karat.hooks import diff_module
 from karat.judging import (
     DiffReport,
     Fault,
@@ -73,6 +75,7 @@ from karat.vision import Classifier, DepthEstimator, Detector, Finding, PoseEsti
 __version__ = "0.2.0"
 
 __all__ = [
+    "Advice",
     "BadInputError",
     "CancelledError",
     "Classifier",
@@ -89,6 +92,7 @@ __all__ = [
     "InferenceSession",
     "InvalidModelError",
     "KaratError",
+    "Layer",
     "LimitError",
     "Loss",
     "Model",
@@ -118,11 +122,13 @@ __all__ = [
     "Step",
     "TensorDiff",
     "UnsupportedError",
+    "advise",
     "check_precision",
     "copy_tensors",
     "create_and_register_allocator",
     "create_and_register_allocator_v2",
     "diff",
+    "diff_module",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "export",

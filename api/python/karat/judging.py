@@ -1,6 +1,7 @@
 """Is a difference rounding or a bug, and in which layer? docs/golden.md explains the figures."""
 
 import ctypes
+import math
 import os
 from collections.abc import Mapping
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
@@ -25,6 +26,9 @@ class _TensorInfo(ctypes.Structure):
         *((name, c_double) for name in ("local_error", "noise", "resolution", "score")),
         ("count", c_int64),
         ("over_limit", c_int64),
+        ("precision", c_char_p),
+        ("drift", c_double),
+        ("clipped", c_double),
     )
 
 
@@ -37,6 +41,7 @@ class _Fault(ctypes.Structure):
         ("hint_count", c_size_t),
         ("hints", POINTER(c_char_p)),
         ("scores", c_void_p),
+        ("cause", c_char_p),
     )
 
 
@@ -52,7 +57,14 @@ class _Report(ctypes.Structure):
         ("candidate_count", c_size_t),
         ("candidate_precisions", POINTER(c_char_p)),
         ("candidate_verdicts", POINTER(c_int)),
-        ("text", c_char_p),
+        *((name, c_char_p) for name in ("text", "headline", "remedy")),
+        ("worst_fault", POINTER(_Fault)),
+        ("fault_count", c_size_t),
+        ("faults", POINTER(POINTER(_TensorInfo))),
+        ("task", c_char_p),
+        ("answer_changed", c_int),
+        ("answer_count", c_size_t),
+        ("answer", POINTER(c_char_p)),
     )
 
 
@@ -60,6 +72,7 @@ class _Loss(ctypes.Structure):
     _fields_ = (
         *((name, c_char_p) for name in ("name", "node", "op")),
         *((name, c_double) for name in ("largest", "local_error", "accumulated_error")),
+        ("overflow", c_char_p),
     )
 
 
@@ -79,6 +92,8 @@ _add_fast = declare("diff_add_fast", Status, c_void_p)
 _map = declare("diff_map", Status, c_void_p, c_char_p, c_char_p)
 _set_precision = declare("diff_set_precision", Status, c_void_p, c_char_p)
 _set_tolerance = declare("diff_set_tolerance", Status, c_void_p, c_double, c_double)
+_set_task = declare("diff_set_task", Status, c_void_p, c_char_p)
+_set_decoding = declare("diff_set_decoding", Status, c_void_p, c_char_p, c_char_p)
 _run = declare("diff_run", Status, c_void_p, c_void_p)
 _tensor_info = declare("diff_tensor", POINTER(_TensorInfo), c_void_p, c_size_t)
 _extract = declare("diff_extract", Status, c_void_p, c_char_p)
@@ -109,11 +124,14 @@ class TensorDiff:
     score: float
     count: int
     over_limit: int
+    precision: str = ""  # the narrowest arithmetic that explains it
+    drift: float = math.nan
+    clipped: float = 0
 
 
 @dataclass(frozen=True)
 class Fault:
-    """The first tensor with a bug."""
+    """A tensor with a bug."""
 
     tensor: str
     node: str
@@ -124,6 +142,7 @@ class Fault:
     worst_expected: float
     hints: list[str]
     scores: _tensor.Array | None = field(repr=False)  # of each element; None if the shapes differ
+    cause: str = ""
 
 
 @dataclass(frozen=True)
@@ -141,6 +160,13 @@ class DiffReport:
     candidates: dict[str, Verdict]  # by precision, where theirs could not be guessed
     tensors: list[TensorDiff] = field(repr=False)
     text: str = field(repr=False)
+    headline: str = ""
+    remedy: str = ""  # what would decide an undecided verdict
+    worst_fault: Fault | None = field(default=None, repr=False)
+    faults: list[str] = field(default_factory=list)  # the tensors with a bug, the worst first
+    task: str = ""
+    answer_changed: bool = False
+    answer: list[str] = field(default_factory=list)  # a summary, then a line for each change
 
     def __str__(self) -> str:
         return self.text
@@ -176,6 +202,13 @@ def _read_report(handle: Handle, report: _Report) -> DiffReport:
             for info in infos
         ],
         text=decode(report.text),
+        headline=decode(report.headline),
+        remedy=decode(report.remedy),
+        worst_fault=_read_fault(report.worst_fault.contents) if report.worst_fault else None,
+        faults=[decode(info.contents.name) for info in report.faults[: report.fault_count]],
+        task=decode(report.task),
+        answer_changed=bool(report.answer_changed),
+        answer=_strings(report.answer, report.answer_count),
     )
 
 
@@ -197,14 +230,19 @@ def diff(
     name_map: Mapping[str, str] | None = None,
     extract: str | os.PathLike[str] | None = None,
     threads: int = 0,
+    task: str | None = None,
+    decode_with: Mapping[str, object] | None = None,
 ) -> DiffReport:
     """Judges the tensors that another runtime computed from `inputs`; with none, Karat's "fast".
 
     inputs: by name, or in the model's order.
-    precision: what they ran in: f64, f32, tf32, f16, f16acc, bf16 or int8. None: guess.
+    precision: the coarsest that a layer of theirs may use: f64, f32, tf32, f16, f16acc, bf16 or
+        int8. None allows any for which the dump holds evidence.
     rtol, atol: judge by a plain threshold instead; the one left out is 0.
     name_map: from their names to the model's, for those that Karat cannot match itself.
     extract: a folder that receives the faulty segment, if there is one, as an ONNX test case.
+    task: how to decode the answer: detect, pose, classify or none. None: by the outputs' shapes.
+    decode_with: options of that task's command, such as {"conf": 0.5}.
     """
     runner = _fed_runner(model, inputs, threads)
     handle = Handle(_create, _free, runner)
@@ -212,6 +250,10 @@ def diff(
         _map(handle, encode(their_name), encode(name))
     if precision is not None:
         _set_precision(handle, encode(precision))
+    if task is not None:
+        _set_task(handle, encode(task))
+    for option, choice in (decode_with or {}).items():
+        _set_decoding(handle, encode(option), encode(str(choice)))
     if rtol is not None or atol is not None:
         _set_tolerance(handle, rtol or 0, atol or 0)
     if theirs is None:
@@ -238,6 +280,7 @@ class Loss:
     largest: float  # magnitude
     local_error: float  # with this node alone in the lower precision
     accumulated_error: float  # with the whole model in it
+    overflow: str = ""  # what passes the type's range: the result, a weight, or a norm's square
 
 
 @dataclass(frozen=True)

@@ -30,18 +30,20 @@ void write_escaped(FILE *page, const char *text)
 
 static void write_summary(FILE *page, const char *title, const karat_diff_report *report)
 {
-    const char *verdict = karat_verdict_name(report->verdict);
     fputs("<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
           "<meta name=viewport content='width=device-width'>\n"
           "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; "
           "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>karat diff: ",
           page);
     write_escaped(page, title);
-    fprintf(page, "</title>\n<style>\n%s</style>\n<h1><span class=%s>%s</span> ", page_style,
-            verdict, verdict);
-    write_escaped(page, title);
+    fprintf(page, "</title>\n<style>\n%s</style>\n<h1><span class=%s>%.*s</span> ", page_style,
+            karat_verdict_name(report->verdict), (int)strcspn(report->headline, " "),
+            report->headline);
+    write_escaped(page, report->headline + strcspn(report->headline, " ") + 1);
     fputs("</h1>\n<pre>", page);
-    for (const char *line = report->text; *line;) {
+    write_escaped(page, title);
+    fputs(": ", page);
+    for (const char *line = details_of(report); *line;) {
         size_t length = strcspn(line, "\n");
         char *text = format_text("%.*s", (int)length, line);
         write_escaped(page, text);
@@ -81,6 +83,7 @@ static void write_row(FILE *page, size_t number, const karat_diff_tensor_info *i
     write_number_cell(page, 2, info->local_error);
     write_number_cell(page, 2, info->noise);
     write_number_cell(page, 3, info->score);
+    write_text_cell(page, "text", info->precision);
     write_text_cell(page, "text", verdict);
     fputs("</tr>\n", page);
 }
@@ -93,7 +96,8 @@ static void write_table(FILE *page, const karat_diff *diff, const karat_diff_rep
     } columns[] = {{"#", false},         {"tensor", true},  {"node", true},
                    {"op", true},         {"shape", true},   {"max error", false},
                    {"RMS error", false}, {"cosine", false}, {"local error", false},
-                   {"noise", false},     {"score", false},  {"verdict", true}};
+                   {"noise", false},     {"score", false},  {"ran in", true},
+                   {"verdict", true}};
     fputs("<h2>Tensors</h2>\n<p>Max error, RMS error and cosine are against the whole model in "
           "float64. A click on a heading sorts.</p>\n<table>\n<thead><tr>",
           page);

@@ -14,4 +14,6 @@ bool check_low_precision(karat_session *session, int precision, karat_precision_
 /* Adds "first_overflow" and "losses" to an object, unless `report` is NULL. Returns the object. */
 json_t *with_precision_report(json_t *object, const karat_precision_report *report);
 
+json_t *advice_json(const karat_advice_report *advice); /* null for NULL */
+
 #endif

@@ -4,8 +4,15 @@
 
 #include <karat.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "tools/cli/json.h"
+
+/* The report's text after its headline. */
+static inline const char *details_of(const karat_diff_report *report)
+{
+    return report->text + strlen(report->headline) + 1;
+}
 
 void print_tensor_table(const karat_diff *diff, const karat_diff_report *report);
 json_t *report_json(const karat_diff *diff, const karat_diff_report *report);
