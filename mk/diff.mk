@@ -10,3 +10,9 @@ FUZZ_OBJECTS_dump = $(BUILD)/objects/tests/support/exercise.o $(FUZZ_OBJECTS_bun
 FUZZ_LIBS_bundle = $(COMMAND_LIBS)
 FUZZ_LIBS_dump = $(COMMAND_LIBS)
 $(BUILD)/objects/tests/fuzz/fuzz_bundle.o $(BUILD)/objects/tests/fuzz/fuzz_dump.o: FILE_CFLAGS += $(COMMAND_CFLAGS)
+
+# karat.diff_module needs PyTorch, so `make test` skips its tests.
+.PHONY: check-hooks
+
+check-hooks: all | $(TORCH_PYTHON)
+	KARAT_BUILD=$(BUILD) $(TORCH_PYTHON) -m pytest tests/golden/test_torch_hooks.py

@@ -177,8 +177,9 @@ static Status compare_classes(Answers *answers, const karat_finding *ours,
                               const karat_finding *theirs)
 {
     if (answers->image == 0)
-        TRY_ALLOCATE(answers->top, pool_format(&answers->pool, "%s, at %.3g for %.3g", ours->label,
-                                               theirs->score, ours->score));
+        TRY_ALLOCATE(answers->top,
+                     pool_format(&answers->pool, "%s, at %.3g where the model has %.3g",
+                                 ours->label, theirs->score, ours->score));
     if (ours->class_index == theirs->class_index)
         return STATUS_OK;
     answers->flipped++;

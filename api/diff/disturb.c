@@ -162,8 +162,9 @@ static Status shake_input(const Stage *stage, const Manner *manner, const Node *
     Noise noise = input_noise(manner->arithmetic, node, slot, inputs);
     if (manner->habits && noise.unit > 0)
         TRY(flush(input, manner->arithmetic));
-    if (manner->habits && slot == 1 && node_is(node, "GridSample"))
-        noise = (Noise){.absolute = 3 * own->unit}; /* it is moved by 1 and scaled, in their type */
+    if (slot == 1 && node_is(node, "GridSample") && (manner->habits || is_half(manner->arithmetic)))
+        noise =
+            (Noise){.absolute = manner->habits ? 2 * own->unit : 0}; /* moved by 1, and scaled */
     if (manner->habits && is_deformable(node) && slot == deformable_offsets(node))
         return STATUS_OK; /* round_coordinates does to them what they do */
     return add_noise(stage, input, noise, seed);

@@ -154,6 +154,10 @@ static void sentence(const Case *own, const Finding *finding)
         doubt = DOUBT_RANDOM;
     } else if (finding->unsteady || (flags & DECIDED && info->over_limit <= 1 + info->count / 10)) {
         doubt = DOUBT_TIPPED;
+    } else if (is_coarse(arithmetic) && own->history.layers > LAYERS_IN_A_BLOCK &&
+               info->score < 4 * KARAT_DIFF_LIMIT && info->drift <= KARAT_DIFF_DRIFT_LIMIT &&
+               info->over_limit <= 1 + info->count / 1000) {
+        doubt = DOUBT_COARSE; /* over many layers, rounding has rare large effects */
     } else if (is_npu(arithmetic) && own->history.nodes > 1 &&
                info->drift <= KARAT_DIFF_DRIFT_LIMIT && info->over_limit <= info->count / 100) {
         doubt = DOUBT_CLIPPED;
@@ -168,7 +172,8 @@ static void sentence(const Case *own, const Finding *finding)
 }
 
 /* A coarse arithmetic has room for small mistakes. Those are tried where the error is more than
- * usual, where weights are quantised, and where that costs next to nothing. */
+ * usual, where weights are quantised or coordinates rounded, and where that costs next to nothing.
+ */
 static bool is_suspicious(const Case *own, const Finding *finding)
 {
     const History *history = &own->history;
@@ -177,7 +182,8 @@ static bool is_suspicious(const Case *own, const Finding *finding)
         explanation->replayed || history->layers > 2 || history->flags & (DRAWN | DECIDED))
         return false;
     return excess_of(finding) > (history->flags & QUANTIZED ? 0.7 : 1) * SUSPICIOUS_EXCESS ||
-           (is_half(explanation->arithmetic) && history->nodes == 1 && !history->layers);
+           (is_half(explanation->arithmetic) && history->nodes == 1 && !history->layers) ||
+           (explanation->habits && history->flags & SAMPLED);
 }
 
 /* Whether an arithmetic that was ruled out would explain it. */

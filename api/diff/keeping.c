@@ -26,6 +26,7 @@ typedef struct {
     Run *runs;
     int run_count;
     bool *spared;
+    double caution; /* the share of the squared tolerance that a prediction may use up */
 } Search;
 
 static Status try_spared(Search *search, double *error)
@@ -67,7 +68,7 @@ static int dearest_first(const void *left, const void *right)
 static int predict(Search *search)
 {
     qsort(search->runs, (size_t)search->run_count, sizeof(Run), dearest_first);
-    double allowed = search->advice->tolerance * search->advice->tolerance, left = 0;
+    double allowed = search->caution * pow(search->advice->tolerance, 2), left = 0;
     int count = search->run_count;
     while (count > 1 && (left += pow(search->runs[count - 1].cost, 2)) <= allowed)
         count--;
@@ -95,6 +96,21 @@ static void keep_first(Search *search, int count)
 {
     for (int i = 0; i < search->run_count; i++)
         search->runs[i].kept = i < count;
+}
+
+/* Errors add up only roughly, so a prediction that falls short is made again with more caution. */
+static Status refine(Search *search, int budget)
+{
+    for (int count = 0; search->advice->runs < budget && count < search->run_count;) {
+        double error;
+        TRY(halve_runs(search, budget));
+        keep_first(search, count = predict(search));
+        TRY(try_kept(search, &error));
+        if (error <= search->advice->tolerance)
+            break;
+        search->caution *= 0.6;
+    }
+    return STATUS_OK;
 }
 
 /* The fewest of the dearest runs that are enough, or all of them. */
@@ -147,7 +163,7 @@ Status choose_kept_layers(karat_advice *advice)
 {
     size_t count = (size_t)advice->graph->node_count;
     karat_advice_report *report = &advice->report;
-    Search search = {advice, .run_count = 1};
+    Search search = {advice, .run_count = 1, .caution = 1};
     TRY_ALLOCATE(search.nodes, pool_allocate(&advice->pool, count, sizeof(int)));
     TRY_ALLOCATE(search.runs, pool_allocate(&advice->pool, count + 1, sizeof(Run)));
     TRY_ALLOCATE(search.spared, pool_allocate(&advice->pool, count, sizeof(bool)));
@@ -163,7 +179,7 @@ Status choose_kept_layers(karat_advice *advice)
     report->error_before = overflows ? INFINITY : report->error_after;
     search.runs[0] = (Run){0, search.node_count, report->error_after, false};
     if (report->error_after > advice->tolerance && search.node_count > 0) {
-        TRY(halve_runs(&search, advice->budget * 3 / 4));
+        TRY(refine(&search, advice->budget * 3 / 4));
         TRY(check_prediction(&search, &report->error_after));
         TRY(trim(&search, &report->error_after));
     }

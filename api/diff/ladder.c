@@ -11,6 +11,7 @@
 
 /* The sums of a tensor core are truncated, and so are this much coarser than float32's. */
 enum { TENSOR_CORE_SUMS = 4 };
+#define TRUNCATION_LOSS 0x1p-13 /* by which that may shrink a long sum of positive terms */
 
 typedef struct {
     const Case *own;
@@ -56,7 +57,7 @@ static void consider(Climb *climb, Finding *finding, bool counts)
 static bool is_even(const Finding *finding)
 {
     double excess = excess_of(finding);
-    return finding->assessment.drift <= 1.5 * excess &&
+    return finding->assessment.drift <= 2 * excess &&
            finding->assessment.score.worst <= KARAT_DIFF_LIMIT * excess;
 }
 
@@ -102,7 +103,7 @@ static Status correlate(const Case *own, int arithmetic, RoundMode mode, Tensor 
     Likeness found =
         replayed->type ? likeness_from(&own->exact, &own->theirs, replayed) : (Likeness){0};
     bool follows = found.correlation >= LEAST_CORRELATION && found.slope > 0.25 &&
-                   found.slope < 2 && (found.certainty >= 4 || found.correlation > 0.99);
+                   found.slope < 2 && (found.certainty >= 4 || found.correlation > 0.95);
     *correlation = follows ? found.correlation : 0;
     return STATUS_OK;
 }
@@ -153,6 +154,8 @@ static Status find_bias(const Case *own, const Finding *fine, const Tensor *repl
     TRY(fits_finely(own, fine, replayed, &own->exact, &anything_fits));
     TRY(fits_finely(own, fine, &own->theirs, &own->exact, &fits_exact));
     TRY(fits_finely(own, fine, &own->theirs, replayed, &fits_replay));
+    fits_replay =
+        fits_replay && distance_between(&own->theirs, replayed).relative > TRUNCATION_LOSS;
     *biased = (!anything_fits && (fits_exact || fits_replay)) ||
               (!(own->history.flags & BLURRED) && mostly_repeats(own, fine, replayed) &&
                distance_between(&own->theirs, replayed).rms >

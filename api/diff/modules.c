@@ -342,14 +342,22 @@ static Status match(Hooks *hooks)
     for (size_t i = 0; i < dump->count; i++) {
         Dumped *dumped = &dump->tensors[i];
         modules[i] = is_unsure(dumped) ? module_of(hooks, dumped->name) : (Module){0};
-        if (modules[i].length && dumped->value != NO_VALUE)
-            leave_out(dump, dumped, NULL);
-        dumped->left_out = modules[i].length ? NULL : dumped->left_out;
         any = any || modules[i].length;
     }
     if (!any)
         return STATUS_OK;
 
+    /* Among modules, "layer1.0.relu" is no prefixed form of a tensor called "relu". */
+    for (size_t i = 0; i < dump->count; i++) {
+        Dumped *dumped = &dump->tensors[i];
+        bool is_like_module = strpbrk(dumped->name, ".@") && !strpbrk(dumped->name, "/:") &&
+                              !strstr(dumped->name, "_output_");
+        if (!is_unsure(dumped) || !(modules[i].length || is_like_module))
+            continue;
+        if (dumped->value != NO_VALUE)
+            leave_out(dump, dumped, NULL);
+        dumped->left_out = NULL;
+    }
     TRY(sketch_model(hooks));
     for (size_t i = 0; i < dump->count; i++)
         if (modules[i].length)

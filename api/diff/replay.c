@@ -4,6 +4,7 @@
 
 #include "api/diff/lanes.h"
 #include "api/diff/quantized.h"
+#include "api/diff/sampling.h"
 #include "core/precision.h"
 
 struct Replay {
@@ -193,8 +194,13 @@ static Status compute(Stage *stage, Replay *run, int index, Call *call)
         own.arithmetic = AS_F32;
     TRY(disturb_inputs(stage, &own, &node, inputs));
     stage->runtime->precision = PRECISION_F64; /* for subgraphs */
+    const Backend *backend = stage->runtime->backend;
+    SampleRounding rounding = sample_rounding((RoundMode)own.sample);
+    if (own.kind == MANNER_ROUNDED && own.arithmetic == AS_TF32 && is_deformable(&node))
+        stage->runtime->backend = &rounding.backend;
     Status status =
         call_at_precision(call, stage->runtime, &node, inputs, PRECISION_F64, &stage->workspace);
+    stage->runtime->backend = backend;
     for (int i = 0; status == STATUS_OK && i < node.output_count; i++) {
         int value = node.outputs[i];
         if (value == NO_VALUE)

@@ -142,7 +142,7 @@ Noise input_noise(int arithmetic, const Node *node, int slot, const Tensor *inpu
     return noise;
 }
 
-Noise output_noise(int arithmetic, const Node *node, const Tensor *input, const Tensor *output)
+Noise output_noise(int arithmetic, const Node *node, const Tensor *inputs, const Tensor *output)
 {
     const Arithmetic *own = &arithmetics[arithmetic];
     Role role = role_of(node);
@@ -156,9 +156,11 @@ Noise output_noise(int arithmetic, const Node *node, const Tensor *input, const 
 
     if (role == ROLE_SUM) {
         /* The noise of the terms averages out, and that of a serial sum grows. */
-        double terms = (double)tensor_count(input) / (double)max_int(tensor_count(output), 1);
+        double terms = (double)tensor_count(inputs) / (double)max_int(tensor_count(output), 1);
         noise.unit = arithmetic == AS_F16ACC ? own->unit * serial_sum_noise(terms)
                                              : fmax(own->unit, sum_unit * sqrt(terms));
+    } else if (role == ROLE_PRODUCT && arithmetic == AS_F16ACC && node->input_count > 1) {
+        noise.unit *= serial_sum_noise(sum_length(node, inputs)); /* a large sum is large early */
     } else if (role == ROLE_APPROXIMATE || role == ROLE_OFFSET || role == ROLE_GATED) {
         noise.unit = approximate;
         noise.absolute = role == ROLE_OFFSET ? own->unit : 0;

@@ -75,7 +75,7 @@ typedef struct {
 
 /* `inputs` are the node's. */
 Noise input_noise(int arithmetic, const Node *node, int slot, const Tensor *inputs);
-Noise output_noise(int arithmetic, const Node *node, const Tensor *input, const Tensor *output);
+Noise output_noise(int arithmetic, const Node *node, const Tensor *inputs, const Tensor *output);
 
 /* The noise that storing values in `type`, or as text with this many digits, adds. */
 Noise storage_noise(Type type, int digits);

@@ -1,6 +1,5 @@
 #include "api/diff/sampling.h"
 
-#include "api/diff/rounding.h"
 #include "core/call.h"
 #include "ops/nn/deform_conv.h"
 
@@ -75,4 +74,42 @@ Status round_coordinates(Runtime *runtime, const Node *node, Tensor *inputs, int
     runtime->backend = backend;
     call_release(&call);
     return status;
+}
+
+static void rounding_kernel(const Call *call, Tasks tasks)
+{
+    const DeformConv *deform = call->state;
+    const ConvGeometry *conv = &deform->conv;
+    const DeformInputs *inputs = &deform->inputs;
+    const double *mask = inputs->mask == NO_INPUT ? NULL : input_reals(call, inputs->mask);
+    int64_t positions = conv->window.output_size;
+    int64_t depth = conv->group_in_channels * conv->window.taps;
+    double *samples = tasks.scratch;
+    for (int64_t task = tasks.begin; task < tasks.end; task++) {
+        int64_t image = task / positions, position = task % positions;
+        deform_gather_samples(call, input_reals(call, inputs->offset), mask, image, position,
+                              samples);
+        round_reals(samples, conv->groups * depth, arithmetics[AS_TF32].product_unit, AS_TF32,
+                    ((const SampleRounding *)call->runtime->backend)->mode);
+        for (int64_t m = 0; m < conv->out_channels; m++) {
+            const double *filter = input_reals(call, inputs->weights) + m * depth;
+            const double *seen = samples + m / conv->group_out_channels * depth;
+            double sum = inputs->bias == NO_INPUT ? 0 : input_reals(call, inputs->bias)[m];
+#pragma omp simd reduction(+ : sum) simdlen(8)
+            for (int64_t i = 0; i < depth; i++)
+                sum += filter[i] * seen[i];
+            output_reals(call, 0)[(image * conv->out_channels + m) * positions + position] = sum;
+        }
+    }
+}
+
+static Status choose_rounding_kernel(Call *call)
+{
+    call->kernel = rounding_kernel;
+    return STATUS_OK;
+}
+
+SampleRounding sample_rounding(RoundMode mode)
+{
+    return (SampleRounding){{.choose_twin = choose_rounding_kernel}, mode};
 }

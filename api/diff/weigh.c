@@ -8,6 +8,7 @@
 
 enum {
     SAMPLES = 4,
+    MOST_SAMPLES = 16,   /* for one that is just over a limit, where four may have been unlucky */
     HOPELESS_EXCESS = 30 /* after one sample: more of them would not bring it under the limit */
 };
 
@@ -161,8 +162,12 @@ static Status set_centre(const Case *own, Finding *finding, Samples *samples)
 static bool is_settled(const Case *own, const Finding *finding, const Samples *samples)
 {
     const Assessment *assessment = &finding->assessment;
-    if (samples->count == 0 || samples->count == SAMPLES)
+    if (samples->count == 0 || samples->count == MOST_SAMPLES)
         return true;
+    if (samples->count == SAMPLES)
+        return !is_coarse(finding->explanation.arithmetic) || finding->passes ||
+               assessment->score.worst > 2 * KARAT_DIFF_LIMIT ||
+               assessment->drift > 1.5 * KARAT_DIFF_DRIFT_LIMIT;
     if (assessment->score.worst <= KARAT_DIFF_LIMIT / 2.0 &&
         (!is_coarse(finding->explanation.arithmetic) ||
          assessment->drift <= KARAT_DIFF_DRIFT_LIMIT / 2.0))
@@ -177,22 +182,21 @@ static Status sample_and_assess(const Case *own, Finding *finding, Samples *samp
     int arithmetic = finding->explanation.arithmetic;
     TRY(set_centre(own, finding, samples));
     TRY(tensor_create(&standard->band, TYPE_FLOAT64, &own->exact.shape));
-    bool is_noisy = own->node && (own->history.flags & NOISY || is_npu(arithmetic) ||
-                                  finding->explanation.habits);
+    bool is_noisy =
+        own->node && (own->history.flags & NOISY || (is_npu(arithmetic) && own->is_real));
     if (is_noisy)
         TRY(tensor_create(&samples->squares, TYPE_FLOAT64, &own->exact.shape));
-    for (int goal = is_noisy ? 1 : 0;; goal = SAMPLES) {
+    for (int goal = is_noisy ? 1 : 0;; goal = goal == 1 ? SAMPLES : MOST_SAMPLES) {
         while (samples->count < goal)
             TRY(add_sample(own, finding, samples));
         set_band(own, samples, finding);
         TRY(assess(standard, &own->theirs, KARAT_DIFF_LIMIT, &finding->assessment));
+        bool drifts = is_coarse(arithmetic) && !(own->history.flags & DECIDED) &&
+                      finding->assessment.drift > KARAT_DIFF_DRIFT_LIMIT;
+        finding->passes = finding->assessment.score.worst <= KARAT_DIFF_LIMIT && !drifts;
         if (is_settled(own, finding, samples))
-            break;
+            return STATUS_OK;
     }
-    bool drifts = is_coarse(arithmetic) && !(own->history.flags & DECIDED) &&
-                  finding->assessment.drift > KARAT_DIFF_DRIFT_LIMIT;
-    finding->passes = finding->assessment.score.worst <= KARAT_DIFF_LIMIT && !drifts;
-    return STATUS_OK;
 }
 
 Status weigh(const Case *own, int arithmetic, bool habits, Finding *finding)

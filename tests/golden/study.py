@@ -71,6 +71,9 @@ def study_health(folder, name, options):
             if is_lacking and any(node.op_type == "DeformConv" for node in model.graph.node):
                 continue  # torchvision has no such kernel
             module = torch.load(folder / "module.pt", weights_only=False).to(device, mode.dtype)
+            for part in module.modules():  # such as int8 scales, which are no buffers
+                loose = {k: v for k, v in vars(part).items() if isinstance(v, torch.Tensor)}
+                vars(part).update({key: tensor.to(device) for key, tensor in loose.items()})
             with mode.active(device), torch.device(device):
                 report = karat.diff_module(module, path, [*feeds.values()], threads=1, extract=case)
         else:
@@ -122,21 +125,16 @@ def grouped(rows, key):
 
 
 def print_health(rows):
-    print(
-        "| Healthy | Dumps | Tensors | False alarms | Undecided | Largest score | Largest drift |"
-    )
-    print("|---|---|---|---|---|---|---|")
+    print("| Healthy | Dumps | Tensors | False alarms | Undecided | Fault that could hide |")
+    print("|---|---|---|---|---|---|")
     dumped = [row for row in rows if row["way"] != "outputs"]
-    for name, group in [
-        *grouped(dumped, "mode"),
-        ("Outputs alone", [r for r in rows if r not in dumped]),
-    ]:
+    alone = [row for row in rows if row["way"] == "outputs"]
+    for name, group in [*grouped(dumped, "mode"), ("Any, from the outputs alone", alone)]:
         verdicts = [row["verdict"] for row in group]
-        passed = [row for row in group if row["verdict"] == "rounding"]
-        figures = (max((row[key] for row in passed), default=0) for key in ("score", "drift"))
-        cells = [name, len(group), sum(row["tensors"] for row in group), verdicts.count("bug")]
-        cells += [verdicts.count("undecided"), *(f"{figure:.1f}" for figure in figures)]
-        print("|", " | ".join(map(str, cells)), "|")
+        passed = [row["resolution"] for row in group if row["verdict"] == "rounding"]
+        cells = [name, len(group), f"{sum(row['tensors'] for row in group):,}"]
+        cells += [verdicts.count("bug"), verdicts.count("undecided")]
+        print("|", " | ".join(map(str, cells)), f"| {100 * np.median(passed or [0]):.2g}% |")
 
 
 def print_faults(rows):

@@ -186,3 +186,18 @@ def test_a_dump_of_nothing_but_inputs_is_never_a_pass(tmp_path, inputs):
     (tmp_path / "empty").mkdir()
     for dump in (tmp_path / "empty", saved(tmp_path / "t.npz", {"images": IMAGE})):
         karat_command("diff", NET, dump, *inputs, status=2)
+
+
+@pytest.mark.parametrize("suffix", ["_to_float", "_to_int8"])
+def test_trtexec_appends_the_type_of_a_converted_tensor(tmp_path, inputs, suffix):
+    dump = write_dump(
+        "trtexec debug", tmp_path / "d", {k + suffix: v for k, v in healthy().items()}
+    )
+    assert len(karat_json("diff", NET, dump, *inputs)["tensors"]) == 5
+
+
+def test_trtexec_remarks_on_a_shape_that_depends_on_data(tmp_path, inputs):
+    remark = "[ Final shape is 1x2x6x8 reported by the output allocator.\n"
+    text = trtexec_json({"scores": healthy()["scores"]}).replace(": [ ", f": {remark}")
+    (tmp_path / "t.json").write_text(text)
+    karat_command("diff", NET, tmp_path / "t.json", *inputs)

@@ -97,3 +97,18 @@ def test_broadcasting_arithmetic(op_type, dtype):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_softmax(axis, dtype):
     assert_twins_agree("Softmax", [wide_range(dtype)[:3999].reshape(43, 93)], axis=axis)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("group", "channels"), [(1, 270), (2, 14)])
+def test_deformable_convolutions(dtype, group, channels):
+    shapes = [
+        (2, 20, 9, 7),
+        (channels, 20 // group, 3, 3),
+        (2, 36, 9, 7),
+        (channels,),
+        (2, 18, 9, 7),
+    ]
+    inputs = [random(*shape, dtype=dtype, seed=seed) for seed, shape in enumerate(shapes)]
+    attributes = {"group": group, "offset_group": 2, "pads": [1] * 4}
+    assert_twins_agree("DeformConv", inputs[: 3 if group == 1 else 5], **attributes)

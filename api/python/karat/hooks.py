@@ -108,6 +108,7 @@ def diff_module(module: Any, model: ModelSource, inputs: Any, **options: Any) ->
     names = [declared.name for declared in opened.outputs]
     if len(results) < len(names):
         raise BadInputError(f"the model has the outputs {names}, and the module {len(results)}")
-    for name in dump.keys() & {*names, *feeds}:  # a submodule may be called "output" too
+    taken = {*feeds, *(name for node in opened.nodes for name in node.outputs)}
+    for name in dump.keys() & taken:  # a submodule may be called "output" or "relu" too
         dump[f"{name}@0"] = dump.pop(name)
     return diff(opened, feeds, dump | dict(zip(names, results, strict=False)), **options)
