@@ -5,10 +5,10 @@
 #include "ops/fast/gemm/blas.h"
 
 extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
-void add_quad_kernels_avx2(Kernels *kernels);
-void add_quad_kernels_avx512(Kernels *kernels);
-void add_bfloat_kernels_avx512(Kernels *kernels);
-void add_quad_kernels_neon(Kernels *kernels);
+typedef void AddKernels(Kernels *kernels);
+AddKernels add_byte_kernels_avx2, add_pair_kernels_avx2, add_quad_kernels_avx2;
+AddKernels add_byte_kernels_avx512, add_pair_kernels_avx512, add_quad_kernels_avx512;
+AddKernels add_bfloat_kernels_avx512, add_quad_kernels_neon;
 
 static Kernels tables[ISA_COUNT];
 
@@ -19,13 +19,21 @@ static void fill_tables(void)
 #if defined(__x86_64__)
     tables[ISA_AVX2] = tables[ISA_AVX2_VNNI] = kernels_avx2;
     tables[ISA_AVX512] = tables[ISA_AVX512_VNNI] = kernels_avx512;
+    if (isa_available(ISA_AVX2))
+        add_byte_kernels_avx2(&tables[ISA_AVX2]);
+    if (isa_available(ISA_AVX512))
+        add_byte_kernels_avx512(&tables[ISA_AVX512]);
 #ifndef KARAT_NO_DOT_avx2
-    if (isa_available(ISA_AVX2_VNNI))
+    if (isa_available(ISA_AVX2_VNNI)) {
+        add_pair_kernels_avx2(&tables[ISA_AVX2_VNNI]);
         add_quad_kernels_avx2(&tables[ISA_AVX2_VNNI]);
+    }
 #endif
 #ifndef KARAT_NO_DOT_avx512
-    if (isa_available(ISA_AVX512_VNNI))
+    if (isa_available(ISA_AVX512_VNNI)) {
+        add_pair_kernels_avx512(&tables[ISA_AVX512_VNNI]);
         add_quad_kernels_avx512(&tables[ISA_AVX512_VNNI]);
+    }
 #endif
 #ifndef KARAT_NO_BFLOAT
     tables[ISA_AVX512_BF16] = tables[ISA_AVX512_VNNI];

@@ -158,6 +158,9 @@ typedef struct {
 /* A long sum is taken in chunks of KC words, so that what each reads stays in the cache. */
 enum { KC = 512 };
 
+/* The most of MC and NC. Their sums fit in the second-level cache. */
+enum { MOST_BLOCK_ROWS = 192, MOST_BLOCK_COLUMNS = 512 };
+
 /* A product of one row takes this many panels at a time. */
 enum { ROW_PANELS = 4 };
 
@@ -367,9 +370,10 @@ typedef struct {
     bool uses_blas; /* for floats; then the bits depend on how a product is cut into blocks */
     GemmKernel *gemm[WORD_KINDS], *narrow_gemm[WORD_KINDS];
     Type quad_type;
+    bool quads_saturate; /* they are exact all the same, but fast only if most inputs are small */
 
-    /* For floats and for pairs. Input (i, j) of a tile is at pointers[(i * side + j) * tiles +
-     * tile]. Integers have `zero` taken off. */
+    /* For floats and for pairs; that for quads makes pairs of uint8. Input (i, j) of a tile is at
+     * pointers[(i * side + j) * tiles + tile]. Integers have `zero` taken off. */
     void (*winograd_input[WORD_KINDS])(const TileBlock *block, const void *const *pointers,
                                        int32_t zero);
     void (*winograd_output[WORD_KINDS])(const TileBlock *block, const TileOutput *output);

@@ -21,10 +21,12 @@ enum { MOST_BLOCK_TILES = 48, STRETCH = 64, MOST_POSITIONS = MOST_TILE_SIDE * MO
 
 enum { TASKS_PER_IDLE_SLOT = 8 }; /* threads may stand idle for an eighth of the work */
 
+/* One group of one phase. */
 typedef struct {
     const Phase *phase;
     Indirection indirection; /* a position for each tile, and a tap for each of its inputs */
     const void *weights;
+    int64_t input_offset, first_column; /* the first in bytes */
 } TiledPhase;
 
 typedef struct {
@@ -33,6 +35,7 @@ typedef struct {
     Window window;
     int64_t spacing[SPATIAL_AXES];
     WinogradTile form;
+    WordKind input_kind;
     int64_t batch, phase_count, positions, planes;
     TiledPhase *phases;
     bool large_input, large_output;
@@ -52,9 +55,10 @@ static int64_t tiles_at(const WinogradStep *step, BlockPlace place)
                    step->blocks.rows);
 }
 
-static Pixels input_of(const WinogradStep *step)
+static Pixels input_of(const WinogradStep *step, const TiledPhase *tiled)
 {
-    return (Pixels){step->layer.input, step->layer.input_pitch, step->layer.padding};
+    return (Pixels){(const char *)step->layer.input + tiled->input_offset, step->layer.input_pitch,
+                    step->layer.padding};
 }
 
 static void place_tiles(const WinogradStep *step, BlockPlace block, TilePlace *places)
@@ -153,8 +157,9 @@ static void run_block(const WinogradStep *step, int64_t task, float *scratch)
         indirection.taps += plane * step->positions;
         indirection.tap_count = step->positions;
         part.data += plane * inputs.words;
-        indirection_pointers(&indirection, input_of(step), place.row, inputs.tiles, pointers);
-        kernels->winograd_input[step->packing.kind](&part, pointers, step->layer.zero);
+        indirection_pointers(&indirection, input_of(step, tiled), place.row, inputs.tiles,
+                             pointers);
+        kernels->winograd_input[step->input_kind](&part, pointers, step->layer.zero);
     }
 
     int64_t last = min_int(place.column + step->blocks.columns, step->packing.columns);
@@ -163,15 +168,18 @@ static void run_block(const WinogradStep *step, int64_t task, float *scratch)
         prefetch_clear(&ahead);
         sums.words = min_int(last - column, step->stretch);
         if (step->large_output)
-            prefetch_outputs(step, places, &sums, column, &ahead);
+            prefetch_outputs(step, places, &sums, tiled->first_column + column, &ahead);
         if (step->large_input && column + step->stretch >= last && task + 1 < step->tasks) {
             BlockPlace next = block_place(&step->blocks, step->phase_count, task + 1);
-            indirection_prefetch(&step->phases[next.product].indirection, input_of(step),
-                                 inputs.words * WORD_BYTES, next.row, tiles_at(step, next), &ahead);
+            indirection_prefetch(&step->phases[next.product].indirection,
+                                 input_of(step, &step->phases[next.product]),
+                                 step->packing.depth / step->planes *
+                                     element_bytes(step->input_kind),
+                                 next.row, tiles_at(step, next), &ahead);
         }
         multiply_positions(step, tiled, &inputs, &sums, column, &ahead);
         kernels->winograd_output[step->packing.kind](
-            &sums, &(TileOutput){places, column, &step->layer.epilogue});
+            &sums, &(TileOutput){places, tiled->first_column + column, &step->layer.epilogue});
     }
 }
 
@@ -280,14 +288,25 @@ Status plan_winograd(Plan *plan, Convolution *conv, WinogradTile form, const Vie
     step->positions = (int64_t)tile_side(form) * tile_side(form);
     step->planes = kernel_planes(conv);
     step->batch = g->batch;
-    step->phase_count = conv->phase_count;
+    step->input_kind = conv->layer.kind;
+    step->phase_count = conv->phase_count * g->groups;
     step->large_input = conv_input_is_large(conv, &step->layer);
     step->large_output = conv_output_is_large(conv, &step->layer);
     TRY_ALLOCATE(step->phases,
-                 plan_allocate(plan, (size_t)conv->phase_count, sizeof *step->phases));
+                 plan_allocate(plan, (size_t)step->phase_count, sizeof *step->phases));
     for (int64_t p = 0; p < conv->phase_count; p++) {
-        step->phases[p].phase = &conv->phases[p];
-        TRY(plan_phase(plan, conv, form, &step->phases[p]));
+        TiledPhase *tiled = &step->phases[p * g->groups];
+        size_t group_bytes =
+            (size_t)(weights_side(form) * weights_side(form)) * packed_bytes(&step->packing);
+        tiled->phase = &conv->phases[p];
+        TRY(plan_phase(plan, conv, form, tiled));
+        for (int64_t group = 1; group < g->groups; group++) {
+            tiled[group] = *tiled;
+            tiled[group].weights = (const char *)tiled->weights + (size_t)group * group_bytes;
+            tiled[group].input_offset =
+                group * g->group_in_channels * element_bytes(step->input_kind);
+            tiled[group].first_column = group * g->group_out_channels;
+        }
     }
 
     choose_tile_blocks(step, g->batch * tiles_in_image(&conv->phases[0].window, form),

@@ -16,6 +16,12 @@ static inline int64_t tiles_in_image(const Window *window, WinogradTile form)
            divide_up(window->output[2], form.outputs);
 }
 
+/* Transformed bytes are wider, so they are multiplied as pairs. */
+static inline WordKind transformed_kind(const Convolution *conv)
+{
+    return conv->layer.kind == WORD_QUAD ? WORD_PAIR : conv->layer.kind;
+}
+
 static inline int64_t kernel_planes(const Convolution *conv)
 {
     return conv->phases[0].window.kernel[0];
@@ -24,7 +30,7 @@ static inline int64_t kernel_planes(const Convolution *conv)
 /* That of each matrix: the input channels of each plane, by output channels. */
 Packing winograd_packing(const Plan *plan, const Convolution *conv);
 
-/* weights_side(form)^2 packed matrices, one after another. */
+/* For each group, weights_side(form)^2 packed matrices, one after another. */
 Status winograd_weights(Plan *plan, const Convolution *conv, const Phase *phase, WinogradTile form,
                         const void **weights);
 

@@ -21,18 +21,20 @@ static bool find_form(const Convolution *conv, WinogradTile *form)
     return true;
 }
 
-/* The dot product of bytes cannot take transformed inputs, which are wider. */
+/* On ARM, whose bytes are signed, a product of pairs is too slow beside one of bytes. */
 static bool suits_winograd(const Plan *plan, const Convolution *conv)
 {
     const ConvGeometry *g = conv->geometry;
     const Layer *layer = &conv->layer;
-    return g->groups == 1 && g->out_channels > NARROW_COLUMNS &&
+    return g->group_out_channels > NARROW_COLUMNS &&
            plan_is_constant(plan, layer->weights.values) &&
-           (!layer->integer || (layer->kind == WORD_PAIR && g->in_channels % 2 == 0));
+           (g->groups == 1 || !conv->window.transposed) &&
+           (!layer->integer ||
+            (g->group_in_channels % 2 == 0 && layer_input_type(plan, layer) != TYPE_INT8));
 }
 
-/* Cycles for one image, so that the choice, and with it the bits, stay the same at any batch size
- * and thread count. A core does two vector multiply-adds in a cycle. */
+/* Cycles for one image and group, so that the choice, and with it the bits, stay the same at any
+ * batch size and thread count. A core does two vector multiply-adds in a cycle. */
 static double estimate_cycles(const Plan *plan, const Convolution *conv, WinogradTile form)
 {
     /* For each word of weights, which is read from memory; and a price on memory and on time at
@@ -42,17 +44,22 @@ static double estimate_cycles(const Plan *plan, const Convolution *conv, Winogra
     const double input_cycles = 3, output_cycles = 3, overhead_words = 6;
 
     const Window *window = &conv->phases[0].window;
+    WordKind kind = form.outputs == 0 ? conv->layer.kind : transformed_kind(conv);
+    /* Such a product takes three instructions where one of pairs takes two. */
+    const double slowness = kind == WORD_QUAD && plan_kernels(plan)->quads_saturate ? 1.6 : 1;
     int64_t lanes = plan_kernels(plan)->lanes,
-            words = conv->geometry->in_channels * element_bytes(conv->layer.kind) / WORD_BYTES,
-            vectors = divide_up(conv->geometry->out_channels, lanes);
+            words = divide_up(conv->geometry->group_in_channels * element_bytes(kind), WORD_BYTES),
+            vectors = divide_up(conv->geometry->group_out_channels, lanes);
     double matrix = (double)(words * vectors * lanes);
     if (form.outputs == 0)
         return (double)window->taps * matrix *
-               ((double)round_up(window->output_size, 2) / (2 * (double)lanes) + weight_cycles);
+               (slowness * (double)round_up(window->output_size, 2) / (2 * (double)lanes) +
+                weight_cycles);
 
     double planes = (double)kernel_planes(conv),
            weights = planes * pow(weights_side(form), 2) * matrix;
-    double allowed = fmax(2 * (double)window->taps * matrix, small_words);
+    double allowed =
+        fmax(2 * (double)window->taps * matrix, small_words / (double)conv->geometry->groups);
     double tile = planes * input_cycles * (double)divide_up(words, lanes) +
                   (output_cycles + (planes * (double)words + overhead_words) / 2) * (double)vectors;
     return (double)round_up(tiles_in_image(window, form), 2) * pow(tile_side(form), 2) * tile +

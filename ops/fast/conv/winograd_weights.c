@@ -9,10 +9,10 @@ enum { MOST_WEIGHTS_SIDE = 6, MOST_KERNEL = 3 };
 Packing winograd_packing(const Plan *plan, const Convolution *conv)
 {
     return (Packing){.kernels = plan_kernels(plan),
-                     .kind = conv->layer.kind,
-                     .columns = conv->geometry->out_channels,
+                     .kind = transformed_kind(conv),
+                     .columns = conv->geometry->group_out_channels,
                      .taps = 1,
-                     .depth = kernel_planes(conv) * conv->geometry->in_channels,
+                     .depth = kernel_planes(conv) * conv->geometry->group_in_channels,
                      .joined = 1,
                      .column_step = conv->column_step,
                      .depth_step = conv->depth_step};
@@ -102,7 +102,7 @@ static void transform_weights(void *context, int64_t begin, int64_t end, int thr
     const Transform *job = context;
     const Packing *packing = &job->packing;
     int64_t kernel = job->form.kernel, panel = packing->kernels->panel_columns[packing->kind];
-    int64_t most = channels_per_task(packing), channels = job->conv->geometry->in_channels;
+    int64_t most = channels_per_task(packing), channels = job->conv->geometry->group_in_channels;
     int64_t pieces = divide_up(channels, most), planes = kernel_planes(job->conv);
 
     /* The one more is for the column sums that follow packed integers. */
@@ -140,15 +140,22 @@ static Status pack_weights(Plan *plan, const void *context, void *destination)
     /* What follows each matrix is never read, but it goes into a compiled model. */
     size_t bytes = packed_bytes(&job.packing);
     size_t used = (size_t)((const char *)packed_column_sums(&job.packing, job.packed) - job.packed);
-    for (int i = 0; i < weights_side(job.form) * weights_side(job.form); i++)
+    int64_t matrices = (int64_t)weights_side(job.form) * weights_side(job.form),
+            groups = job.conv->geometry->groups;
+    for (int64_t i = 0; i < groups * matrices; i++)
         memset(job.packed + (size_t)i * bytes + used, 0, bytes - used);
 
     TRY(layer_weight_floats(plan, &job.conv->layer, &job.source));
     if (job.conv->folded)
         TRY(fold_weights(plan, job.conv, &job.source));
-    int64_t tasks = packed_panels(&job.packing) * kernel_planes(job.conv) *
-                    divide_up(job.conv->geometry->in_channels, channels_per_task(&job.packing));
-    parallel_for(plan_threads(plan), tasks, (int64_t)20 * TASK_WORDS, transform_weights, &job);
+    int64_t tasks =
+        packed_panels(&job.packing) * kernel_planes(job.conv) *
+        divide_up(job.conv->geometry->group_in_channels, channels_per_task(&job.packing));
+    for (int64_t group = 0; group < groups; group++) {
+        parallel_for(plan_threads(plan), tasks, (int64_t)20 * TASK_WORDS, transform_weights, &job);
+        job.source += job.conv->group_step;
+        job.packed += (size_t)matrices * bytes;
+    }
     return STATUS_OK;
 }
 
@@ -156,13 +163,13 @@ Status winograd_weights(Plan *plan, const Convolution *conv, const Phase *phase,
                         const void **weights)
 {
     Transform job = {conv, phase, form, .packing = winograd_packing(plan, conv)};
-    const int64_t sizes[] = {form.outputs, form.kernel, form.stride, conv->column_step,
-                             conv->folded};
+    const int64_t sizes[] = {form.outputs,      form.kernel,  form.stride,
+                             conv->column_step, conv->folded, conv->geometry->groups};
     uint64_t identity = identity_derive(layer_weights_identity(plan, &conv->layer, "winograd"),
                                         sizes, sizeof sizes);
     identity =
         identity_derive(identity, phase->tap_offsets, (size_t)phase->window.taps * sizeof(int64_t));
-    size_t count = (size_t)weights_side(form) * (size_t)weights_side(form);
+    size_t count = (size_t)(conv->geometry->groups * weights_side(form) * weights_side(form));
     return plan_packed(plan, identity, count * packed_bytes(&job.packing), pack_weights, &job,
                        weights);
 }
@@ -184,7 +191,7 @@ static Status measure_reach(Plan *plan, const void *context, void *destination)
     Reach reach = {0, 0};
     for (int64_t c = 0; c < conv->geometry->out_channels; c++) {
         int32_t sum = 0, magnitudes = 0, largest = 0;
-        for (int64_t k = 0; k < conv->geometry->in_channels; k++)
+        for (int64_t k = 0; k < conv->geometry->group_in_channels; k++)
             for (int64_t t = 0; t < conv->window.taps; t++) {
                 int32_t w = (int32_t)weights[c * conv->column_step + k * conv->depth_step + t];
                 sum += w;
@@ -210,7 +217,7 @@ static bool fits(WinogradTile form, const Reach *reach)
 
 Status winograd_is_exact(Plan *plan, const Convolution *conv, WinogradTile form, bool *exact)
 {
-    int64_t terms = conv->window.taps * conv->geometry->in_channels;
+    int64_t terms = conv->window.taps * conv->geometry->group_in_channels;
     const void *reach = &(Reach){LARGEST_CENTRED, (float)(LARGEST_CENTRED * terms)};
     if (!fits(form, reach))
         TRY(plan_packed(plan,

@@ -56,9 +56,6 @@ void run_gemm(const Packing *packing, const Gemm *gemm);
 /* About how many tiles the kernel runs for it. */
 int64_t gemm_tiles(const Packing *packing, const Gemm *gemm);
 
-/* The most of MC and NC. Their sums fit in the second-level cache. */
-enum { MOST_BLOCK_ROWS = 192, MOST_BLOCK_COLUMNS = 512 };
-
 /* What starting and finishing a sum costs, as a length of K. */
 enum { OVERHEAD_WORDS = 16 };
 

@@ -5,11 +5,13 @@
 #include "ops/fast/kernels/vector.h"
 
 GemmKernel KERNEL(float_gemm), KERNEL(narrow_float_gemm);
+GemmKernel KERNEL(split_byte_gemm), KERNEL(narrow_split_byte_gemm);
 GemmKernel KERNEL(pair_gemm), KERNEL(narrow_pair_gemm);
 
 void KERNEL(float_winograd_input)(const TileBlock *block, const void *const *pointers,
                                   int32_t zero);
 void KERNEL(pair_winograd_input)(const TileBlock *block, const void *const *pointers, int32_t zero);
+void KERNEL(byte_winograd_input)(const TileBlock *block, const void *const *pointers, int32_t zero);
 void KERNEL(float_winograd_output)(const TileBlock *block, const TileOutput *output);
 void KERNEL(pair_winograd_output)(const TileBlock *block, const TileOutput *output);
 

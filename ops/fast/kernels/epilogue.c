@@ -179,8 +179,13 @@ INLINE void quantize_rows(const Steps *steps, const uint8_t *table, const Vector
 INLINE void round_trip(const Rounding *rounding, const Steps *steps, int64_t column, Vector *v)
 {
     Ints q[TOGETHER];
-    quantize_rows(steps, rounding->table, v, q);
-    FOR_EACH_ROW v[j] = (to_floats(q[j]) - rounding->zero_point) * rounding->scale;
+    if (rounding->table) {
+        quantize_rows(steps, rounding->table, v, q);
+        FOR_EACH_ROW v[j] = (to_floats(q[j]) - rounding->zero_point) * rounding->scale;
+    } else {
+        Vector shift = (Vector)steps->unshift + rounding->zero_point;
+        FOR_EACH_ROW v[j] = (shifted_step(steps, v[j]) - shift) * rounding->scale;
+    }
     if (rounding->bias)
         FOR_EACH_ROW v[j] += load(rounding->bias + column);
 }

@@ -16,10 +16,10 @@ INLINE Vector mix_inputs(Vector a, float factor, Vector b)
 }
 #define mix_products mix_inputs
 
-INLINE Vector centred(Vector x, int32_t zero)
+INLINE Vector read_inputs(bool bytes, const float *pixel, int64_t word, int64_t count, int32_t zero)
 {
-    (void)zero;
-    return x;
+    (void)bytes, (void)zero;
+    return load_up_to(pixel + word, count);
 }
 
 INLINE Vector sums_from(WinogradTile form, Vector y, const Epilogue *epilogue)
@@ -32,7 +32,7 @@ INLINE Vector sums_from(WinogradTile form, Vector y, const Epilogue *epilogue)
 
 void KERNEL(float_winograd_input)(const TileBlock *block, const void *const *pointers, int32_t zero)
 {
-    FOR_FORM(block->form, transform_inputs, block, pointers, zero);
+    FOR_FORM(block->form, transform_inputs, false, block, pointers, zero);
 }
 
 void KERNEL(float_winograd_output)(const TileBlock *block, const TileOutput *output)

@@ -133,6 +133,13 @@ INLINE void run_tile(int height, int width, const Gemm *p, const Chunk *chunk, P
                    p->first_pixel + row, p->first_column + panel->column};
     if (p->prefetch)
         prefetch_ahead(p->prefetch);
+#ifdef TILES_NEED_CORRECTIONS /* see byte_gemm.c */
+    Vector corrections[MR * TILE_VECTORS];
+    bool corrects = chunk->first && needs_corrections(p, row, block.rows);
+    for (int64_t r = 0; corrects && r < height; r++)
+        find_corrections(corrections + r * width, width, p, panel->weights,
+                         row + min_int(r, block.rows - 1));
+#endif
     if (SUMS_ARE_INTEGERS && !chunk->first)
         FOR_EACH_SUM(&block)
             sums[i] = partial_sums(p, panel, row, width)[i];
@@ -143,6 +150,11 @@ INLINE void run_tile(int height, int width, const Gemm *p, const Chunk *chunk, P
         FOR_EACH_SUM(&block)
             sums[i] = splat(0);
 
+#ifdef TILES_NEED_CORRECTIONS
+    if (corrects)
+        FOR_EACH_SUM(&block)
+            sums[i] = (Vector)((Bits)sums[i] + (Bits)corrections[i]);
+#endif
     add_chunk(sums, height, width, p, panel, row, block.rows);
 
     /* Floats start each chunk from 0: several short sums round less than one long one. */
@@ -409,7 +421,7 @@ INLINE void narrow_sums(bool whole, float *totals, const Gemm *p, int64_t first_
         store_total(&totals[r], sums[r]);
 }
 
-static void run_narrow_gemm(const Gemm *p)
+__attribute__((unused)) static void run_narrow_gemm(const Gemm *p)
 {
     enum { BATCH = 64 };
     const Epilogue *epilogue = p->epilogue;

@@ -19,9 +19,16 @@ INLINE Products mix_products(Products a, int factor, Products b)
     return a + (uint32_t)factor * b;
 }
 
-INLINE Inputs centred(Vector x, int32_t zero)
+/* With `bytes`, a word comes from two uint8. */
+INLINE Inputs read_inputs(bool bytes, const float *pixel, int64_t word, int64_t count, int32_t zero)
 {
-    return (Inputs)x - (int16_t)zero;
+    const char *from = (const char *)pixel + 2 * word;
+    char some[sizeof(Vector) / 2] = {0};
+    if (!bytes)
+        return (Inputs)load_up_to(pixel + word, count) - (int16_t)zero;
+    if (count < LANES)
+        from = memcpy(some, from, 2 * (size_t)count);
+    return (Inputs)load_byte_pairs(from) - (int16_t)zero;
 }
 
 INLINE Vector sums_from(WinogradTile form, Products y, const Epilogue *epilogue)
@@ -35,7 +42,12 @@ INLINE Vector sums_from(WinogradTile form, Products y, const Epilogue *epilogue)
 
 void KERNEL(pair_winograd_input)(const TileBlock *block, const void *const *pointers, int32_t zero)
 {
-    FOR_FORM(block->form, transform_inputs, block, pointers, zero);
+    FOR_FORM(block->form, transform_inputs, false, block, pointers, zero);
+}
+
+void KERNEL(byte_winograd_input)(const TileBlock *block, const void *const *pointers, int32_t zero)
+{
+    FOR_FORM(block->form, transform_inputs, true, block, pointers, zero);
 }
 
 void KERNEL(pair_winograd_output)(const TileBlock *block, const TileOutput *output)

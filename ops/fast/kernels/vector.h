@@ -75,6 +75,28 @@ INLINE void store(void *to, Vector v)
     memcpy(to, &v, sizeof v);
 }
 
+#ifdef HAS_SATURATING_PRODUCTS
+/* With one input of each pair at a time, the instruction cannot saturate. */
+INLINE Ints add_quads_apart(Ints sums, Ints a, Ints b)
+{
+    sums = add_quads_saturating(sums, a & 0x00ff00ff, b);
+    return add_quads_saturating(sums, (Ints)((Bits)a & 0xff00ff00), b);
+}
+#endif
+
+/* 2 * LANES uint8, widened to int16. */
+INLINE Ints load_byte_pairs(const void *from)
+{
+#if defined(KERNEL_AVX512)
+    return (Ints)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+#elif defined(KERNEL_AVX2)
+    return (Ints)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
+#else
+    Ints both = load_int16(from);
+    return (both & 0xff) | (both & 0xff00) << 8;
+#endif
+}
+
 /* `count` may be anything above 0. */
 INLINE Vector load_up_to(const float *from, int64_t count)
 {

@@ -5,7 +5,7 @@
  *
  *     Inputs, Products        the vectors that the two transforms work on
  *     mix_inputs, mix_products    a + factor * b
- *     centred, sums_from      what is done to an input first, and to an output last
+ *     read_inputs, sums_from  how an input is read, and what is done to an output last
  *     NEAR, FAR               the points of F(4, 3) are 0, +-NEAR, +-FAR and infinity
  *     NEAR_SQUARED, FAR_SQUARED
  *     AT_INFINITY             the part of the last weight's factor that is left to the output */
@@ -100,15 +100,16 @@ INLINE void output_line(WinogradTile form, Products *y, const Products *m)
 }
 
 /* `count` words from `word` on, of one tile. */
-INLINE void input_vector(WinogradTile form, const TileBlock *block, const float *const *pixels,
-                         float *to, int64_t word, int64_t count, int32_t zero)
+INLINE void input_vector(WinogradTile form, bool bytes, const TileBlock *block,
+                         const float *const *pixels, float *to, int64_t word, int64_t count,
+                         int32_t zero)
 {
     const int side = tile_side(form);
     Inputs half[MOST_TILE_SIDE][MOST_TILE_SIDE], line[MOST_TILE_SIDE], result[MOST_TILE_SIDE];
     for (int j = 0; j < side; j++) {
         UNROLLED
         for (int i = 0; i < side; i++)
-            line[i] = centred(load_up_to(pixels[i * side + j] + word, count), zero);
+            line[i] = read_inputs(bytes, pixels[i * side + j], word, count, zero);
         input_line(form, result, line);
         UNROLLED
         for (int i = 0; i < side; i++)
@@ -124,8 +125,8 @@ INLINE void input_vector(WinogradTile form, const TileBlock *block, const float 
     }
 }
 
-INLINE void transform_inputs(WinogradTile form, const TileBlock *block, const void *const *pointers,
-                             int32_t zero)
+INLINE void transform_inputs(WinogradTile form, bool bytes, const TileBlock *block,
+                             const void *const *pointers, int32_t zero)
 {
     for (int64_t tile = 0; tile < block->tiles; tile++) {
         const float *pixels[MOST_TILE_SIDE * MOST_TILE_SIDE];
@@ -134,9 +135,9 @@ INLINE void transform_inputs(WinogradTile form, const TileBlock *block, const vo
         float *to = block->data + tile * block->tile_pitch;
         int64_t word = 0;
         for (; word + LANES <= block->words; word += LANES)
-            input_vector(form, block, pixels, to, word, LANES, zero);
+            input_vector(form, bytes, block, pixels, to, word, LANES, zero);
         if (word < block->words)
-            input_vector(form, block, pixels, to, word, block->words % LANES, zero);
+            input_vector(form, bytes, block, pixels, to, word, block->words % LANES, zero);
     }
 }
 

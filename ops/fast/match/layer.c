@@ -28,11 +28,11 @@ static bool suit_integers(const Plan *plan, const Quantized *input, const Quanti
 }
 
 /* The dot product instructions take int8 weights with nothing to subtract. */
-static WordKind choose_kind(Plan *plan, const Quantized *weights)
+static WordKind choose_kind(Plan *plan, const Quantized *input, const Quantized *weights)
 {
     int64_t middle = plan_tensor(plan, weights->values)->type == TYPE_UINT8 ? 128 : 0;
     const Tensor *zero_points;
-    if (!plan_kernels(plan)->gemm[WORD_QUAD])
+    if (!multiplies_bytes(plan, input->values, input->zero_point))
         return WORD_PAIR;
     if (weights->zero_point == NO_VALUE)
         return middle == 0 ? WORD_QUAD : WORD_PAIR;
@@ -79,7 +79,7 @@ bool layer_begin(Plan *plan, Call *call, int weights, int bias, int weights_axis
     layer->input = layer->integer ? input : unquantized(input_value(call, 0));
     layer->bias = unquantized(bias); /* dequantised by folding, with whatever scale it has */
     if (layer->integer)
-        layer->kind = choose_kind(plan, &layer->weights);
+        layer->kind = choose_kind(plan, &layer->input, &layer->weights);
     else
         layer->weights = unquantized(weights);
     return is_absent_or_constant(plan, bias);
@@ -105,7 +105,7 @@ bool layer_begin_quantized(Plan *plan, Call *call, int weights_axis, int output_
          !(is_byte(call->out[0].type) &&
            constant_parameters(plan, &layer->narrowing.target, &scale, &zero_point))))
         return false;
-    layer->kind = choose_kind(plan, &layer->weights);
+    layer->kind = choose_kind(plan, &layer->input, &layer->weights);
     return true;
 }
 
@@ -116,7 +116,9 @@ void layer_fit_depth(const Plan *plan, Layer *layer, int64_t depth)
         min_int(depth, layer->channels) >= least_for_bfloat &&
         plan_is_constant(plan, layer->weights.values))
         layer->kind = WORD_BFLOAT;
-    if (layer->kind == WORD_QUAD && depth < 4)
+    /* So short a row is an image's, whose pixels are not mostly small. */
+    const int64_t least_for_bytes = plan_kernels(plan)->quads_saturate ? 24 : 4;
+    if (layer->kind == WORD_QUAD && depth < least_for_bytes)
         layer->kind = WORD_PAIR;
     if (layer->kind == WORD_PAIR && depth < 2) {
         layer->kind = WORD_FLOAT;

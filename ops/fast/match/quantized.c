@@ -22,6 +22,34 @@ static bool goes_to_depthwise(const Plan *plan, int value)
            weights->dims[1] == 1;
 }
 
+/* Values gather around their zero point, so with a low one most are small. */
+bool multiplies_bytes(const Plan *plan, int value, int zero_point)
+{
+    const Kernels *kernels = plan_kernels(plan);
+    const double highest_zero_point = 32;
+    double zero = 0;
+    return kernels->gemm[WORD_QUAD] &&
+           (!kernels->quads_saturate ||
+            ((zero_point == NO_VALUE || plan_scalar(plan, zero_point, &zero)) &&
+             zero - type_lowest(plan_tensor(plan, value)->type) <= highest_zero_point));
+}
+
+/* The zero point with which the value is read, perhaps after a few nodes that only move it. */
+static int zero_point_of(const Plan *plan, int value)
+{
+    enum { FARTHEST = 4, ZERO_POINT = 2 };
+    for (int distance = 0;
+         distance < FARTHEST && value != NO_VALUE && plan_reader_count(plan, value) > 0;
+         distance++) {
+        const Call *reader = plan_reader(plan, value, 0);
+        const Tensor *third = optional_input(reader, ZERO_POINT);
+        if (third && is_byte(third->type) && tensor_count(third) == 1)
+            return input_value(reader, ZERO_POINT);
+        value = is_byte(reader->out[0].type) ? output_value(reader) : NO_VALUE;
+    }
+    return NO_VALUE;
+}
+
 Type storage_type(const Plan *plan, int value)
 {
     const Kernels *kernels = plan_kernels(plan);
@@ -29,7 +57,8 @@ Type storage_type(const Plan *plan, int value)
         return plan_tensor(plan, value)->type;
     if (goes_to_depthwise(plan, value))
         return TYPE_FLOAT32;
-    return kernels->gemm[WORD_QUAD] ? kernels->quad_type : TYPE_INT16;
+    return multiplies_bytes(plan, value, zero_point_of(plan, value)) ? kernels->quad_type
+                                                                     : TYPE_INT16;
 }
 
 bool is_dequantize(const Call *call, Quantized *source)

@@ -34,6 +34,9 @@ static inline int lowest_as_stored(Type type, Type stored)
     return (int)type_lowest(type) + storage_offset(type, stored);
 }
 
+/* Whether the kernels multiply an 8-bit value with this zero point as bytes, and not as pairs. */
+bool multiplies_bytes(const Plan *plan, int value, int zero_point);
+
 /* The type in which a step should store the 8-bit `value`. */
 Type storage_type(const Plan *plan, int value);
 

@@ -8,7 +8,7 @@
 #include "ops/nn/softmax.h"
 
 /* Rows go through each pass together, so that none waits for its own sums. */
-enum { MOST_BLOCK_ROWS = 32, BLOCK_FLOATS = 2048 };
+enum { MOST_TOGETHER = 32, BLOCK_FLOATS = 2048 };
 
 typedef struct {
     const Kernels *kernels;
@@ -24,7 +24,7 @@ typedef struct {
 /* y = (x - the largest) - log(the sum of the exponentials), which pass through y. */
 static void log_softmax(const RowStep *step, const Patch *x, const Patch *y)
 {
-    float largest[MOST_BLOCK_ROWS], totals[MOST_BLOCK_ROWS];
+    float largest[MOST_TOGETHER], totals[MOST_TOGETHER];
     step->kernels->exponentials(
         &(ScoreRows){.x = *x, .y = *y, .factor = 1, .largest = largest, .totals = totals});
     for (int64_t r = 0; r < x->rows; r++) {
@@ -40,7 +40,7 @@ static void log_softmax(const RowStep *step, const Patch *x, const Patch *y)
 
 static void transform(const RowStep *step, const Patch *x, const Patch *y)
 {
-    float totals[MOST_BLOCK_ROWS];
+    float totals[MOST_TOGETHER];
     if (step->logarithms) {
         log_softmax(step, x, y);
         return;
@@ -147,7 +147,7 @@ Status plan_rows(Plan *plan, const RowJob *job)
                   .length = job->length,
                   .row_step = layout.pitched ? view_pitch(&input, &layout) : job->length,
                   .step = 1},
-        .block_rows = min_int(divide_up(BLOCK_FLOATS, job->length), MOST_BLOCK_ROWS),
+        .block_rows = min_int(divide_up(BLOCK_FLOATS, job->length), MOST_TOGETHER),
         .scratch_pitch = widens || narrows ? round_up(job->length, MOST_LANES) : 0,
         .softmax = job->softmax,
         .logarithms = job->logarithms,

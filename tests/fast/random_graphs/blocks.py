@@ -111,9 +111,10 @@ def exported_group_norm(g, x):
 @layer(2)
 def volume(g, _):
     """Large enough for Winograd's convolution to pay."""
-    x = g.input((1, g.choice(8, 14, 16, 24), g.between(1, 4), g.between(8, 13), g.between(8, 13)))
-    planes, channels = g.choice(1, 2, 3, 3), g.choice(8, 16, 20)
-    shape = (channels, x.shape[1], planes, 3, 3)
-    inputs = product_inputs(g, x, shape, 0, x.shape[1] * planes * 9, (channels,))
+    groups, depth = g.choice(1, 1, 3), g.choice(8, 14, 16, 24, 40)
+    x = g.input((1, groups * depth, g.between(1, 4), g.between(8, 16), g.between(8, 16)))
+    planes, channels = g.choice(1, 2, 3, 3), groups * g.choice(8, 16, 20)
+    shape = (channels, depth, planes, 3, 3)
+    inputs = product_inputs(g, x, shape, 0, depth * planes * 9, (channels,))
     pads = (planes // 2, 1, 1, (planes - 1) // 2, 1, 1)
-    return g.op("Conv", *inputs, pads=pads, shape=(1, channels, *x.shape[2:]))
+    return g.op("Conv", *inputs, pads=pads, group=groups, shape=(1, channels, *x.shape[2:]))

@@ -15,4 +15,5 @@ void KERNEL(add_quad_kernels)(Kernels *kernels)
     kernels->gemm[WORD_QUAD] = run_gemm;
     kernels->narrow_gemm[WORD_QUAD] = run_narrow_gemm;
     kernels->quad_type = QUAD_TYPE;
+    kernels->quads_saturate = false;
 }

@@ -123,7 +123,34 @@ INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
     return sums;
 }
 
+#define HAS_SATURATING_PRODUCTS
+
+INLINE unsigned true_lanes(Ints mask)
+{
+    return (unsigned)_mm256_movemask_ps((Vector)mask);
+}
+
+/* The ones stay in memory, since there is no register left for them. */
+INLINE Ints add_quads_saturating(Ints sums, Ints a, Ints b)
+{
+    static const Ints ones = {0x10001, 0x10001, 0x10001, 0x10001,
+                              0x10001, 0x10001, 0x10001, 0x10001};
+    Ints products;
+    __asm__("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+            : "+x"(sums), "=x"(products)
+            : "x"(a), "x"(b), "m"(ones));
+    return sums;
+}
+
 #ifdef KERNEL_DOT
+#define HAS_PAIR_PRODUCTS
+
+INLINE Ints add_pairs_at_once(Ints sums, Ints a, Ints b)
+{
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
+    return sums;
+}
+
 #define QUAD_TYPE TYPE_UINT8
 INLINE Ints add_quads(Ints sums, Ints a, Ints b)
 {

@@ -107,7 +107,28 @@ INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
     return sums;
 }
 
+#define HAS_SATURATING_PRODUCTS
+
+INLINE unsigned true_lanes(Ints mask)
+{
+    return _mm512_movepi32_mask((__m512i)mask);
+}
+
+INLINE Ints add_quads_saturating(Ints sums, Ints a, Ints b)
+{
+    return add_pairs(sums, (Ints)_mm512_maddubs_epi16((__m512i)a, (__m512i)b),
+                     (Ints)_mm512_set1_epi16(1));
+}
+
 #ifdef KERNEL_DOT
+#define HAS_PAIR_PRODUCTS
+
+INLINE Ints add_pairs_at_once(Ints sums, Ints a, Ints b)
+{
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
+}
+
 #define QUAD_TYPE TYPE_UINT8
 #define HAS_BFLOAT_PRODUCTS
 

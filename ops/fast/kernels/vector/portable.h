@@ -124,7 +124,33 @@ INLINE Ints add_pairs(Ints sums, Ints a, Ints b)
 #endif
 }
 
+#ifdef KERNEL_AS_AVX512
+#define HAS_SATURATING_PRODUCTS
+
+INLINE unsigned true_lanes(Ints mask)
+{
+    unsigned bits = 0;
+    for (int i = 0; i < LANES; i++)
+        bits |= (unsigned)(mask[i] != 0) << i;
+    return bits;
+}
+
+INLINE Ints add_quads_saturating(Ints sums, Ints a, Ints b)
+{
+    for (int start = 0; start < 32; start += 16) {
+        Ints pair = (Ints)(((Bits)a >> start & 0xff) * signed_field(b, start, 8) +
+                           ((Bits)a >> (start + 8) & 0xff) * signed_field(b, start + 8, 8));
+        Ints over = pair > INT16_MAX, under = pair < INT16_MIN;
+        sums = (Ints)((Bits)sums +
+                      (Bits)((pair & ~(over | under)) | (over & INT16_MAX) | (under & INT16_MIN)));
+    }
+    return sums;
+}
+#endif
+
 #ifdef KERNEL_DOT
+#define HAS_PAIR_PRODUCTS
+#define add_pairs_at_once add_pairs
 #define QUAD_TYPE TYPE_UINT8
 #define HAS_BFLOAT_PRODUCTS
 
