@@ -60,6 +60,19 @@ static Extent extent_of(const Box *box)
     return (Extent){.least = {box->top, box->left}, .most = {box->bottom, box->right}};
 }
 
+/* False for most pairs that do not overlap by the threshold, with no division and no branch. */
+static inline bool may_overlap(const Box *a, const Box *b, double threshold)
+{
+    const double margin = 0.99;
+    double height =
+        (a->bottom < b->bottom ? a->bottom : b->bottom) - (a->top > b->top ? a->top : b->top);
+    double width =
+        (a->right < b->right ? a->right : b->right) - (a->left > b->left ? a->left : b->left);
+    double areas =
+        (a->bottom - a->top) * (a->right - a->left) + (b->bottom - b->top) * (b->right - b->left);
+    return (height + fabs(height)) / 2 * width * (1 + threshold) >= margin * threshold * areas;
+}
+
 /* As `suppress`, but each box meets only those that the index finds near it. */
 static int64_t suppress_many(const Call *call, IndexWord *index, Box *boxes, int64_t count,
                              double iou_threshold, int64_t most)
@@ -78,9 +91,11 @@ static int64_t suppress_many(const Call *call, IndexWord *index, Box *boxes, int
         bool overlaps = false;
         for (int64_t first = 0; first < kept && !overlaps; first += BOXES_IN_WORD)
             for (uint64_t near = index_near(&index[first / BOXES_IN_WORD], &cells);
-                 near && !overlaps; near &= near - 1)
-                overlaps = intersection_over_union(&boxes[first + __builtin_ctzll(near)],
-                                                   &boxes[i]) > iou_threshold;
+                 near && !overlaps; near &= near - 1) {
+                const Box *other = &boxes[first + __builtin_ctzll(near)];
+                overlaps = may_overlap(other, &boxes[i], iou_threshold) &&
+                           intersection_over_union(other, &boxes[i]) > iou_threshold;
+            }
         if (!overlaps) {
             index_add(index, kept, &cells);
             boxes[kept++] = boxes[i];

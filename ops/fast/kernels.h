@@ -316,9 +316,11 @@ typedef struct {
     int64_t begin, end;
 } KeyRange;
 
-/* y = exp(factor x + mask - the largest such in the row), all in gapless rows of floats. */
+enum { MOST_MASKS = 2 }; /* a shifted window has a bias and a mask */
+
+/* y = exp(factor x + masks - the largest such in the row), all in gapless rows of floats. */
 typedef struct {
-    Patch x, y, mask; /* the last has no data if there is none */
+    Patch x, y, masks[MOST_MASKS]; /* those that are left out, at the end, have no data */
     float factor;
     const KeyRange *seen; /* for each row, outside which y is 0; or NULL */
     float *largest;       /* gets that of each row, unless it is NULL */

@@ -178,10 +178,15 @@ static Status check_tuples(const Call *call)
 /* A task copies one slice. */
 static void gather_tuples(const Call *call, Tasks tasks)
 {
-    int64_t bytes = slice_bytes(call);
+    const TupleIndexing *indexing = call->state;
+    const Tensor data = *call->in[0], indices = *call->in[1], y = call->out[0];
+    int64_t bytes = slice_bytes(call), length = data.shape.dims[0];
+    bool picks_rows = indexing->depth == 1 && indexing->batch_axes == 0; /* as after NonZero */
     for (int64_t tuple = tasks.begin; tuple < tasks.end; tuple++)
-        copy_item(call->out[0].data, tuple, call->in[0]->data,
-                  tuple_slice(call, call->state, tuple), bytes);
+        copy_item(y.data, tuple, data.data,
+                  picks_rows ? from_front(index_at(&indices, tuple), length)
+                             : tuple_slice(call, indexing, tuple),
+                  bytes);
 }
 
 #define GATHER(op_name, first_opset, State, prepare_function, check, copy)                 \

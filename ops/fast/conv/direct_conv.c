@@ -2,8 +2,9 @@
  * depth of taps times input channels. */
 #include "ops/fast/conv/conv.h"
 
-/* With this few input channels, the loop over them is too short to pay for each tap's pointers. */
-enum { FEW_CHANNELS = 16 };
+/* With this few input channels, the loop over them is too short to pay for each tap's pointers. The
+ * narrow kernels need a vector's worth of bytes, too. */
+enum { FEW_CHANNELS = 16, FEW_BYTES = 32 };
 
 typedef struct {
     Indirection indirection;
@@ -158,9 +159,11 @@ static bool joins_taps(const Plan *plan, const Convolution *conv)
 {
     const Window *window = &conv->window;
     int zero_point = conv->layer.input.zero_point;
+    int64_t channels = conv->geometry->in_channels;
     return !window->transposed && conv->geometry->groups == 1 &&
-           conv->geometry->in_channels < FEW_CHANNELS && window->kernel[2] > 1 &&
-           window->dilation[2] == 1 &&
+           (channels < FEW_CHANNELS || (conv->geometry->out_channels <= NARROW_COLUMNS &&
+                                        channels * element_bytes(conv->layer.kind) <= FEW_BYTES)) &&
+           window->kernel[2] > 1 && window->dilation[2] == 1 &&
            window->pad_begin[2] + window->pad_end[2] <= 2 * window->kernel[2] &&
            (zero_point == NO_VALUE || plan_is_constant(plan, zero_point));
 }

@@ -52,7 +52,10 @@ INLINE void add_word(Vector *sums, int height, int width, const char *const *row
         Vector a = splat_word(rows[r] + at);
         UNROLLED
         for (int v = 0; v < width; v++)
-            sums[r * width + v] = add_words(sums[r * width + v], a, w[v]);
+            if (WORD_KIND == WORD_FLOAT && width == 1) /* so that it can take `a` from memory */
+                sums[r] = multiply_add(a, w[v], sums[r]);
+            else
+                sums[r * width + v] = add_words(sums[r * width + v], a, w[v]);
     }
 }
 

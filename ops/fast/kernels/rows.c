@@ -7,31 +7,38 @@
 /* A long sum is taken in stretches, so that its rounding error grows more slowly. */
 enum { STRETCH = 64, TOGETHER = 4 };
 
-/* `count` lanes from `i` on. If they are `adjusted` by the factor and the mask, they go to y too.
+/* `count` lanes from `i` on. If they are `adjusted` by the factor and the masks, they go to y too.
  */
-INLINE Vector scores_at(bool adjusted, float *y, const float *x, float factor, const float *mask,
-                        int64_t i, int64_t count)
+INLINE Vector scores_at(bool adjusted, float *y, const float *x, float factor,
+                        const float *const *masks, int64_t i, int64_t count)
 {
     Vector v = load_up_to(x + i, count);
     if (!adjusted)
         return v;
-    v = mask ? v * factor + load_up_to(mask + i, count) : v * factor;
+    v *= factor;
+    UNROLLED
+    for (int m = 0; m < MOST_MASKS; m++)
+        if (masks[m])
+            v += load_up_to(masks[m] + i, count);
     store_up_to(y + i, v, count);
     return v;
 }
 
 INLINE float largest_score(bool adjusted, const ScoreRows *rows, int64_t r, KeyRange keys)
 {
-    const float *x = row_at(&rows->x, r), *mask = rows->mask.data ? row_at(&rows->mask, r) : NULL;
+    const float *x = row_at(&rows->x, r), *masks[MOST_MASKS];
+    UNROLLED
+    for (int m = 0; m < MOST_MASKS; m++)
+        masks[m] = rows->masks[m].data ? row_at(&rows->masks[m], r) : NULL;
     float *y = row_at(&rows->y, r), factor = rows->factor;
     Vector best = splat(-INFINITY);
     int64_t i = keys.begin;
 #pragma GCC unroll 4
     for (; i + LANES <= keys.end; i += LANES)
-        best = maximum(scores_at(adjusted, y, x, factor, mask, i, LANES), best);
+        best = maximum(scores_at(adjusted, y, x, factor, masks, i, LANES), best);
     if (i < keys.end)
         best = maximum(choose(first_lanes(keys.end - i),
-                              scores_at(adjusted, y, x, factor, mask, i, keys.end - i), best),
+                              scores_at(adjusted, y, x, factor, masks, i, keys.end - i), best),
                        best);
     float largest = largest_lane(best);
     return largest == -INFINITY ? 0 : largest; /* so that a hidden row adds up to 0 */
@@ -70,7 +77,7 @@ INLINE KeyRange keys_of(const ScoreRows *rows, int64_t r)
 void KERNEL(exponentials)(const ScoreRows *given)
 {
     const ScoreRows rows = *given;
-    bool adjusted = rows.mask.data || !(rows.factor > 0);
+    bool adjusted = rows.masks[0].data || !(rows.factor > 0);
     for (int64_t r = 0; r < rows.x.rows; r++)
         rows.totals[r] = adjusted ? largest_score(true, &rows, r, keys_of(&rows, r))
                                   : largest_score(false, &rows, r, keys_of(&rows, r));

@@ -1,6 +1,6 @@
 /* Finding attention as exporters spell it out:
  *
- *     MatMul(queries, keys) -> [Mul or Div by a number] -> [Add a mask] -> Softmax
+ *     MatMul(queries, keys) -> [Mul or Div by a number] -> [Add one or two masks] -> Softmax
  *         -> [Where(IsNaN, 0, itself)] -> MatMul(.., values)
  *
  * The queries and the keys may each have been multiplied by a number first, and the heads of the
@@ -10,11 +10,12 @@
 #include "ops/math/matmul.h"
 #include "ops/nn/softmax.h"
 
-enum { MOST_NODES = 6 + ATTENTION_ROUNDINGS * (MOST_TABLE_NODES + 2) };
+enum { MOST_NODES = 9 + ATTENTION_ROUNDINGS * (MOST_TABLE_NODES + 2) };
 
 typedef struct {
     const Call *nodes[MOST_NODES], *last; /* all but the second product; and that */
-    int count, mask;
+    int count, masks[MOST_MASKS], mask_count;
+    const Shape *windows; /* the scores with their first axis split, as a mask sees them; or NULL */
     double scale;
     bool guarded;
     RoundTrip trips[ATTENTION_ROUNDINGS];
@@ -73,25 +74,51 @@ static bool take_guard(const Plan *plan, Pattern *pattern)
     return true;
 }
 
+/* If `*next` adds a mask, takes it. */
+static bool take_mask(const Plan *plan, Pattern *pattern, const Call **next)
+{
+    const Call *add = *next;
+    if (!call_is(add, "Add") || !broadcasts_plainly(add) ||
+        input_value(add, 0) == input_value(add, 1) || pattern->mask_count == MOST_MASKS)
+        return false;
+    int value = other_input(add, result_of(pattern));
+    const Shape *mask = &plan_tensor(plan, value)->shape,
+                *scores = &plan_tensor(plan, result_of(pattern))->shape;
+    if (mask->rank == 0 || mask->dims[mask->rank - 1] != scores->dims[scores->rank - 1] ||
+        !shape_equal(&add->out[0].shape, scores))
+        return false;
+    pattern->masks[pattern->mask_count++] = value;
+    *next = take(plan, pattern, add);
+    return true;
+}
+
+/* Shifted windows add their mask to (batch, windows, heads, queries, keys), between two Reshapes.
+ */
+static const Call *take_mask_of_windows(const Plan *plan, Pattern *pattern, const Call *reshape)
+{
+    const Shape *from = &reshape->in[0]->shape, *to = pattern->windows = &reshape->out[0].shape;
+    if (from->rank != 4 || to->rank != 5 ||
+        memcmp(from->dims + 1, to->dims + 2, 3 * sizeof *to->dims) != 0)
+        return NULL;
+    const Call *next = take(plan, pattern, reshape);
+    return take_mask(plan, pattern, &next) && call_is(next, "Reshape") ? take(plan, pattern, next)
+                                                                       : NULL;
+}
+
 static bool match(const Plan *plan, const Call *first, Pattern *pattern)
 {
     if (!call_is(first, "MatMul") || first->in[0]->shape.rank < 2 || first->in[1]->shape.rank < 2)
         return false;
-    *pattern = (Pattern){.nodes = {first}, .count = 1, .mask = NO_VALUE, .scale = 1};
+    *pattern = (Pattern){.nodes = {first}, .count = 1, .scale = 1};
     const Shape *scores = &first->out[0].shape;
     const Call *next = take_any_trip(plan, pattern, ROUND_SCORES);
     if (is_scaling(plan, next, result_of(pattern), &pattern->scale))
         next = take(plan, pattern, next);
-    if (call_is(next, "Add") && broadcasts_plainly(next) &&
-        input_value(next, 0) != input_value(next, 1)) {
-        pattern->mask = other_input(next, result_of(pattern));
-        const Shape *mask = &plan_tensor(plan, pattern->mask)->shape;
-        if (mask->rank == 0 || mask->dims[mask->rank - 1] != scores->dims[scores->rank - 1])
-            return false;
-        next = take(plan, pattern, next);
-        if (pattern->scale == 1)
-            next = take_any_trip(plan, pattern, ROUND_MASKED);
-    }
+    if (take_mask(plan, pattern, &next) && pattern->scale == 1)
+        next = take_any_trip(plan, pattern, ROUND_MASKED);
+    if (!pattern->trips[ROUND_MASKED].dequantize && !take_mask(plan, pattern, &next) &&
+        call_is(next, "Reshape"))
+        next = take_mask_of_windows(plan, pattern, next);
     if (!call_is(next, "Softmax") || !shape_equal(&next->out[0].shape, scores))
         return false;
     const SoftmaxRows *rows = next->state;
@@ -209,13 +236,22 @@ Status attention_output(Plan *plan, const Call *call, View *view)
     return fast_output(plan, output_value(call), TYPE_FLOAT32, layout, view);
 }
 
+static void split_into_windows(View *view, const Shape *windows)
+{
+    const int64_t *dims = view->shape.dims;
+    if (view->shape.rank == 4) /* splitting an axis never needs a copy */
+        view_reshape(view,
+                     &(Shape){5, {windows->dims[0], windows->dims[1], dims[1], dims[2], dims[3]}},
+                     view);
+}
+
 static Status plan_pattern(Plan *plan, const Pattern *pattern)
 {
     const Call *first = pattern->nodes[0], *last = pattern->last;
     const Shape *scores = &first->out[0].shape;
     AttentionViews views = {.scale = pattern->scale,
                             .flops = 2 * (first->multiply_adds + last->multiply_adds),
-                            .has_mask = pattern->mask != NO_VALUE,
+                            .mask_count = pattern->mask_count,
                             .hidden_rows_are_0 = pattern->guarded};
     int queries = input_value(first, 0), keys = input_value(first, 1);
     if (!pattern->trips[ROUND_SCORES].dequantize && !pattern->trips[ROUND_MASKED].dequantize) {
@@ -227,12 +263,15 @@ static Status plan_pattern(Plan *plan, const Pattern *pattern)
             TRY(round_trip_rounding(plan, &pattern->trips[i], &views.roundings[i]));
     TRY(factor_view(plan, queries, scores, true, &views.queries));
     TRY(view_keys_and_values(plan, keys, input_value(last, 1), scores, &views));
-    if (views.has_mask) {
-        TRY(float_view(plan, pattern->mask, true, &views.mask));
-        views.mask = view_broadcast(&views.mask, scores);
+    for (int i = 0; i < pattern->mask_count; i++) {
+        TRY(float_view(plan, pattern->masks[i], true, &views.masks[i]));
+        bool of_windows = pattern->windows && i == pattern->mask_count - 1;
+        views.masks[i] = view_broadcast(&views.masks[i], of_windows ? pattern->windows : scores);
     }
-
     TRY(attention_output(plan, last, &views.output));
+    View *all[] = {&views.queries, &views.keys, &views.values, &views.output, &views.masks[0]};
+    for (size_t i = 0; pattern->windows && i < sizeof all / sizeof(View *); i++)
+        split_into_windows(all[i], pattern->windows);
     return plan_attention(plan, &views);
 }
 

@@ -5,10 +5,10 @@
 
 #include "ops/fast/gemm/packing.h"
 
-enum { QUERIES, KEYS, VALUES, MASK, OUTPUT, OPERANDS };
+enum { QUERIES, KEYS, VALUES, OUTPUT, MASK, OPERANDS = MASK + MOST_MASKS };
 
 /* A block reads all its head's keys and values again, so it has at least a few tiles of queries. */
-enum { FEWEST_QUERIES = 4 * MR, MOST_QUERIES = 8 * MR };
+enum { FEWEST_QUERIES = 4 * MR, MOST_QUERIES = 11 * MR };
 
 typedef struct {
     float *data[OPERANDS];
@@ -80,16 +80,15 @@ static void round_scores(const AttentionStep *step, AttentionRounding which, con
 static void weigh(const AttentionStep *step, int64_t head, int64_t first, const Patch *scores,
                   const KeyRange *seen, float *totals)
 {
-    Patch mask = step->data[MASK] ? rows_of(step, MASK, head, first, scores->rows) : (Patch){0};
+    ScoreRows rows = {
+        .x = *scores, .y = *scores, .factor = step->scale, .seen = seen, .totals = totals};
+    for (int i = 0; i < MOST_MASKS && step->data[MASK + i]; i++)
+        rows.masks[i] = rows_of(step, MASK + i, head, first, scores->rows);
     bool rounds_masked = step->roundings[ROUND_MASKED].scale != 0;
-    round_scores(step, ROUND_SCORES, scores, rounds_masked ? &mask : NULL);
+    round_scores(step, ROUND_SCORES, scores, rounds_masked ? rows.masks : NULL);
     round_scores(step, ROUND_MASKED, scores, NULL);
-    step->keys.kernels->exponentials(&(ScoreRows){.x = *scores,
-                                                  .y = *scores,
-                                                  .factor = step->scale,
-                                                  .mask = rounds_masked ? (Patch){0} : mask,
-                                                  .seen = seen,
-                                                  .totals = totals});
+    rows.masks[0].data = rounds_masked ? NULL : rows.masks[0].data;
+    step->keys.kernels->exponentials(&rows);
     if (step->roundings[ROUND_WEIGHTS].scale == 0)
         return;
     step->keys.kernels->divide_rows(scores, totals, step->hidden_rows_are_0);
@@ -147,6 +146,8 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
     float *scratch = scratch_of(&step->scratch, thread), totals[MOST_QUERIES];
     float *partial_sums = scratch + step->block_rows * step->score_pitch;
     KeyRange seen[MOST_QUERIES];
+    Packing whole_vectors = step->keys; /* which are quicker to store, and the scores have room */
+    whole_vectors.columns = round_up(step->keys.columns, step->keys.kernels->lanes);
     for (int64_t task = begin; task < end; task++) {
         int64_t head = task / step->row_blocks, first = task % step->row_blocks * step->block_rows;
         int64_t rows = min_int(step->queries - first, step->block_rows);
@@ -158,7 +159,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
                         .row_step = step->score_pitch};
         const char *packed = packed_keys(step, head / step->sharing);
 
-        multiply(&step->keys, packed, &queries, &scores, partial_sums);
+        multiply(&whole_vectors, packed, &queries, &scores, partial_sums);
         weigh(step, head, first, &scores, seen, totals);
         multiply(&step->values, packed + packed_bytes(&step->keys), &scores, &output, partial_sums);
         normalize(step, &output, totals);
@@ -283,13 +284,12 @@ Status plan_attention(Plan *plan, const AttentionViews *views)
                  plan_step(plan, sizes.unpacked ? "attention in place" : "attention",
                            sizes.unpacked ? run_unpacked : run_packed, sizeof *step, views->flops));
     *step = sizes;
-    const View *operands[OPERANDS] = {&views->queries, &views->keys, &views->values,
-                                      views->has_mask ? &views->mask : NULL, &views->output};
-    for (int i = 0; i < OPERANDS; i++)
-        if (operands[i]) {
-            step->strides[i] = operands[i]->strides;
-            plan_bind(plan, &step->data[i], operands[i]);
-        }
+    const View *operands[OPERANDS] = {&views->queries, &views->keys,     &views->values,
+                                      &views->output,  &views->masks[0], &views->masks[1]};
+    for (int i = 0; i < MASK + views->mask_count; i++) {
+        step->strides[i] = operands[i]->strides;
+        plan_bind(plan, &step->data[i], operands[i]);
+    }
     plan_buffers(plan, step);
     return STATUS_OK;
 }

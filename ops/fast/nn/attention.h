@@ -15,20 +15,20 @@ typedef enum { ROUND_SCORES, ROUND_MASKED, ROUND_WEIGHTS, ATTENTION_ROUNDINGS } 
 /* Float views of one rank, whose axes before the last two count the heads:
  *
  *     queries (..., M, D)    keys (..., D, N)    values (..., N, E)
- *     mask (..., M, N)       output (..., M, E)
+ *     masks (..., M, N)       output (..., M, E)
  *
  * Along the last of those axes, `sharing` heads of queries have one head of keys and values. The
- * last axis of the queries, the mask and the output is gapless. */
+ * last axis of the queries, the masks and the output is gapless. */
 typedef struct {
-    View queries, keys, values, mask, output;
+    View queries, keys, values, masks[MOST_MASKS], output;
     int64_t sharing;
     double scale, flops;
-    bool has_mask;
+    int mask_count;
     VisibleKeys *visible; /* NULL if each query sees all */
     const void *context;
     bool hidden_rows_are_0; /* a query that sees no key gives zeros, and not NaN */
 
-    /* Each is left out if its scale is 0. With ROUND_MASKED there is a mask, and `scale` is 1. */
+    /* Each is left out if its scale is 0. With ROUND_MASKED there is one mask, and `scale` is 1. */
     Rounding roundings[ATTENTION_ROUNDINGS];
 } AttentionViews;
 

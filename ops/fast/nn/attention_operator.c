@@ -36,7 +36,7 @@ Status lower_attention(Plan *plan, Call *call)
     AttentionViews views = {.sharing = attention->query.heads / attention->key.heads,
                             .scale = attention->scale,
                             .flops = 2 * call->multiply_adds,
-                            .has_mask = mask != NULL,
+                            .mask_count = mask != NULL,
                             .visible = attention->causal ? up_to_itself : NULL,
                             .hidden_rows_are_0 = true};
     View *inputs[] = {&views.queries, &views.keys, &views.values};
@@ -44,7 +44,7 @@ Status lower_attention(Plan *plan, Call *call)
         TRY(float_view(plan, input_value(call, i), i == ATTENTION_Q, inputs[i]));
     if (mask)
         TRY(plan_view_as(plan, input_value(call, ATTENTION_MASK), TYPE_FLOAT32, layout_plain(),
-                         &views.mask));
+                         &views.masks[0]));
     TRY(attention_output(plan, call, &views.output));
 
     views.queries = heads_view(&views.queries, &attention->query);
@@ -52,6 +52,6 @@ Status lower_attention(Plan *plan, Call *call)
     views.keys = view_permute(&views.keys, &(Layout){.axes = {0, 1, 3, 2}});
     views.values = heads_view(&views.values, &attention->value);
     views.output = heads_view(&views.output, &attention->output);
-    memcpy(views.mask.strides.step, attention->mask_steps, sizeof attention->mask_steps);
+    memcpy(views.masks[0].strides.step, attention->mask_steps, sizeof attention->mask_steps);
     return plan_attention(plan, &views);
 }

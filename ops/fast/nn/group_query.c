@@ -156,13 +156,13 @@ Status lower_group_query(Plan *plan, Call *call)
                             .sharing = g->output.heads / g->present.heads,
                             .scale = g->scale,
                             .flops = 2 * call->multiply_adds,
-                            .has_mask = optional_input(call, GQA_BIAS) != NULL,
+                            .mask_count = optional_input(call, GQA_BIAS) != NULL,
                             .visible = visible_keys,
                             .context = call,
                             .hidden_rows_are_0 = true};
-    if (views.has_mask) {
-        views.mask = inputs[GQA_BIAS];
-        memcpy(views.mask.strides.step, g->bias_steps, sizeof g->bias_steps);
+    if (views.mask_count > 0) {
+        views.masks[0] = inputs[GQA_BIAS];
+        memcpy(views.masks[0].strides.step, g->bias_steps, sizeof g->bias_steps);
     }
     TRY(plan_attention(plan, &views));
     bind_integers(plan, call, inputs); /* which must last through this step too */

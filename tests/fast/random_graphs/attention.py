@@ -70,6 +70,11 @@ def spelled_out(g, x):
     guarded = g.chance(0.2)
     if g.chance(0.4):
         y = g.op("Add", y, float_mask(g, y.shape, guarded), hidden=True)
+    if g.chance(0.3):  # a second mask, or that of shifted windows
+        scores, windows = y.shape, g.divisor(y.shape[0])
+        y = g.reshape(y, (scores[0] // windows, windows, *scores[1:])) if g.chance(0.7) else y
+        y = g.op("Add", y, g.operand((y.shape[-4], 1, *scores[2:])), hidden=True)
+        y = g.reshape(y, scores) if y.rank == 5 else y
     y = g.op("Softmax", y, axis=-1, hidden=guarded)
     if guarded:
         y = g.op("Where", g.op("IsNaN", y, dtype=bool), 0.0, y)
