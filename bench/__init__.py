@@ -1,4 +1,4 @@
-"""The benchmark, its models, and the zoo of models that others wrote."""
+"""The benchmarks and their models."""
 
 import os
 

@@ -12,8 +12,7 @@ import sys
 from pathlib import Path
 
 from bench import measure, report
-
-ENGINES = ("karat", *report.PEERS, *report.BUILDS[1:])
+from bench.engines import ENGINES
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -25,9 +24,9 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("folders", type=Path, nargs="+", metavar="FOLDER")
     add("--threads", type=int, nargs="+", default=[1, 2], help="thread counts to compare at")
-    add("--rounds", type=int, default=15, help="turns that each engine gets")
+    add("--rounds", type=int, default=9, help="turns that each engine gets")
     add("--seconds", type=float, default=0.1, help="the least length of a turn")
-    add("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="karat always runs")
+    add("--engines", nargs="+", choices=ENGINES, default=report.PEERS, help="karat always runs")
     add("--build", type=Path, default=Path("build"), help="has karat, libkarat and bench/peak")
     add("--out", type=Path, default=Path("build/bench"), help="where the results go")
     arguments = parser.parse_args()

@@ -75,7 +75,8 @@ class OnnxRuntime(Engine):
 
 
 class OpenVino(Engine):
-    def __init__(self) -> None:
+    def __init__(self, precision: str) -> None:
+        self.precision = precision  # by default it is bfloat16 where the CPU has that
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # keeps it from loading
         import openvino
 
@@ -88,7 +89,7 @@ class OpenVino(Engine):
             model.reshape({index: list(array.shape) for index, array in enumerate(inputs)})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",  # or it computes in bfloat16 where the CPU has it
+            "INFERENCE_PRECISION_HINT": self.precision,
             "INFERENCE_NUM_THREADS": threads,
             "ENABLE_HYPER_THREADING": True,  # or it may use fewer threads than it is given
         }
@@ -99,7 +100,9 @@ class OpenVino(Engine):
 ENGINES: dict[str, Callable[[], Engine]] = {
     "karat": partial(Karat, "auto"),
     "onnxruntime": OnnxRuntime,
-    "openvino": OpenVino,
+    "openvino": partial(OpenVino, "f32"),
+    "openvino-bf16": partial(OpenVino, "bf16"),
     "karat-avx2": partial(Karat, "avx2"),
+    "karat-bf16": partial(Karat, "avx512-bf16"),
     "karat-portable": partial(Karat, "portable"),
 }

@@ -2,7 +2,7 @@
 
 Writes OUT_DIR/NAME/{model.onnx, info.json, test_data_set_K/{input,output}_N.pb}. Expected outputs
 are PyTorch's in float64, rounded to float32; for QDQ models, ONNX Runtime's with its optimisations
-off. The tiny size is what tests/data/synthetic holds. The name yolox_nano downloads that model.
+off. The tiny size is what tests/data/synthetic holds. A name from pretrained.py is downloaded.
 """
 
 import argparse
@@ -141,14 +141,14 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(catalogue(False))}")
     args = parser.parse_intermixed_args()
     specs = catalogue(args.size == "full")
-    if unknown := set(args.names) - {*specs, pretrained.NAME}:
+    if unknown := set(args.names) - {*specs, *pretrained.SOURCES}:
         parser.error(f"unknown models: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")  # the tracer warns about every shape it freezes
     torch.set_num_threads(1)
     for name in args.names or specs:
         with torch.no_grad(), building(args.out_dir / name) as folder:
-            if name == pretrained.NAME:
-                pretrained.download(folder)
+            if name in pretrained.SOURCES:
+                pretrained.download(folder, name)
             else:
                 print(name, json.dumps(make(specs[name], folder)), flush=True)
             write_tolerance(folder, TOLERANCES.get(name))

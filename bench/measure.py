@@ -11,8 +11,6 @@ from typing import Any
 
 Facts = dict[str, Any]
 
-SLOW_ENGINE_ROUNDS = 5  # `--isa portable` has a turn in one of this many
-
 
 class Worker:
     """A process that answers in lines of JSON. It is stopped between its turns, since idle thread
@@ -62,9 +60,6 @@ def compare(
     timed: dict[str, Worker] = {}
     with ExitStack() as workers:
         for engine in engines:
-            if engine == "karat-avx2" and facts.get("karat", {}).get("isa") == "avx2":
-                facts[engine] = facts["karat"]  # the same kernels, so the same figures
-                continue
             worker = workers.enter_context(closing(Worker("bench.worker", engine, folder, threads)))
             try:
                 facts[engine] = worker.answer()
@@ -75,8 +70,6 @@ def compare(
 
         for index in range(rounds):
             for engine in reversed(timed) if index % 2 else timed:
-                if engine == "karat-portable" and index % SLOW_ENGINE_ROUNDS:
-                    continue
                 median = statistics.median(timed[engine].turn(seconds))
                 facts[engine].setdefault("rounds_ms", []).append(median)
     for engine in timed:

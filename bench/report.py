@@ -16,18 +16,17 @@ Results = dict[str, Any]
 
 TITLES = {"karat": "Karat", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 PEERS = ("onnxruntime", "openvino")
-BUILDS = ("karat", "karat-avx2", "karat-portable")
 HOT_SHARE = 0.02  # of a run's time
 
 
-def ratio(engines: dict[str, Facts], ours: str = "karat") -> float | None:
+def ratio(engines: dict[str, Facts]) -> float | None:
     """The faster peer's time over Karat's."""
     peers = [engines[peer]["ms"] for peer in PEERS if "ms" in engines.get(peer, {})]
-    return min(peers) / engines[ours]["ms"] if peers and "ms" in engines.get(ours, {}) else None
+    return min(peers) / engines["karat"]["ms"] if peers and "ms" in engines["karat"] else None
 
 
-def _mean_ratio(models: dict[str, Any], ours: str = "karat") -> float | None:
-    ratios = list(filter(None, (ratio(engines, ours) for engines in models.values())))
+def _mean_ratio(models: dict[str, Any]) -> float | None:
+    ratios = list(filter(None, map(ratio, models.values())))
     return statistics.geometric_mean(ratios) if ratios else None
 
 
@@ -50,17 +49,31 @@ def _threads(run: Results) -> str:
     return f"{run['threads']} thread{'s' * (run['threads'] > 1)}"
 
 
-def _speed_table(run: Results) -> str:
-    rows = []
-    for name, engines in run["models"].items():
-        ours = engines["karat"]
-        share = 1e3 * ours["gflop"] / ours["ms"] / run["fma_peak_gflops"] if "ms" in ours else None
-        ratios = [_cell(ratio(engines, build), ".2f") for build in BUILDS]
-        rows.append([name, *_cells(engines, "ms", ".1f"), *ratios, _cell(share, ".0%")])
-    means = [_cell(_mean_ratio(run["models"], build), ".2f") for build in BUILDS]
-    rows.append(["**Geometric mean**", *[""] * len(TITLES), *means, ""])
+def _speed_table(runs: list[Results]) -> str:
+    """The times of the first run, and the ratio of each."""
+    rows = [
+        [name, *_cells(engines, "ms", ".1f")]
+        + [_cell(ratio(run["models"][name]), ".2f") for run in runs]
+        for name, engines in runs[0]["models"].items()
+    ]
+    means = [_cell(_mean_ratio(run["models"]), ".2f") for run in runs]
+    rows.append(["**Geometric mean**", *[""] * len(TITLES), *means])
     times = [f"{title}, ms" for title in TITLES.values()]
-    return table(["Model", *times, "Ratio", "`--isa avx2`", "`--isa portable`", "Of peak"], rows)
+    return table(["Model", *times, *(f"Ratio, {_threads(run)}" for run in runs)], rows)
+
+
+def _variants_table(run: Results) -> str:
+    """For engines in other settings than their first: see engines.py."""
+    models = run["models"]
+    names = list(dict.fromkeys(engine for engines in models.values() for engine in engines))
+    if set(names) <= set(TITLES):
+        return ""
+
+    def cell(facts: Facts) -> str:
+        return f"{facts['ms']:.1f} ({facts['error']:.0e})" if "ms" in facts else "refuses"
+
+    rows = ([model, *(cell(engines[name]) for name in names)] for model, engines in models.items())
+    return table([f"ms (error), {_threads(run)}", *names], rows)
 
 
 def _costs_table(run: Results) -> str:
@@ -98,21 +111,19 @@ def _setting(results: Results) -> str:
     if ours := known.get("karat"):
         parts.append(f"Karat's kernels: {ours['isa']}; OpenBLAS's: {ours['openblas_kernel']}")
     parts += [f"`{name}={value}`" for name, value in results["environment"].items()]
+    peaks = (f"{run['fma_peak_gflops']:.0f} GFLOP/s on {_threads(run)}" for run in results["runs"])
     return (
-        f"{'. '.join(parts)}.\n\nTimes are medians over {results['rounds']} alternating rounds of "
-        f"at least {results['seconds']} s, a fifth as many for `--isa portable`. "
-        "A ratio is the faster peer's time over Karat's. "
-        '"Of peak" counts the arithmetic of direct float32 convolution, so Winograd and int8 can '
-        "pass 100%."
+        f"{'. '.join(parts)}. The FMA peak is {' and '.join(peaks)}.\n\n"
+        f"Times are on {_threads(results['runs'][0])}, and are medians over {results['rounds']} "
+        f"alternating rounds of at least {results['seconds']} s. "
+        "A ratio is the faster peer's time over Karat's."
     )
 
 
 def markdown(results: Results) -> str:
-    parts = [_setting(results)]
-    for run in results["runs"]:
-        parts.append(f"### {_threads(run)}, FMA peak {run['fma_peak_gflops']:.0f} GFLOP/s")
-        parts.append(_speed_table(run))
-    last = results["runs"][-1]
+    runs = results["runs"]
+    parts = [_setting(results), _speed_table(runs), *map(_variants_table, runs)]
+    last = runs[-1]
     parts += [
         f"### Memory, loading and error, {_threads(last)}",
         f"Each cell is {' / '.join(TITLES.values())}. `karat bench` is the peak resident memory "

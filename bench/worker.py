@@ -30,7 +30,8 @@ def worst_error(outputs: list[Array], expected: list[Array]) -> float:
     for ours, wanted in zip(outputs, expected, strict=True):
         if ours.shape != wanted.shape:
             return float("nan")
-        errors.append(np.abs(ours.astype(np.float64) - wanted).max() / np.abs(wanted).max())
+        if wanted.size:
+            errors.append(np.abs(ours.astype(np.float64) - wanted).max() / np.abs(wanted).max())
     return float(np.max(errors))
 
 

@@ -54,16 +54,17 @@ def row(name: str, times: dict[str, list[float]]) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m bench.loads", description=__doc__)
-    parser.add_argument("models", type=Path, help="has a folder for each model")
-    parser.add_argument("words", nargs="*", help="only the loads or tables with one in their name")
+    parser.add_argument("folders", type=Path, nargs="+", help="one for each model, named for it")
+    parser.add_argument("--only", default="", help="the loads or tables with this in their name")
     parser.add_argument("--build", type=Path, default=Path("build"), help="has libkarat")
     arguments = parser.parse_args()
     os.environ["KARAT_LIBRARY"] = str(arguments.build.absolute() / "libkarat.so.0")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # the cores that are to be shared
+    folders = {folder.name: folder for folder in arguments.folders}
     for title, loads in TABLES.items():
-        words = arguments.words or [""]
-        names = [name for name in loads if any(word in f"{title} {name}" for word in words)]
-        rows = [row(name, time_load(name, arguments.models / LOADS[name].model)) for name in names]
+        chosen = (name for name in loads if arguments.only in f"{title} {name}")
+        names = [name for name in chosen if loads[name].model in folders]
+        rows = [row(name, time_load(name, folders[loads[name].model])) for name in names]
         if rows:
             header = [title, "Karat, ms", "ONNX Runtime, ms", "Ratio"]
             print(report.table(header, rows), end="\n\n", flush=True)

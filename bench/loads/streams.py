@@ -102,7 +102,7 @@ def audio(_: list[Any]) -> Stream:
         "sr": np.array(16000),
     }
     while True:
-        _, feeds["state"] = yield feeds
+        feeds["state"] = (yield feeds)[1]
 
 
 @dataclass(frozen=True)
@@ -133,9 +133,9 @@ TABLES = {
     | _sharing("vitpose_s", 3),
     "Changing shapes": {
         "MiniLM, 5 to 40 tokens": Load("minilm", texts, 7),
-        "MiniLM int8, 5 to 40 tokens": Load("minilm_quantized", texts, 7),
-        "piper, 11 to 81 phonemes": Load("piper", phrases, 3),
-        "SmolLM2-135M, a token": Load("smollm2", tokens, 6),
+        "MiniLM int8, 5 to 40 tokens": Load("minilm_dynamic_int8", texts, 7),
+        "piper, 11 to 81 phonemes": Load("piper_ljspeech", phrases, 3),
+        "SmolLM2-135M, a token": Load("smollm2_decode", tokens, 6),
         "SmolLM2-135M 4-bit, a token": Load("smollm2_4bit", tokens, 10),
         "SmolLM2-135M genai int4, a token": Load("smollm2_genai", tokens, 10),
         "whisper-tiny merged decoder, a token": Load("whisper_decoder", transcripts, 12),
@@ -143,7 +143,7 @@ TABLES = {
         "vitpose_s, batches of 1 to 8": Load("vitpose_s", crops, 1),
     },
     "Tiny calls": {
-        "Two small layers": Load("tiny_network", repeated, 3000),
+        "Two small layers": Load("slow_call_of_tiny_network", repeated, 3000),
         "mnist_cntk": Load("mnist_cntk", repeated, 1000),
         "silero_vad": Load("silero_vad", audio, 300),
     },

@@ -1,4 +1,4 @@
-"""The tables of ops/fast/backend.c name operators in strings, where a typo would lose a fast path."""
+"""The tables of ops/fast/backend.c name operators in strings, where a typo would lose a path."""
 
 import re
 
