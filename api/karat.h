@@ -37,6 +37,9 @@ KARAT_API const char *karat_last_error(void);
  * what the machine or the cgroup has. */
 KARAT_API void karat_set_memory_limit(size_t bytes);
 
+/* What that limit leaves, in bytes. See that an image fits before decoding it. */
+KARAT_API size_t karat_memory_left(void);
+
 /* ---- Tensors */
 
 /* Numbered as in ONNX. In memory, a type under 8 bits takes a byte for each element. */
@@ -277,7 +280,8 @@ KARAT_API karat_status karat_session_set_precision(karat_session *session,
                                                    karat_precision precision);
 KARAT_API karat_status karat_session_set_threads(karat_session *session, int threads); /* 0: all */
 
-/* Caps the instruction set: "auto", "avx512", "avx2", "neon" or "portable". */
+/* Caps the instruction set: "auto", "avx512", "avx2", "neon" or "portable". With "avx512-bf16", a
+ * CPU that has bfloat16 products rounds the operands of float layers to that type. */
 KARAT_API karat_status karat_session_set_isa(karat_session *session, const char *isa);
 
 /* Whether KARAT_FAST may use Winograd convolution. It starts as 1. */

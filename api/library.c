@@ -15,6 +15,12 @@ const char *karat_last_error(void)
     return error_message();
 }
 
+size_t karat_memory_left(void)
+{
+    size_t limit = memory_limit(), used = memory_in_use();
+    return limit > used ? limit - used : 0;
+}
+
 void karat_set_memory_limit(size_t bytes)
 {
     memory_set_limit(bytes);

@@ -47,8 +47,7 @@ bench-exports bench-families: bench-%: all $(BUILD)/bench/peak | $(BENCH_PYTHON)
 	    --build $(BUILD) --out $(BUILD)/bench/$* $(BENCH_FLAGS))
 
 bench-loads: all $(call folders_of,loads) | $(BENCH_PYTHON)
-	$(IN_CHECKOUT) $(BENCH_PYTHON) -m bench.loads $(call folders_of,loads) \
-	    tests/data/cases/slow_call_of_tiny_network --build $(BUILD)
+	$(IN_CHECKOUT) $(BENCH_PYTHON) -m bench.loads $(call folders_of,loads) --build $(BUILD)
 
 bench-operators: all | $(BENCH_PYTHON)
 	KARAT_LIBRARY=$(BUILD)/$(SONAME) $(IN_CHECKOUT) $(BENCH_PYTHON) -m bench.operators

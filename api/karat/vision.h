@@ -16,9 +16,6 @@ typedef struct {
     size_t row_bytes; /* from one row to the next; 0 means that they are packed */
 } karat_image;
 
-/* What karat_set_memory_limit leaves, in bytes. See that an image fits before decoding it. */
-KARAT_API size_t karat_memory_left(void);
-
 typedef struct {
     float left, top, right, bottom;
 } karat_box;

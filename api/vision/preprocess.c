@@ -12,12 +12,6 @@ enum { LINE_SIZE = 256 };
 /* 65535 / 255: white in 16 bits over white in 8. */
 enum { WIDENING = 257 };
 
-size_t karat_memory_left(void)
-{
-    size_t limit = memory_limit(), used = memory_in_use();
-    return limit > used ? limit - used : 0;
-}
-
 Status check_bits(int bits)
 {
     if (bits != 8 && bits != 16)

@@ -8,11 +8,28 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import numpy as np
+import onnx
+
 from bench import report
 from bench.loads.streams import LOADS, ROUNDS, TABLES
 from bench.measure import Worker, read_through
 
 ENGINES = ("karat", "onnxruntime")
+
+
+def write_tiny_network(folder: Path) -> Path:
+    """It is so small that the cost of a call from Python is nearly all of its time."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["": 17]>
+        tiny (float[1, 8] x) => (float[1, 4] y) { a = MatMul(x, w)  b = Relu(a)  y = MatMul(b, v) }
+    """)
+    for name, shape in (("w", (8, 32)), ("v", (32, 4))):
+        weights = np.random.default_rng(0).standard_normal(shape, np.float32)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, folder / "model.onnx")
+    return folder
 
 
 def take_turn(workers: list[Worker], calls: int) -> float:
@@ -61,6 +78,7 @@ def main() -> None:
     os.environ["KARAT_LIBRARY"] = str(arguments.build.absolute() / "libkarat.so.0")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # the cores that are to be shared
     folders = {folder.name: folder for folder in arguments.folders}
+    folders["tiny_network"] = write_tiny_network(arguments.build / "bench/tiny_network")
     for title, loads in TABLES.items():
         chosen = (name for name in loads if arguments.only in f"{title} {name}")
         names = [name for name in chosen if loads[name].model in folders]

@@ -143,7 +143,7 @@ TABLES = {
         "vitpose_s, batches of 1 to 8": Load("vitpose_s", crops, 1),
     },
     "Tiny calls": {
-        "Two small layers": Load("slow_call_of_tiny_network", repeated, 3000),
+        "Two small layers": Load("tiny_network", repeated, 3000),
         "mnist_cntk": Load("mnist_cntk", repeated, 1000),
         "silero_vad": Load("silero_vad", audio, 300),
     },

@@ -10,7 +10,8 @@ const Option machine_options[] = {
     {"--threads N", "default: the CPUs that affinity and the cgroup quota allow",
      INTEGER(SessionOptions, threads, 0, MOST_THREADS)},
     {"--isa auto|avx512|avx2|neon|portable",
-     "cap the instruction set (also KARAT_ISA); portable uses OpenBLAS and plain C",
+     "cap the instruction set (also KARAT_ISA); portable uses OpenBLAS and plain C; avx512-bf16 "
+     "allows products in bfloat16",
      TEXT(SessionOptions, isa)},
     {"--no-winograd", "in fast mode, keep each convolution's rounding to the pixels that it reads",
      FLAG(SessionOptions, no_winograd)},

@@ -1,38 +1,16 @@
 """python -m random_graphs FOLDER FIRST COUNT: writes SEED.onnx for each seed from FIRST on."""
 
+import importlib
 import sys
 from pathlib import Path
 
 import numpy as np
 
-from random_graphs import (
-    attention,
-    blocks,
-    decoders,
-    elementwise,
-    masks,
-    products,
-    quantised,
-    rounded,
-    rows,
-    shapes,
-    windows,
-)
+from random_graphs import quantised, windows
 from random_graphs.graph import LAYERS, Graph
 
-FAMILIES = (
-    attention,
-    blocks,
-    decoders,
-    elementwise,
-    masks,
-    products,
-    quantised,
-    rounded,
-    rows,
-    shapes,
-    windows,
-)
+NAMES = "attention blocks decoders elementwise masks products quantised rounded rows shapes windows"
+FAMILIES = [importlib.import_module(f"random_graphs.{name}").__name__ for name in NAMES.split()]
 
 
 def first_shape(g):
@@ -55,7 +33,7 @@ def make_model(seed):
     g.floats.append(x)
 
     # Each graph leans towards one family, so that its layers meet each other.
-    favourite = g.choice(*FAMILIES, windows, windows).__name__
+    favourite = g.choice(*FAMILIES, windows.__name__, windows.__name__)
     weights = [w * (3 if f.__module__ == favourite else 1) for f, w in LAYERS.items()]
     remaining = g.between(1, 9)
     while remaining:
