@@ -105,7 +105,7 @@ Status rank_quantized_layers(karat_advice *advice)
     Manner manner = {MANNER_EXACT, .tamper = bypass, .context = &own};
     advice->budget = (int)count + 1;
     TRY(expect_outputs(advice, &manner));
-    TRY(emulate(advice, &(Manner){MANNER_EXACT}, &advice->report.error_before));
+    TRY(emulate(advice, &(Manner){.kind = MANNER_EXACT}, &advice->report.error_before));
     advice->report.error_after = advice->report.error_before;
     for (size_t i = 0; i < count; i++) {
         own.active = costs[i].node;

@@ -20,7 +20,7 @@ static void add_cause_of(Text *text, const karat_diff *diff, const karat_diff_fa
     if (rest)
         text_add(text, "their result is what it%s", rest + 1);
     else if (*fault->cause)
-        text_add(text, "%.*s", (int)strcspn(fault->cause, "?"), fault->cause);
+        text_add(text, "%s", fault->cause);
     else if (diff->has_tolerance)
         text_add(text, "its error is %.3g times the tolerance", info->score);
     else

@@ -82,6 +82,9 @@ static History history_after(const Trial *trial, const Node *node)
             continue;
         History own = trial->history[node->inputs[i]];
         history.flags |= own.flags | (own.flags & NOISY && is_factor(node, i) ? BLURRED : 0);
+        if (own.product && history.product && own.product != history.product)
+            history.flags |= SEVERAL;
+        history.product = own.product ? own.product : history.product;
         history.nodes = (int)max_int(history.nodes, own.nodes);
         history.layers = (int)max_int(history.layers, own.layers);
         real_inputs += type_in(diff->forms[node->inputs[i]].type, TYPES_FLOAT);
@@ -91,7 +94,7 @@ static History history_after(const Trial *trial, const Node *node)
     for (int i = 0; i < node->output_count; i++)
         varying = varying || varies(diff, node->outputs[i]);
     if (node->op->flags & OP_READS_SHAPE)
-        return (History){history.flags & SPOILED, 0, 0};
+        return (History){.flags = history.flags & SPOILED};
     if (role == ROLE_QUANTIZE || role == ROLE_REQUANTIZE || node_is(node, "DequantizeLinear"))
         history.flags |= QUANTIZED | (role == ROLE_QUANTIZE ? NOISY : 0);
     if (!varying)
@@ -103,8 +106,11 @@ static History history_after(const Trial *trial, const Node *node)
         history.flags |= NOISY;
         history.nodes++;
     }
-    history.layers += role == ROLE_PRODUCT || node->op->flags & OP_PRODUCT ||
-                      is_listed(" QLinearConv QLinearMatMul QGemm ", node->op->name);
+    if (role == ROLE_PRODUCT || node->op->flags & OP_PRODUCT ||
+        is_listed(" QLinearConv QLinearMatMul QGemm ", node->op->name)) {
+        history.flags |= history.layers++ ? SEVERAL : 0;
+        history.product = node;
+    }
     history.flags |= (node->op->flags & OP_RANDOM ? DRAWN : 0) |
                      (role == ROLE_PRODUCT || role == ROLE_SUM ? SUMMED : 0) |
                      (is_deformable(node) ? SAMPLED | BLURRED : 0) |
@@ -122,7 +128,7 @@ static History history_of_dumped(const Dumped *dumped, const Node *node)
     return (History){(dumped->overflows || dumped->misshapen ? SPOILED : 0) |
                          (is_stored ? NOISY : 0) |
                          (node && node_is(node, "DequantizeLinear") ? QUANTIZED : 0),
-                     0, 0};
+                     0, 0, NULL};
 }
 
 /* ---- One tensor */
@@ -140,6 +146,9 @@ static void sentence(const Case *own, const Finding *finding)
     info->resolution =
         info->noise * (is_coarse(arithmetic) ? 2 * KARAT_DIFF_DRIFT_LIMIT : KARAT_DIFF_LIMIT);
 
+    if (!own->history.layers) /* as of a Sigmoid whose values are all but zero */
+        info->resolution = fmin(info->resolution, 1);
+
     Doubt doubt = DOUBT_NONE;
     if (finding->passes) {
         int layers = own->history.layers;
@@ -155,7 +164,7 @@ static void sentence(const Case *own, const Finding *finding)
     } else if (finding->unsteady || (flags & DECIDED && info->over_limit <= 1 + info->count / 10)) {
         doubt = DOUBT_TIPPED;
     } else if (is_coarse(arithmetic) && own->history.layers > LAYERS_IN_A_BLOCK &&
-               info->score < 4 * KARAT_DIFF_LIMIT && info->drift <= KARAT_DIFF_DRIFT_LIMIT &&
+               info->score < 4 * KARAT_DIFF_LIMIT && info->drift <= 1.5 * KARAT_DIFF_DRIFT_LIMIT &&
                info->over_limit <= 1 + info->count / 1000) {
         doubt = DOUBT_COARSE; /* over many layers, rounding has rare large effects */
     } else if (is_npu(arithmetic) && own->history.nodes > 1 &&
@@ -178,6 +187,10 @@ static bool is_suspicious(const Case *own, const Finding *finding)
 {
     const History *history = &own->history;
     const Explanation *explanation = &finding->explanation;
+    if (finding->passes && explanation->arithmetic == AS_F32 && history->nodes == 1 &&
+        finding->standard.band.type &&
+        is_listed(" LayerNormalization RMSNormalization ", own->node->op->name))
+        return excess_of(finding) > 2; /* its epsilon may be a few last bits of the variance */
     if (!finding->passes || !finding->standard.band.type || !is_coarse(explanation->arithmetic) ||
         explanation->replayed || history->layers > 2 || history->flags & (DRAWN | DECIDED))
         return false;
@@ -300,7 +313,7 @@ static Status hear(Case *own)
         TRY(zero_masked(dumped, &own->exact));
     } else if (!(own->history.flags & SPOILED)) {
         Tensor exact;
-        TRY(replay_case(own, &(Manner){MANNER_EXACT}, &exact));
+        TRY(replay_case(own, &(Manner){.kind = MANNER_EXACT}, &exact));
         own->exact = exact;
     }
     if (!own->exact.type) {

@@ -13,12 +13,14 @@ enum {
     SAMPLED = 16,   /* read from an image at computed coordinates */
     SUMMED = 32,    /* by a long sum */
     QUANTIZED = 64, /* by nodes of the graph */
+    SEVERAL = 256,  /* more than one product has had a part in it */
     BLURRED = 128   /* a product's factor is not known to the last bit */
 };
 
 typedef struct {
     unsigned flags;
-    int nodes, layers; /* on the longest path: those that compute, and the products among them */
+    int nodes, layers;   /* on the longest path: those that compute, and the products among them */
+    const Node *product; /* the latest, or NULL */
 } History;
 
 /* What is known of their arithmetic. */

@@ -174,7 +174,7 @@ Status choose_kept_layers(karat_advice *advice)
             search.nodes[search.node_count++] = n;
     }
     advice->budget = (int)fmin(fmax(AFFORDABLE_WORK / (advice->work + 1), FEWEST_RUNS), MOST_RUNS);
-    TRY(expect_outputs(advice, &(Manner){MANNER_EXACT}));
+    TRY(expect_outputs(advice, &(Manner){.kind = MANNER_EXACT}));
     TRY(try_kept(&search, &report->error_after));
     report->error_before = overflows ? INFINITY : report->error_after;
     search.runs[0] = (Run){0, search.node_count, report->error_after, false};

@@ -17,6 +17,7 @@ typedef struct {
     const Case *own;
     Finding *best; /* the one that passes, or else the coarsest that was admitted */
     bool has_best;
+    bool has_ten_bits; /* the error follows tf32's replay, which f16's also does */
 } Climb;
 
 static bool is_done(const Climb *climb)
@@ -95,11 +96,29 @@ static Status fit_to(const Case *own, const Tensor *tensor, const Tensor *target
 
 #define LEAST_CORRELATION 0.25
 
+/* Whole numbers hide an error but where it carries one past half a step. This is the share of those
+ * excesses, as squares, that the replay does away with. */
+static double share_of_flips(const Case *own, const Tensor *replayed)
+{
+    double before = 0, after = 0;
+    for (int64_t i = 0, count = tensor_count(replayed); i < count; i++) {
+        double theirs = reals(&own->theirs)[i];
+        before += pow(fmax(fabs(theirs - reals(&own->exact)[i]) - own->slack, 0), 2);
+        after += pow(fmax(fabs(theirs - reals(replayed)[i]) - own->slack, 0), 2);
+    }
+    return ratio(before - after, before);
+}
+
 /* `*correlation` is 0 unless their error holds a good part of the replay's, and not by chance. */
 static Status correlate(const Case *own, int arithmetic, RoundMode mode, Tensor *replayed,
                         double *correlation)
 {
     TRY(replay_case(own, &(Manner){MANNER_ROUNDED, arithmetic, .sample = (int)mode}, replayed));
+    if (replayed->type && own->slack > 0) {
+        double share = share_of_flips(own, replayed);
+        *correlation = share >= LEAST_CORRELATION ? share : 0;
+        return STATUS_OK;
+    }
     Likeness found =
         replayed->type ? likeness_from(&own->exact, &own->theirs, replayed) : (Likeness){0};
     bool follows = found.correlation >= LEAST_CORRELATION && found.slope > 0.25 &&
@@ -148,7 +167,7 @@ static bool mostly_repeats(const Case *own, const Finding *fine, const Tensor *r
 static Status find_bias(const Case *own, const Finding *fine, const Tensor *replayed, bool *biased)
 {
     *biased = false;
-    if (own->history.layers > 1 || own->history.flags & QUANTIZED || !replayed->type)
+    if (own->history.flags & (SEVERAL | QUANTIZED) || !replayed->type)
         return STATUS_OK;
     bool anything_fits, fits_exact, fits_replay;
     TRY(fits_finely(own, fine, replayed, &own->exact, &anything_fits));
@@ -202,8 +221,8 @@ static Status weigh_as_tf32(Climb *climb, const Tensor *replayed, bool followed)
     TRY(find_bias(own, climb->best, replayed, &biased));
     Finding finding;
     Status status = weigh(own, AS_TF32, false, &finding);
-    bool unlike = !followed && !is_given(own, AS_TF32) && own->history.layers == 1 &&
-                  !(own->history.flags & QUANTIZED) &&
+    bool unlike = !followed && !is_given(own, AS_TF32) &&
+                  !(own->history.flags & (SEVERAL | QUANTIZED)) &&
                   (!is_even(&finding) || excess_of(&finding) < 0.2);
     if (finding.passes && (biased || unlike)) {
         finding.passes = false;
@@ -225,7 +244,7 @@ static Status try_tf32(Climb *climb)
     Tensor replayed = {0};
     double correlation;
     Status status = replay_tf32(climb, &replayed, &correlation);
-    bool followed = correlation > 0;
+    bool followed = climb->has_ten_bits = correlation > 0;
     bool is_halfs = is_seen(own, AS_F16) || is_given(own, AS_F16);
     if (status == STATUS_OK && !is_done(climb) && !is_halfs &&
         (followed || is_seen(own, AS_TF32) || is_given(own, AS_TF32)))
@@ -279,6 +298,8 @@ static Status try_half_inside(Climb *climb, int arithmetic)
     bool could_hide = own->history.nodes > 1 || own->history.layers || own->dumped->held == AS_F64;
     if (is_given(own, arithmetic) || (is_seen(own, arithmetic) && could_hide))
         return try_half(climb, arithmetic);
+    if (climb->has_ten_bits && arithmetic == AS_F16)
+        return try_rung(climb, arithmetic, false, false);
     if (!own->node || is_half(own->dumped->held))
         return STATUS_OK;
     Tensor replayed;
@@ -352,7 +373,7 @@ Status explain(const Case *own, Finding *finding)
     *finding = (Finding){0};
     bool is_small = own->history.nodes <= 1 && !own->history.layers && first != AS_INT8;
     if (!is_small || !weigh_quickly(own, first, finding))
-        TRY(climb_from(&(Climb){own, finding, false}, first));
+        TRY(climb_from(&(Climb){own, finding, false, false}, first));
     if (finding->passes && is_half(first) && varies(own->diff, own->dumped->value))
         own->evidence->seen |= 1U << first;
     return STATUS_OK;

@@ -31,7 +31,7 @@ static int64_t row_length(const Node *node, const Shape *shape)
     return shape_product(shape, (int)(axis < 0 ? axis + shape->rank : axis), shape->rank);
 }
 
-double largest_square(const Node *node, const Tensor *input)
+static double largest_square(const Node *node, const Tensor *input)
 {
     int64_t count = tensor_count(input);
     bool centred = count > 0 && input->shape.rank > 0 && is_listed(CENTRED, node->op->name);

@@ -7,15 +7,12 @@
 /* Whether the node squares its input, to find a variance or a length. */
 bool is_norm(const Node *node);
 
-/* The largest of those squares. */
-double largest_square(const Node *node, const Tensor *input);
-
 typedef struct {
     const char *place; /* as karat_loss.overflow; NULL if there is none */
     double size;
 } Overflow;
 
-/* In a weight, or inside a norm. The node has run on these inputs. */
+/* In a weight, or inside a norm. The node has run on inputs of these shapes. */
 Overflow find_hidden_overflow(const Node *node, const Tensor *inputs);
 
 #endif

@@ -24,12 +24,12 @@ static Status describe_overflow(karat_diff *diff, Fault *fault)
     double most = type_highest(TYPE_FLOAT16);
     if (distance.largest > most)
         return CAUSE(
-            "overflow: Inf or NaN in %lld of the values. This tensor reaches %.4g, and f16 "
+            "overflow: Inf or NaN in %lld of the values; this tensor reaches %.4g, and f16 "
             "ends at %.0f: keep it in float32",
             (long long)distance.spoiled, distance.largest, most);
     return CAUSE(
-        "Inf or NaN on one side only, in %lld of the values: an overflow inside the segment? "
-        "A run at precision f16 finds the first",
+        "Inf or NaN on one side only, in %lld of the values: perhaps an overflow inside the "
+        "segment, which a run at precision f16 would find",
         (long long)distance.spoiled);
 }
 
@@ -134,7 +134,7 @@ static bool passes(const karat_diff *diff, const Fault *fault, const Tensor *tri
 static Status try_zeros(karat_diff *diff, Fault *fault, Tensor *trial, bool *found)
 {
     *found = root_mean_square(trial) == 0 && !fault->dumped->overflows;
-    return *found ? CAUSE("their tensor is all zeros: was it ever written?") : STATUS_OK;
+    return *found ? CAUSE("their tensor is all zeros, as if it had never been written") : STATUS_OK;
 }
 
 static Status try_channels_last(karat_diff *diff, Fault *fault, Tensor *trial, bool *found)
@@ -259,8 +259,9 @@ static Status try_truncation(karat_diff *diff, Fault *fault, Tensor *trial, bool
     *found = standard->slack > 0;
     for (int64_t i = 0, count = tensor_count(trial); *found && i < count; i++)
         *found = fabs(reals(trial)[i] - reals(&standard->expected)[i]) < 1.01 * step;
-    return *found ? CAUSE("no value is more than one step off: do they truncate, and not round?")
-                  : STATUS_OK;
+    return *found
+               ? CAUSE("no value is more than one step off, as if they truncate and do not round")
+               : STATUS_OK;
 }
 
 Status describe_pattern(karat_diff *diff, Fault *fault)

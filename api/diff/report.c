@@ -95,40 +95,40 @@ static Status describe_worst(karat_diff *diff, Fault *fault)
     return STATUS_OK;
 }
 
-/* A norm squares its input, which may overflow where no tensor does. */
-static Status find_norm_overflow(karat_diff *diff, Fault *fault)
+typedef struct {
+    Overflow first;
+    int node;
+} Watch;
+
+static Status watch_for_overflow(void *context, int index, Node *node, Tensor *inputs)
 {
-    const Graph *graph = diff->subject.graph;
-    for (int i = 0; i < diff->segment.count; i++) {
-        const Node *node = &graph->nodes[diff->segment.nodes[i]];
-        if (!is_norm(node))
-            continue;
-        Tensor input;
-        Mark *mark = &diff->stage.marks[node->inputs[0]];
-        bool was_wanted = mark->wanted;
-        mark->wanted = true;
-        stage_rewind(&diff->stage);
-        Status status = mark->tensor.type ? tensor_keep(&mark->tensor, &input)
-                                          : replay(&diff->stage, &(Manner){MANNER_EXACT},
-                                                   node->inputs[0], &input);
-        mark->wanted = was_wanted;
-        stage_rewind(&diff->stage);
-        if (is_refusal(status))
-            continue;
-        TRY(status);
-        double square = largest_square(node, &input);
-        tensor_release(&input);
-        if (square <= arithmetics[AS_F16].highest)
-            continue;
-        fault->told.node = node_label(graph, node);
-        fault->told.op = node->op_type;
-        return add_cause(diff, fault,
-                         pool_format(&diff->pool,
-                                     "overflow inside the norm: the squares for its variance reach "
-                                     "%.3g, and f16 ends at 65504, so keep it in float32",
-                                     square));
-    }
+    Watch *watch = context;
+    if (!watch->first.place)
+        *watch = (Watch){find_hidden_overflow(node, inputs), index};
     return STATUS_OK;
+}
+
+/* A weight, or the squares inside a norm, may overflow where no tensor does. */
+static Status find_overflow_inside(karat_diff *diff, Fault *fault)
+{
+    Watch watch = {0};
+    Manner manner = {.tamper = watch_for_overflow, .context = &watch};
+    Tensor result;
+    Status status = replay(&diff->stage, &manner, fault->dumped->value, &result);
+    if (status != STATUS_OK)
+        return is_refusal(status) ? STATUS_OK : status;
+    tensor_release(&result);
+    if (!watch.first.place)
+        return STATUS_OK;
+    const Node *node = &diff->subject.graph->nodes[watch.node];
+    fault->told.node = node_label(diff->subject.graph, node);
+    fault->told.op = node->op_type;
+    return add_cause(diff, fault,
+                     pool_format(&diff->pool,
+                                 "overflow inside the %s: %s reaches %.3g, and f16 ends "
+                                 "at 65504, so keep it in float32",
+                                 is_norm(node) ? "norm" : "node", watch.first.place,
+                                 watch.first.size));
 }
 
 static Status find_cause(karat_diff *diff, Fault *fault)
@@ -155,10 +155,10 @@ static Status find_cause(karat_diff *diff, Fault *fault)
     }
     if (mistake.description)
         return add_cause(diff, fault, mistake.description);
-    segment_find(&diff->segment, diff, dumped->value, false);
     bool is_gross = dumped->overflows || dumped->info.local_error > 0.01;
-    if (is_gross)
-        TRY(find_norm_overflow(diff, fault));
+    if (is_gross &&
+        (dumped->held != AS_F32 || dumped->overflows || dumped->explanation.arithmetic == AS_F16))
+        TRY(find_overflow_inside(diff, fault));
     return *fault->told.cause ? STATUS_OK : find_repair(diff, fault);
 }
 

@@ -115,7 +115,7 @@ KERNELS = {
     "LeakyRelu": lambda a, x: functional.leaky_relu(x, a["alpha"]),
     "MatMul": lambda a, x, y: x @ y,
     "MaxPool": lambda a, x: functional.max_pool2d(
-        x, a["kernel_shape"], a["strides"], a["pads"][:2]
+        x, a["kernel_shape"], a["strides"], a.get("pads", [0, 0])[:2]
     ),
     "Mul": lambda a, x, y: x * y,
     "Pow": lambda a, x, y: x ** float(y),

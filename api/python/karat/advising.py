@@ -82,7 +82,7 @@ def advise(
     with runner.interruptible():
         _run(handle, byref(pointer))
     report = pointer.contents
-    values = members(report, Advice) | {"reached": bool(report.reached)}
+    values: dict[str, Any] = members(report, Advice) | {"reached": bool(report.reached)}
     layers = report.layers[: report.layer_count]
     values["layers"] = [Layer(**members(layer.contents, Layer)) for layer in layers]
     return Advice(**values)
