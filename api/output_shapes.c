@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "api/internal.h"
-#include "core/plan/internal.h"
+#include "core/plan.h"
 
 /* Far apart, and by a prime, so that neither a cap on the batch nor a remainder makes them agree.
  */
@@ -75,25 +75,6 @@ static Status lay_out_inputs(const Question *question, int64_t batch, Bindings *
     return STATUS_OK;
 }
 
-/* Gives each of `wanted` its type and shape, and leaves it zeroed if they depend on data. */
-static Status ask_planner(karat_session *session, Bindings given, Bindings wanted)
-{
-    const Graph *graph = &session->model->onnx.graph;
-    for (int i = 0; i < wanted.count; i++)
-        wanted.items[i].value = graph->outputs[i];
-    TRY(plan_cache_create(&session->runtime));
-    Plan *plan;
-    Status status = plan_infer(&session->runtime, graph, given, wanted, &plan);
-    for (int i = 0; status == STATUS_OK && i < wanted.count; i++) {
-        const PlanValue *value = plan->values[wanted.items[i].value];
-        if (value && !(value->producer && value->producer->state == NODE_FRONTIER))
-            wanted.items[i].tensor =
-                (Tensor){.type = value->tensor.type, .shape = value->tensor.shape};
-    }
-    plan_free(plan);
-    return status;
-}
-
 static void fill_in(karat_array *output, const Tensor *a, const Tensor *b)
 {
     int rank = a->shape.rank;
@@ -110,18 +91,18 @@ static void fill_in(karat_array *output, const Tensor *a, const Tensor *b)
 static Status infer(const Question *question, karat_session *session, karat_array *outputs)
 {
     const Graph *graph = &question->model->onnx.graph;
-    Bindings given, found[2];
+    Bindings given;
+    Binding *found[2];
     TRY_ALLOCATE(given.items,
                  pool_allocate(&session->pool, (size_t)graph->input_count, sizeof(Binding)));
     for (int i = 0; i < 2; i++) {
-        found[i].count = graph->output_count;
-        TRY_ALLOCATE(found[i].items,
+        TRY_ALLOCATE(found[i],
                      pool_allocate(&session->pool, (size_t)graph->output_count, sizeof(Binding)));
         TRY(lay_out_inputs(question, BATCHES[i], &given));
-        TRY(ask_planner(session, given, found[i]));
+        TRY(plan_output_shapes(&session->runtime, graph, given, found[i]));
     }
     for (int i = 0; i < graph->output_count; i++)
-        fill_in(&outputs[i], &found[0].items[i].tensor, &found[1].items[i].tensor);
+        fill_in(&outputs[i], &found[0][i].tensor, &found[1][i].tensor);
     return STATUS_OK;
 }
 

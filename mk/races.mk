@@ -11,4 +11,4 @@ ARCHER = $(abspath $(shell $(RACES_CC) -print-resource-dir)/../../libarcher.so)
 test-races:
 	OMP_TOOL_LIBRARIES=$(ARCHER) TSAN_OPTIONS='ignore_noninstrumented_modules=1 halt_on_error=1' \
 	    $(MAKE) BUILD=$(BUILD)/races CC='$(RACES_CC)' CFLAGS='-O0 -g1 -fsanitize=thread -Wno-pass-failed' \
-	    BLAS=0 test UNIT=concurrency
+	    BLAS=0 test UNIT="concurrency shim"

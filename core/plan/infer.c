@@ -221,7 +221,8 @@ static Status take_needed_nodes(Plan *plan)
 static Status take_given(Plan *plan, Bindings given)
 {
     TRY_ALLOCATE(plan->given, plan_allocate(plan, (size_t)given.count, sizeof(Binding)));
-    for (const Binding *from = given.items; from < given.items + given.count; from++) {
+    for (int i = 0; i < given.count; i++) {
+        const Binding *from = &given.items[i];
         Binding *kept = &plan->given[plan->given_count++];
         *kept = (Binding){from->value, {.type = from->tensor.type, .shape = from->tensor.shape}};
         if (from->tensor.identity && from->tensor.storage)
@@ -254,22 +255,45 @@ Status plan_infer(Runtime *runtime, const Graph *graph, Bindings given, Bindings
     return plan_find_readers(plan);
 }
 
+/* ---- Questions that need no run */
+
+/* `outputs` has room for all the graph's. Free the plan even after a failure. */
+static Status infer_outputs(Runtime *runtime, const Graph *graph, Bindings given, Binding *outputs,
+                            Plan **plan)
+{
+    *plan = NULL;
+    for (int i = 0; i < graph->output_count; i++)
+        outputs[i] = (Binding){.value = graph->outputs[i]};
+    TRY(plan_cache_create(runtime));
+    return plan_infer(runtime, graph, given, (Bindings){outputs, graph->output_count}, plan);
+}
+
+Status plan_output_shapes(Runtime *runtime, const Graph *graph, Bindings given, Binding *outputs)
+{
+    Plan *plan;
+    Status status = infer_outputs(runtime, graph, given, outputs, &plan);
+    for (int i = 0; status == STATUS_OK && i < graph->output_count; i++) {
+        const PlanValue *value = plan->values[outputs[i].value];
+        if (value && !(value->producer && value->producer->state == NODE_FRONTIER))
+            outputs[i].tensor = (Tensor){.type = value->tensor.type, .shape = value->tensor.shape};
+    }
+    plan_free(plan);
+    return status;
+}
+
 Status plan_count_multiply_adds(Runtime *runtime, const Graph *graph, const Binding *given,
                                 int given_count, double *total)
 {
-    Bindings wanted = {.count = graph->output_count};
-    TRY(plan_cache_create(runtime));
-    TRY_ALLOCATE(wanted.items, memory_allocate_zeroed((size_t)wanted.count, sizeof(Binding)));
-    for (int i = 0; i < wanted.count; i++)
-        wanted.items[i].value = graph->outputs[i];
+    Binding *outputs;
     Plan *plan;
+    TRY_ALLOCATE(outputs, memory_allocate((size_t)graph->output_count, sizeof *outputs));
     Status status =
-        plan_infer(runtime, graph, (Bindings){(Binding *)given, given_count}, wanted, &plan);
+        infer_outputs(runtime, graph, (Bindings){(Binding *)given, given_count}, outputs, &plan);
     *total = 0;
     for (int n = 0; status == STATUS_OK && n < plan->node_count; n++)
         if (plan->nodes[n]->state == NODE_PLANNED)
             *total += plan->nodes[n]->call.multiply_adds;
     plan_free(plan);
-    memory_free(wanted.items);
+    memory_free(outputs);
     return status;
 }

@@ -148,11 +148,6 @@ typedef struct {
     int count;
 } IndexList;
 
-typedef struct {
-    Binding *items;
-    int count;
-} Bindings;
-
 typedef enum { NOT_ASKED, ANSWER_NO, ANSWER_YES } Answer;
 
 struct Plan {
