@@ -25,7 +25,7 @@ typedef struct {
 #define MICROSOFT "com.microsoft"
 #define CONV_PATH "direct, Winograd or depthwise kernels with a fused epilogue"
 #define PRODUCT_PATH "packed weights and a fused epilogue"
-#define ELEMENTWISE_PATH "fused into a product's epilogue, or into one pass with its neighbours"
+#define ELEMENTWISE_PATH "fused into a GEMM's epilogue, or into one pass with its neighbours"
 
 static const FastPath paths[] = {
     {"", NAMES("Conv", "ConvTranspose"), lower_conv, CONV_PATH "; int8 behind DequantizeLinear"},
@@ -108,7 +108,7 @@ static const SpelledOut expansions[] = {
     {"", NAMES("InstanceNormalization", "GroupNormalization"), expand_group_norm,
      "vector kernels, in any layout"},
     {MICROSOFT, NAMES("SkipLayerNormalization", "SkipSimplifiedLayerNormalization"),
-     expand_skip_norm, "the sum in a product's epilogue, then a vector kernel"},
+     expand_skip_norm, "the sum in a GEMM's epilogue, then a vector kernel"},
     {"", NAMES("Conv", "ConvTranspose"), expand_conv, NULL},
     {"", NAMES("Gemm"), expand_gemm, NULL},
     {"", NAMES("Mul"), expand_scaled_sums, NULL},
@@ -123,9 +123,9 @@ static const SpelledOut expansions[] = {
     {"", NAMES("BatchNormalization"), expand_batch_norm, NULL},
     {"", NAMES("Einsum"), expand_einsum, "matrix products, unless it takes a diagonal"},
     {"", NAMES("Attention"), expand_attention, NULL},
-    {MICROSOFT, NAMES("Attention"), expand_self_attention, "a product, then blocks of queries"},
+    {MICROSOFT, NAMES("Attention"), expand_self_attention, "a GEMM, then blocks of queries"},
     {MICROSOFT, NAMES("MultiHeadAttention"), expand_multi_head_attention, "blocks of queries"},
-    {MICROSOFT, NAMES("QAttention"), expand_qlinear, "an int8 product, then blocks of queries"},
+    {MICROSOFT, NAMES("QAttention"), expand_qlinear, "an int8 GEMM, then blocks of queries"},
     {MICROSOFT,
      NAMES("QLinearSoftmax", "QLinearAveragePool", "QLinearGlobalAveragePool", "QLinearReduceMean",
            "QLinearWhere"),

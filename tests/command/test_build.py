@@ -38,7 +38,7 @@ def test_an_old_assembler_loses_only_the_kernels_that_it_cannot_make(tmp_path, u
     assembler.chmod(0o755)
     compiler = f"CC=gcc -B{tmp_path}"
     planned = make(tmp_path, compiler, "-n", tmp_path / "libkarat.a")
-    assert re.findall(r"-o \S+/(\w+)/dot/\w+\.o", planned) == kept
+    assert re.findall(r"-o \S+/(\w+)/dot/quad_gemm\.o", planned) == kept
 
     chooser, machine = (
         tmp_path / f"objects/{n}.o" for n in ("ops/fast/kernels", "core/system/machine")

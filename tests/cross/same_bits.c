@@ -103,6 +103,7 @@ static karat_status feed_test_data(karat_session *session, const char *model_pat
 static uint64_t hash_run(karat_session *session, int threads)
 {
     karat_session_set_threads(session, threads);
+    karat_session_set_seed(session, 7); /* so that each run draws the same numbers */
     return karat_session_run(session) == KARAT_OK ? hash_outputs(session) : 0;
 }
 
@@ -134,7 +135,6 @@ static bool hash_model(const char *path, karat_precision precision)
         feed_test_data(session, path) == KARAT_OK) {
         karat_session_set_mode(session, KARAT_EXACT);
         karat_session_set_precision(session, precision);
-        karat_session_set_seed(session, 7);
         agree = hash_everywhere(session, &hash);
     }
     printf("%016" PRIx64 " %s%s\n", hash, path, precisions[precision]);

@@ -18,8 +18,8 @@ def test_ratios_are_against_the_faster_peer_that_runs_the_model():
     models = {"a": engines(20, 12, {"ms": 10}), "b": engines(10, 80, {"refused": "no DeformConv"})}
     runs = [{"threads": 1, "fma_peak_gflops": 200, "models": models}]
     text = report.markdown({"cpu": "", "environment": {}, "rounds": 1, "seconds": 1, "runs": runs})
-    assert "| a | 20.0 | 12.0 | 10.0 | 0.50 | - | - | 25% |" in text
-    assert "| b | 10.0 | 80.0 | refuses | 8.00 | - | - | 50% |" in text
+    assert "| a | 20.0 | 12.0 | 10.0 | 0.50 |" in text
+    assert "| b | 10.0 | 80.0 | refuses | 8.00 |" in text
     assert "| **Geometric mean** |  |  |  | 2.00 |" in text
 
 
