@@ -21,9 +21,15 @@ FUZZ_LIBS_model = -Wl,--wrap=plan_place_regions
 FUZZ_OBJECTS_compiled = $(FUZZ_OBJECTS_model)
 FUZZ_LIBS_compiled = $(FUZZ_LIBS_model)
 
+# The command's objects go through an archive, which leaves out those that no reader needs. Some of
+# them call into the command's main file, which a fuzzer lacks.
+FUZZED_TOOLS = $(filter $(BUILD)/objects/tools/%,$^)
+
 .SECONDEXPANSION:
 $(BUILD)/fuzz_%: $(BUILD)/objects/tests/fuzz/fuzz_%.o $$(FUZZ_OBJECTS_$$*)
-	$(call say,LINK,$@)$(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(FUZZ_LIBS_$*) $(LIBRARY_LIBS) -o $@
+	$(QUIET)rm -f $@.a && $(AR) rcs $@.a $(FUZZED_TOOLS)
+	$(call say,LINK,$@)$(CC) $(CFLAGS) -fsanitize=fuzzer $< $@.a $(filter-out $< $(FUZZED_TOOLS),$^) \
+	    $(FUZZ_LIBS_$*) $(LIBRARY_LIBS) -o $@
 
 fuzz: all
 	$(MAKE) $(VENV)/installed
