@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from plans import all_steps, floats, kernels, microsoft
 
-from support import node, random
+from support import make_model, node, random, run
 
 IMAGE = {"x": random(1, 16, 6, 6)}
 GRID = floats(s=0.05, t=1 / 255) | {"z": np.int8(3)}
@@ -119,14 +119,27 @@ def test_an_exported_group_norm_shares_a_pass_with_its_activation(isa):
         node("Reshape", "a grouped", "b"),
         node("InstanceNormalization", "b g g", "c"),
         node("Reshape", "c whole", "d"),
-        node("Relu", "d", "e"),
+        node("Sigmoid", "d", "gate"),
+        node("Mul", "d gate", "e"),
         node("Conv", "e w", "y"),
     ]
     constants = {"w": random(16, 16, 1, 1), "g": random(4)}
     constants |= {"grouped": np.int64([1, 4, -1]), "whole": np.int64([1, 16, 6, 6])}
     steps = all_steps(nodes, IMAGE, constants, isa=isa)
     assert not [step for step in steps if step.op_type == "Reshape"]
-    assert [step.op_type for step in steps if step.kernel == "elementwise"][-1] == "Relu"
+    *_, statistics, last = (step.op_type for step in steps if step.kernel == "elementwise")
+    assert (statistics, last) == ("InstanceNormalization", "Sigmoid")
+
+
+@pytest.mark.parametrize("hole", [0, np.nan])
+def test_narrow_groups_share_a_vector_but_not_a_nan(hole, isa):
+    x = random(1, 32, 9, 9)
+    x[0, 5, 4, 4] = hole
+    model = make_model(
+        [node("Conv", "x w", "y", group=16)], {"x": x}, None, {"w": random(32, 2, 3, 3)}
+    )
+    (y,), (exact,) = run(model, {"x": x}, isa=isa), run(model, {"x": x}, mode="exact")
+    np.testing.assert_allclose(y, exact, atol=1e-4, equal_nan=True)
 
 
 def test_a_volume_takes_winograds_convolution(isa):

@@ -99,6 +99,26 @@ void conv_offer_bands(Plan *plan, const Convolution *conv, const Window *window,
         plan_offer_bands(plan, &banding);
 }
 
+/* A group with few outputs leaves most lanes of a vector empty, so several run as one, for the same
+ * arithmetic. A NaN would cross the zeros between them. */
+static ConvGeometry merge_groups(Plan *plan, Layer *layer, ConvGeometry g)
+{
+    const int64_t most_inputs = 64, lanes = plan_kernels(plan)->lanes;
+    int64_t count = min_int(lanes / g.group_out_channels, most_inputs / g.group_in_channels);
+    while (count > 1 && g.groups % count != 0)
+        count--;
+    if (count < 2 || g.window.transposed || g.group_in_channels * g.group_out_channels == 1 ||
+        !plan_is_constant(plan, layer->weights.values) ||
+        !(layer->integer || plan_may_mix_pixels(plan)))
+        return g;
+    layer->merged_groups = count;
+    layer->group_channels = g.group_out_channels;
+    g.groups /= count;
+    g.group_in_channels *= count;
+    g.group_out_channels *= count;
+    return g;
+}
+
 static Status plan_convolution(Plan *plan, Convolution *conv)
 {
     const ConvGeometry *g = conv->geometry;
@@ -130,7 +150,8 @@ static Status plan_convolution(Plan *plan, Convolution *conv)
 
 Status lower_conv(Plan *plan, Call *call)
 {
-    Convolution conv = {.geometry = call->state};
+    ConvGeometry geometry = *(const ConvGeometry *)call->state;
+    Convolution conv = {.geometry = &geometry};
     const Window *window = &conv.geometry->window;
     if (call->out[0].type == TYPE_FLOAT64)
         return lower_double_conv(plan, call);
@@ -146,14 +167,17 @@ Status lower_conv(Plan *plan, Call *call)
             return STATUS_OK;
         conv.layer.residual = unquantized(input_value(call, 3));
     }
+    geometry = merge_groups(plan, &conv.layer, geometry);
     return plan_convolution(plan, &conv);
 }
 
 Status lower_qlinear_conv(Plan *plan, Call *call)
 {
-    Convolution conv = {.geometry = ((const Wrapped *)call->state)->inner.state};
+    ConvGeometry geometry = *(const ConvGeometry *)((const Wrapped *)call->state)->inner.state;
+    Convolution conv = {.geometry = &geometry};
     if (!window_suits_indirection(&conv.geometry->window) ||
         !layer_begin_quantized(plan, call, 0, 1, &conv.layer))
         return STATUS_OK;
+    geometry = merge_groups(plan, &conv.layer, geometry);
     return plan_convolution(plan, &conv);
 }

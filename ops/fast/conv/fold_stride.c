@@ -15,7 +15,8 @@ static bool can_fold(const Convolution *conv)
             window->pad_begin[axis] >= window->kernel[axis] || window->output[axis] < 4)
             return false;
     return conv->geometry->window.rank == 2 && !window->transposed && !conv->layer.integer &&
-           conv->geometry->groups == 1 && SQUARE * conv->geometry->in_channels <= MOST_INTERLEAVED;
+           conv->geometry->groups == 1 && conv->layer.merged_groups == 0 &&
+           SQUARE * conv->geometry->in_channels <= MOST_INTERLEAVED;
 }
 
 /* Along an axis, the inputs of one parity in the padded image: those of the view, from `before` on.

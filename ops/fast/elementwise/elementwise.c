@@ -292,9 +292,12 @@ static bool should_wait(const Plan *plan, const Call *call, const Recipe *recipe
 {
     if (recipe->kind == KIND_DEQUANTIZE)
         return true;
+    ActivationMatch match;
     const Call *reader = plan_sole_reader(plan, output_value(call));
-    if (!reader || rounds(call, recipe))
+    if (rounds(call, recipe))
         return false;
+    if (!reader)
+        return is_single(call->out[0].type) && match_activation(plan, output_value(call), &match);
     if (call_is(reader, "ReduceMean") || call_is(reader, "ReduceSum")) /* which square for free */
         return squared_value(plan, call) != NO_VALUE;
     if (call_is(reader, "MatMul")) /* attention takes a factor on its queries and keys for free */
@@ -343,6 +346,31 @@ static Status store_quantized(Builder *builder, int slot, const Call *call, cons
     return store_function(builder, slot, stored, &function);
 }
 
+/* Whether the node is the first of several that spell out an activation of `*x`. */
+static bool begins_activation(const Plan *plan, const Call *call, int *x, ActivationMatch *match)
+{
+    *x = input_value(call, plan_is_constant(plan, input_value(call, 0)));
+    return *x != NO_VALUE && is_single(plan_tensor(plan, *x)->type) &&
+           plan_reader_count(plan, *x) > 1 && !plan_is_exposed(plan, output_value(call)) &&
+           plan_reader(plan, *x, 0) == call && match_activation(plan, *x, match);
+}
+
+static Status store_activation(Builder *builder, int x, const ActivationMatch *match)
+{
+    int slot, output = output_value(match->nodes[match->count - 1]);
+    TRY(add_operand(builder, x, &slot));
+    slot = program_add(
+        &builder->program,
+        (Instruction){DO_ACTIVATION, {slot, slot, slot}, .activation = match->activation});
+    for (int i = 0; i < match->count; i++)
+        plan_absorb(builder->plan, match->nodes[i]);
+    Quantized target;
+    const Call *next = plan_sole_reader(builder->plan, output);
+    return is_quantize(builder->plan, next, &target)
+               ? store_quantized(builder, slot, next, &target)
+               : store_result(builder, slot, output, TYPE_FLOAT32, "elementwise");
+}
+
 Status lower_elementwise(Plan *plan, Call *call)
 {
     Recipe recipe = recipe_for(plan, call);
@@ -352,7 +380,11 @@ Status lower_elementwise(Plan *plan, Call *call)
     if (recipe.kind == KIND_NONE || (does_nothing && !plan_postponed(plan, input_value(call, 0))))
         return lower_integers(plan, call);
     ByteFunction function = byte_function_from(plan, call);
-    if (function.count == 0 && should_wait(plan, call, &recipe) && plan_postpone(plan, call))
+    ActivationMatch match;
+    int x;
+    bool activates = begins_activation(plan, call, &x, &match);
+    if (function.count == 0 && !activates && should_wait(plan, call, &recipe) &&
+        plan_postpone(plan, call))
         return STATUS_OK;
 
     Builder *builder;
@@ -364,8 +396,10 @@ Status lower_elementwise(Plan *plan, Call *call)
         return store_function(builder, program_input(&builder->program, &input), input.type,
                               &function);
     }
-    builder->operands = operand_count(plan, call, &recipe);
+    builder->operands = activates ? 1 : operand_count(plan, call, &recipe);
     builder->nodes = 1;
+    if (activates)
+        return store_activation(builder, x, &match);
     TRY(add_node(builder, call, &recipe, &slot));
     if (recipe.kind == KIND_QUANTIZE || recipe.kind == KIND_QLINEAR)
         return store_quantized(builder, slot, call, &recipe.quantized);

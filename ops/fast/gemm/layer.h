@@ -24,6 +24,10 @@ typedef struct {
     int axis; /* of the channels in the output */
     int64_t channels;
 
+    /* Unless it is 0, this many groups of a convolution, of `group_channels` outputs each, run as
+     * one. Its weights are theirs along a diagonal, and zeros elsewhere. */
+    int64_t merged_groups, group_channels;
+
     /* The operands are whole numbers, less their zero points, and the epilogue scales their sums.
      * A driver may set `kind` to WORD_FLOAT while float32 still holds every sum exactly. */
     bool integer;

@@ -19,7 +19,7 @@ static Status constant_floats(Plan *plan, int value, const void **data)
     return STATUS_OK;
 }
 
-Status layer_weight_floats(Plan *plan, const Layer *layer, const UnalignedFloat **weights)
+static Status centred_weights(Plan *plan, const Layer *layer, const UnalignedFloat **weights)
 {
     const void *data;
     TRY(constant_floats(plan, layer->weights.values, &data));
@@ -43,6 +43,25 @@ Status layer_weight_floats(Plan *plan, const Layer *layer, const UnalignedFloat 
     return STATUS_OK;
 }
 
+Status layer_weight_floats(Plan *plan, const Layer *layer, const UnalignedFloat **weights)
+{
+    TRY(centred_weights(plan, layer, weights));
+    if (layer->merged_groups == 0)
+        return STATUS_OK;
+    int64_t length = tensor_count(plan_tensor(plan, layer->weights.values)) / layer->channels;
+    float *diagonal;
+    TRY_ALLOCATE(diagonal, plan_allocate_briefly(
+                               plan, (size_t)(layer->channels * layer->merged_groups * length),
+                               sizeof *diagonal));
+    for (int64_t c = 0; c < layer->channels; c++)
+        memcpy(diagonal +
+                   (c * layer->merged_groups + c / layer->group_channels % layer->merged_groups) *
+                       length,
+               *weights + c * length, (size_t)length * sizeof *diagonal);
+    *weights = diagonal;
+    return STATUS_OK;
+}
+
 uint64_t layer_weights_identity(const Plan *plan, const Layer *layer, const char *format)
 {
     const Kernels *kernels = plan_kernels(plan);
@@ -53,6 +72,10 @@ uint64_t layer_weights_identity(const Plan *plan, const Layer *layer, const char
     if (layer->weights.zero_point != NO_VALUE)
         identity =
             identity_combine(identity, plan_tensor(plan, layer->weights.zero_point)->identity);
+    if (layer->merged_groups > 0)
+        identity =
+            identity_derive(identity, (int64_t[]){layer->merged_groups, layer->group_channels},
+                            2 * sizeof(int64_t));
     return identity_derive(identity, layout, sizeof layout);
 }
 
