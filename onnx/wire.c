@@ -87,6 +87,7 @@ static Status read_record(const Pass *pass, const uint8_t *start, const uint8_t 
 static Status read_field(const Pass *pass, const uint8_t *start, const uint8_t *end, int depth,
                          Field *field)
 {
+    *field = (Field){0};
     TRY(read_record(pass, start, end, field));
     if (field->wire_type != WIRE_GROUP_START)
         return STATUS_OK;

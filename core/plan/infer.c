@@ -32,7 +32,7 @@ static uint64_t folded_identity(const Plan *plan, uint64_t operation, const int 
         uint64_t term = input ? input->identity : operation;
         if (!term && !reads_shape)
             return 0;
-        if (!term)
+        if (input && !term)
             term = identity_derive((uint64_t)input->type << 2, input->shape.dims,
                                    (size_t)input->shape.rank * sizeof(int64_t));
         identity = identity_combine(identity, term);

@@ -4,6 +4,8 @@
 
 #include "ops/fast/kernels/declarations.h"
 
+// NOLINTBEGIN(bugprone-branch-clone): the check does not look inside OpenMP's loops
+
 /* Signed arithmetic wraps, as in `exact`, so it is done without the sign. */
 #define ARITHMETIC(a, sign, b) ((uint64_t)(a)sign(uint64_t)(b))
 
@@ -121,3 +123,5 @@ void KERNEL(cast)(Type to, void *z, Type from, const void *x, int64_t length)
         CASTS_OF_INTEGER(uint8_t)
     }
 }
+
+// NOLINTEND(bugprone-branch-clone)
