@@ -7,11 +7,17 @@ Status __real_plan_place_regions(Plan *plan);
 
 Status __wrap_plan_place_regions(Plan *plan)
 {
+    /* The kernels need whole cache lines. Under the sanitizer, all that a pool gives out lies
+     * equally far from one. */
+    char *block;
+    TRY_ALLOCATE(block, plan_allocate(plan, 1, 1));
+    size_t skipped = -(uintptr_t)block % CACHE_LINE;
     for (int i = 0; i < plan->region_count; i++) {
         Region *region = &plan->regions[i];
         if (region->kind == REGION_ARENA && region->first_step != NO_STEP) {
             region->kind = REGION_FIXED;
-            TRY_ALLOCATE(region->address, plan_allocate(plan, region->bytes, 1));
+            TRY_ALLOCATE(block, plan_allocate(plan, skipped + region->bytes, 1));
+            region->address = block + skipped;
         }
     }
     return __real_plan_place_regions(plan);
