@@ -139,9 +139,11 @@ void clip_to_grid(const Grid *grid, const Tensor *expected, double *share, doubl
     double *x = reals(expected), errors = 0, squares = 0;
     for (int64_t first = 0; first < count; first += inner) {
         const Steps *steps = steps_at(grid, shape, first);
-        bool clips = steps->high - steps->low > (FEWEST_TO_CLIP - 0.5) * steps->step;
+        double least = (FEWEST_TO_CLIP - 0.5) * steps->step; /* a range reaches zero too */
+        double low = fmax(steps->high, 0) - steps->low > least ? steps->low : -INFINITY;
+        double high = steps->high - fmin(steps->low, 0) > least ? steps->high : INFINITY;
         for (int64_t i = first; i < first + inner; i++) {
-            double held = !clips ? x[i] : fmin(fmax(x[i], steps->low), steps->high);
+            double held = fmin(fmax(x[i], low), high);
             if (!isfinite(x[i]))
                 continue;
             clipped += fabs(x[i] - held) > steps->step;

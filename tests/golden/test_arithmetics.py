@@ -234,6 +234,12 @@ def test_clipping_is_told_from_a_bug():
     assert "clipped" in judge(network(int8_weights, store=lambda y: on_grid(y, 0.1))).headline
 
 
+def test_values_far_from_zero_may_be_clipped_too():
+    x = 1 + random(64, 64) / 20
+    model = make_model([node("Identity", "x", "y")], {"x": x})
+    assert judge({"y": on_grid(x, 0.95)}, model, x).verdict == "rounding"
+
+
 def test_integers_with_no_scale_are_fitted():
     def integers(theirs):
         return {
