@@ -3,7 +3,6 @@
 # The other targets are in mk/, a file for each job.
 
 BUILD ?= build
-BLAS ?= 1
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 PYTHON ?= python3
@@ -28,9 +27,16 @@ say = $(QUIET)$(if $(QUIET),$(if $(SILENT),,printf '%-5s %s\n' '$(1)' '$(2)' && 
 .PHONY: all clean
 
 # In this order: the others look for the packages that the first installs, and use the second.
-FIRST := mk/setup.mk mk/library.mk
-include $(FIRST)
-include $(filter-out $(FIRST),$(sort $(wildcard mk/*.mk)))
+include mk/setup.mk
+MACHINE := $(shell $(CC) -dumpmachine)
+SYSTEM := $(or $(if $(findstring mingw,$(MACHINE)),windows),$(if $(filter wasm%,$(MACHINE)),wasm),$\
+               $(if $(findstring darwin,$(MACHINE))$(findstring macos,$(MACHINE)),macos),linux)
+include mk/systems/$(SYSTEM).mk
+
+# On the other systems there is only the library: see docs/platforms.md.
+ifeq ($(SYSTEM),linux)
+include $(filter-out mk/setup.mk mk/library.mk,$(sort $(wildcard mk/*.mk)))
+endif
 
 clean:
 	rm -rf $(BUILD)

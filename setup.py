@@ -13,6 +13,7 @@ from setuptools.command.build_py import build_py
 
 SONAME = "libkarat.so.0"
 SHIM = "onnxruntime/capi/libonnxruntime.so"
+WINDOWS = os.environ.get("KARAT_WINDOWS")  # from `make windows-wheel`: the folder with karat.dll
 CC = os.environ.get("CC", "cc")
 COMPILE = f"{CC} -fopenmp -fsyntax-only -x c /dev/null -include"
 
@@ -43,13 +44,19 @@ def check_system() -> None:
 def copy_notices(folder: Path) -> None:
     """The licences of the libraries that the wheel carries, from where Debian keeps them."""
     folder.mkdir(exist_ok=True)
-    for package in ("libprotobuf-c1", "libopenblas0-openmp", "libgomp1", "libgfortran5"):
+    others = ["mingw-w64-common"] if WINDOWS else ["libopenblas0-openmp", "libgfortran5"]
+    for package in ("libprotobuf-c1", "libgomp1", *others):
         if (notice := Path("/usr/share/doc", package, "copyright")).exists():
             shutil.copyfile(notice, folder / f"{package}.txt")
 
 
 class BuildWithLibrary(build_py):
     def run(self) -> None:
+        if WINDOWS:
+            super().run()
+            shutil.copy(Path(WINDOWS, "karat.dll"), Path(self.build_lib, "karat"))
+            copy_notices(Path(self.build_lib, "karat/notices"))
+            return
         check_system()
         # An editable install loads the library from the checkout's own build.
         folder = "build" if self.editable_mode else "build/wheel"
@@ -70,10 +77,13 @@ class SelfContainedWheel(bdist_wheel):
 
     def get_tag(self) -> tuple[str, str, str]:
         """ctypes needs no particular Python, so only the platform matters."""
-        return "py3", "none", super().get_tag()[2]
+        return "py3", "none", "win_amd64" if WINDOWS else super().get_tag()[2]
 
     def run(self) -> None:
         """auditwheel copies in the libraries, and tags the wheel with the glibc that they need."""
+        if WINDOWS:  # the DLL holds them already
+            super().run()
+            return
         destination = self.dist_dir
         with tempfile.TemporaryDirectory() as self.dist_dir:
             super().run()
@@ -89,5 +99,6 @@ class PlatformDistribution(Distribution):
 
 setup(
     distclass=PlatformDistribution,
+    options={"build": {"build_base": f"{WINDOWS}/wheel"}} if WINDOWS else {},
     cmdclass={"build_py": BuildWithLibrary, "bdist_wheel": SelfContainedWheel},
 )

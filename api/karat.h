@@ -14,7 +14,11 @@
 extern "C" {
 #endif
 
+#ifdef _WIN32
+#define KARAT_API /* karat.def lists what karat.dll exports */
+#else
 #define KARAT_API __attribute__((visibility("default")))
+#endif
 #define KARAT_VERSION "0.2.0"
 
 typedef enum {

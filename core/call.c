@@ -122,8 +122,8 @@ static Type input_kernel_type(const Call *call, int index)
 /* Lays the workspace out, and returns its size. With no workspace it only measures. */
 static size_t lay_out(const Call *call, char *workspace)
 {
-    size_t used = align_to_line((size_t)call->scratch_bytes) +
-                  align_to_line((size_t)call->task_scratch_bytes) * (size_t)call->runtime->threads;
+    int64_t used = round_up(call->scratch_bytes, CACHE_LINE) +
+                   round_up(call->task_scratch_bytes, CACHE_LINE) * call->runtime->threads;
     for (int i = 0; i < call->input_count + call_output_slots(call); i++) {
         int output = i - call->input_count;
         const Tensor *tensor = output < 0 ? call->in[i] : &call->out[output];
@@ -134,9 +134,9 @@ static size_t lay_out(const Call *call, char *workspace)
             *(output < 0 ? &call->wide_in[i] : &call->wide_out[output]) =
                 type == tensor->type ? tensor->data : workspace + used;
         if (type != tensor->type)
-            used += align_to_line((size_t)tensor_count(tensor) * type_size(type));
+            used += round_up(tensor_count(tensor) * (int64_t)type_size(type), CACHE_LINE);
     }
-    return used;
+    return (size_t)min_int(used, PTRDIFF_MAX); /* with 32 bits, too much must stay too much */
 }
 
 size_t call_workspace_bytes(const Call *call)

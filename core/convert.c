@@ -7,14 +7,14 @@
 #include "core/types.h"
 
 /* Weights in a mapped file may lie at any address. */
-#define UNALIGNED(type, name) typedef type name __attribute__((aligned(1), may_alias))
-UNALIGNED(double, AnyDouble);
-UNALIGNED(float, AnyFloat);
-UNALIGNED(int64_t, AnyInt64);
-UNALIGNED(int32_t, AnyInt32);
-UNALIGNED(uint32_t, AnyUint32);
-UNALIGNED(int16_t, AnyInt16);
-UNALIGNED(uint16_t, AnyUint16);
+#define DECLARE_UNALIGNED(type, name) typedef type name __attribute__((aligned(1), may_alias))
+DECLARE_UNALIGNED(double, AnyDouble);
+DECLARE_UNALIGNED(float, AnyFloat);
+DECLARE_UNALIGNED(int64_t, AnyInt64);
+DECLARE_UNALIGNED(int32_t, AnyInt32);
+DECLARE_UNALIGNED(uint32_t, AnyUint32);
+DECLARE_UNALIGNED(int16_t, AnyInt16);
+DECLARE_UNALIGNED(uint16_t, AnyUint16);
 
 enum {
     BLOCK = 256

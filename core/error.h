@@ -16,7 +16,12 @@ typedef enum {
     STATUS_NEEDS_DATA /* from an operator's prepare to the planner; callers never see it */
 } Status;
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
+#if defined(__MINGW32__) && !defined(__clang__) /* where "printf" means Microsoft's, with no %zu \
+                                                 */
+#define PRINTF_LIKE(index) __attribute__((format(gnu_printf, index, index + 1)))
+#else
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, index + 1)))
+#endif
 
 /* Returns from the enclosing function if `expression` fails. */
 #define TRY(expression)                   \

@@ -1,6 +1,5 @@
 #include "core/memory.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/sanitizer.h"
@@ -47,10 +46,8 @@ void memory_fail_allocation(int64_t ordinal)
 
 static void *system_allocate(size_t bytes)
 {
-    if (bytes < MAP_DIRECTLY_FROM) {
-        void *block;
-        return posix_memalign(&block, CACHE_LINE, bytes) == 0 ? block : NULL;
-    }
+    if (bytes < MAP_DIRECTLY_FROM)
+        return heap_allocate(bytes);
     size_t length;
     Header *header = pages_allocate(bytes, &length);
     if (header)
@@ -96,7 +93,7 @@ void memory_free(void *memory)
     Header *header = (Header *)((char *)memory - CACHE_LINE);
     in_use -= header->bytes;
     if (header->bytes < MAP_DIRECTLY_FROM)
-        free(header);
+        heap_free(header);
     else
         pages_free(header, header->mapped);
 }

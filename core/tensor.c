@@ -14,8 +14,8 @@ Status shape_check(const Shape *shape)
                 shape_text(shape).text);
         if (__builtin_mul_overflow(count, max_int(shape->dims[axis], 1), &count) ||
             count > MAX_ELEMENTS)
-            return fail(STATUS_LIMIT, "the shape %s is past the limit of 2^40 elements",
-                        shape_text(shape).text);
+            return fail(STATUS_LIMIT, "the shape %s is past the limit of 2^%d elements",
+                        shape_text(shape).text, MAX_ELEMENT_BITS);
     }
     return STATUS_OK;
 }

@@ -9,7 +9,8 @@ enum { MAX_RANK = 12 };
 
 /* No tensor has more elements, with its zero dimensions counted as 1. Sizes in bytes, strides and
  * the sum of a few dimensions therefore fit in int64_t. */
-#define MAX_ELEMENTS ((int64_t)1 << 40)
+#define MAX_ELEMENT_BITS (SIZE_MAX > UINT32_MAX ? 40 : 28) /* the bytes must fit in a size_t */
+#define MAX_ELEMENTS ((int64_t)1 << MAX_ELEMENT_BITS)
 
 typedef struct {
     int rank;

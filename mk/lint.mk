@@ -8,7 +8,9 @@ SHELL_FILES = .ci/run $(call sources_named,*sh)
 
 # The analyser follows fewer paths through each function than it would, in a sixth of the time.
 TIDY_CFLAGS = $(BASE_CFLAGS) $(COMMAND_CFLAGS) -Xclang -analyzer-config -Xclang max-nodes=20000
-TIDY_TARGETS := $(addprefix tidy/,$(call sources_named,*.c))
+# The files for the other systems need those systems' headers.
+FOREIGN_FOLDERS := $(addprefix core/system/,windows wasm macos) tests/ports/windows
+TIDY_TARGETS := $(addprefix tidy/,$(filter-out $(FOREIGN_FOLDERS:=/%),$(call sources_named,*.c)))
 TIDY_SET := $(word 2,$(KERNEL_SETS) portable)
 tidy/ops/fast/kernels/%: TIDY_CFLAGS += -DKERNEL_SUFFIX=$(TIDY_SET) $(KERNEL_FLAGS_$(TIDY_SET))
 tidy/ops/fast/kernels/dot/%: TIDY_CFLAGS += -DKERNEL_DOT $(DOT_FLAGS_$(TIDY_SET))

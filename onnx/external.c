@@ -11,25 +11,7 @@
 static bool is_inside(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
-}
-
-/* Whether the path is absolute, or its ".." steps lead above where it starts. */
-static bool climbs_out(const char *path)
-{
-    if (*path == '/')
-        return true;
-    for (int depth = 0; *path; path += strspn(path, "/")) {
-        size_t length = strcspn(path, "/");
-        if (length == 2 && strncmp(path, "..", 2) == 0)
-            depth--;
-        else if (length != 1 || *path != '.')
-            depth++;
-        if (depth < 0)
-            return true;
-        path += length;
-    }
-    return false;
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || folder[length - 1] == '/');
 }
 
 /* Hugging Face's cache holds each file once, and the folder of a model has only links:
@@ -69,7 +51,7 @@ static Status find_on_disk(const ExternalFiles *files, const char *location, Pat
 {
     if (!files->model_path && !files->folder)
         return fail(STATUS_IO, "no folder was given to look for it in");
-    REQUIRE(!climbs_out(location), "it is outside the model's folder");
+    REQUIRE(!path_climbs_out(location), "it is outside the model's folder");
 
     Path folder, real_model;
     if (!path_resolve_in(files->folder ? files->folder : path_parent(files->model_path).text, ".",

@@ -5,9 +5,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#ifdef _WIN32
+#define SHIM_EXPORT __declspec(dllexport)
+typedef wchar_t ORTCHAR_T; /* of a path */
+#else
 #define SHIM_EXPORT __attribute__((visibility("default")))
-
-typedef char ORTCHAR_T; /* of a path; on Windows, ONNX Runtime has wchar_t */
+typedef char ORTCHAR_T;
+#endif
 
 /* A path as karat.h takes it, to pass to free. NULL if memory ran out. */
 char *system_path(const ORTCHAR_T *path);

@@ -1,7 +1,9 @@
 #!/bin/sh
 # Installs the system packages that are missing, on Debian and Ubuntu. Elsewhere it names them.
 #
-#   tools/setup.sh [build|test|lint|ci]...     the default is build and test
+#   tools/setup.sh [build|test|lint|ci|windows|wasm|wine|browser]...
+#
+# The default is build and test. On macOS, Homebrew gives what the library needs.
 #
 # `make demo`, `make test` and `make lint` run it for what they need.
 set -eu
@@ -42,6 +44,18 @@ ci     gcc-aarch64-linux-gnu   command -v aarch64-linux-gnu-gcc
 ci     libc6-dev-arm64-cross   CC=aarch64-linux-gnu-gcc has_header stdio.h
 ci     qemu-user               command -v qemu-aarch64
 ci     chromium                command -v chromium || ! grep -qx ID=debian /etc/os-release
+windows gcc-mingw-w64-x86-64-posix  command -v x86_64-w64-mingw32-gcc-posix
+wine    wine                        command -v wine
+wine    wine64                      wine --version
+wine    clang                       command -v clang
+wine    lld                         command -v lld-link
+wasm    clang                       command -v clang
+wasm    lld                         command -v wasm-ld
+wasm    wasi-libc                   CC='clang --target=wasm32-wasi' has_header bits/alltypes.h
+wasm    libclang-rt-dev-wasm32      test -f "$(clang --target=wasm32-wasi -print-libgcc-file-name)"
+wasm    nodejs                      command -v node
+browser chromium                    command -v chromium
+browser node-typescript             command -v tsc
 LIST
 }
 
@@ -85,10 +99,16 @@ stop() {
 [ $# -gt 0 ] || set -- build test
 for group; do
     case $group in
-    build | test | lint | ci) ;;
-    *) stop "usage: tools/setup.sh [build|test|lint|ci]..." ;;
+    build | test | lint | ci | windows | wasm | wine | browser) ;;
+    *) stop "usage: tools/setup.sh [build|test|lint|ci|windows|wasm|wine|browser]..." ;;
     esac
 done
+
+# Apple's own make is too old for the Makefile; Homebrew's is named gmake. libomp is optional.
+if [ "$(uname 2>/dev/null)" = Darwin ]; then
+    command -v brew >/dev/null || stop "Karat needs GNU make 4.2 or later, and protobuf-c."
+    exec brew install make protobuf-c
+fi
 
 missing=$(missing_packages "$@")
 [ -n "$missing" ] || exit 0

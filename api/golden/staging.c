@@ -4,6 +4,7 @@
 
 #include "api/text.h"
 #include "core/system/files.h"
+#include "core/system/paths.h"
 
 Status staging_begin(Staging *staging, const char *destination)
 {
@@ -21,7 +22,7 @@ Status staging_write(Staging *staging, const char *name, Span head, Span body)
 {
     char *path;
     TRY_ALLOCATE(path, pool_format(&staging->pool, "%s/%s", staging->folder, name));
-    if (*name == '/' || strstr(path + strlen(staging->folder), "/../"))
+    if (path_climbs_out(name) || strstr(path + strlen(staging->folder), "/../"))
         return fail(STATUS_UNSUPPORTED, "the file \"%s\" would lie outside %s", name,
                     staging->destination);
     return error_context(file_create(path, head.data, head.size, body.data, body.size),

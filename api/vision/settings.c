@@ -1,11 +1,12 @@
 #include "api/vision/settings.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "core/system/decimal.h"
 
 void append_to_line(char *line, size_t size, const char *format, ...)
 {
@@ -64,17 +65,6 @@ Status setting_choice(Settings settings, const char *name, const char *const *ch
     return fail(STATUS_BAD_INPUT, "--%s takes %s, not \"%s\"", name, list, text);
 }
 
-/* Whatever locale the host program has set, the decimal mark is a point. */
-static Status parse_number(const char *text, char **end, double *value)
-{
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return fail(STATUS_NO_MEMORY, "out of memory");
-    *value = strtod_l(text, end, plain);
-    freelocale(plain);
-    return STATUS_OK;
-}
-
 Status setting_numbers(Settings settings, const char *name, const char *separators, int capacity,
                        double *values, int *count)
 {
@@ -86,7 +76,7 @@ Status setting_numbers(Settings settings, const char *name, const char *separato
     do {
         char *end;
         double value;
-        TRY(parse_number(next, &end, &value));
+        TRY(read_decimal(next, &end, &value));
         if (end == next || !isfinite(value) || !strchr(separators, *end) || *count == capacity)
             return capacity == 1
                        ? fail(STATUS_BAD_INPUT, "--%s takes a number, not \"%s\"", name, text)

@@ -1,10 +1,7 @@
 #include "core/system/bell.h"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "core/system/clock.h"
+#include "core/system/host.h"
 
 enum { QUIET, RUNG, ASLEEP };
 
@@ -14,7 +11,7 @@ static const double SPIN_SECONDS = 50e-6;
 void bell_ring(Bell *bell)
 {
     if (atomic_exchange(&bell->state, RUNG) == ASLEEP)
-        syscall(SYS_futex, &bell->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+        host_wake(&bell->state);
 }
 
 /* Leaves the core's resources to its other hardware thread. */
@@ -34,7 +31,7 @@ void bell_wait(Bell *bell)
     int quiet = QUIET;
     atomic_compare_exchange_strong(&bell->state, &quiet, ASLEEP);
     while (bell->state == ASLEEP)
-        syscall(SYS_futex, &bell->state, FUTEX_WAIT_PRIVATE, ASLEEP, NULL, NULL, 0);
+        host_sleep_on(&bell->state, ASLEEP);
     atomic_exchange(&bell->state,
                     QUIET); /* and not a store, so as to see a later ringer's writes */
 }

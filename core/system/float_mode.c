@@ -11,6 +11,12 @@ static uint64_t exchange_control(uint64_t control)
 {
     uint64_t before = _mm_getcsr();
     _mm_setcsr((unsigned)control);
+#ifdef __MINGW32__
+    /* Its rint and ldexp run on the x87 unit, whose control word goes in the upper half. */
+    uint16_t x87_before, x87 = control >> 32 ? (uint16_t)(control >> 32) : 0x37F;
+    __asm__ volatile("fnstcw %0\n\tfldcw %1" : "=m"(x87_before) : "m"(x87));
+    before |= (uint64_t)x87_before << 32;
+#endif
     return before;
 }
 #elif defined(__aarch64__)
@@ -21,6 +27,13 @@ static uint64_t exchange_control(uint64_t control)
     uint64_t before;
     __asm__ volatile("mrs %0, fpcr\n\tmsr fpcr, %1" : "=&r"(before) : "r"(control) : "memory");
     return before;
+}
+#elif defined(__wasm__)
+enum { STANDARD = 0, FLUSH = 0 }; /* it has one mode, which keeps subnormals */
+
+static uint64_t exchange_control(uint64_t control)
+{
+    return control;
 }
 #else
 #include <fenv.h>

@@ -17,7 +17,7 @@ void library_unlock(void)
 
 __attribute__((constructor)) static void hold_lock_across_fork(void)
 {
-    pthread_atfork(library_lock, library_unlock, library_unlock);
+    (void)pthread_atfork(library_lock, library_unlock, library_unlock);
 }
 
 void run_once(atomic_bool *done, void (*fill)(void))

@@ -1,25 +1,19 @@
 #include "core/system/machine.h"
 
 #include <limits.h>
-#include <math.h>
-#include <omp.h>
-#include <sched.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "core/system/cgroup.h"
+#include "core/system/host.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 const char *isa_name(Isa isa)
 {
     static const char *const names[ISA_COUNT] = {"portable", "avx2",        "avx2-vnni",
                                                  "avx512",   "avx512-vnni", "avx512-bf16",
-                                                 "neon",     "neon-dot"};
+                                                 "neon",     "neon-dot",    "simd128"};
     return names[isa];
 }
 
@@ -51,7 +45,12 @@ static unsigned detect(void)
 #elif defined(__aarch64__)
 static unsigned detect(void)
 {
-    return ISA_BIT(ISA_NEON) | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? ISA_BIT(ISA_NEON_DOT) : 0);
+    return ISA_BIT(ISA_NEON) | (host_has_neon_dot() ? ISA_BIT(ISA_NEON_DOT) : 0);
+}
+#elif defined(__wasm_simd128__)
+static unsigned detect(void)
+{
+    return ISA_BIT(ISA_SIMD128);
 }
 #else
 static unsigned detect(void)
@@ -106,6 +105,7 @@ bool isa_choose(const char *name, Isa *isa)
         {"neon", ISA_BIT(ISA_NEON) | ISA_BIT(ISA_NEON_DOT)},
         {"neon-dot", ISA_BIT(ISA_NEON) | ISA_BIT(ISA_NEON_DOT)},
         {"neon-nodot", ISA_BIT(ISA_NEON)},
+        {"simd128", ISA_BIT(ISA_SIMD128)},
     };
     for (size_t i = 0; i < sizeof caps / sizeof *caps; i++) {
         if (strcmp(name, caps[i].name) != 0)
@@ -117,39 +117,4 @@ bool isa_choose(const char *name, Isa *isa)
         return true;
     }
     return false;
-}
-
-/* Under OMP_PROC_BIND and its kin, OpenMP has pinned this thread to the first of its places. */
-static int allowed_cpus(void)
-{
-    int in_places = 0;
-    for (int place = 0; omp_get_proc_bind() != omp_proc_bind_false && place < omp_get_num_places();
-         place++)
-        in_places += omp_get_place_num_procs(place);
-    if (in_places > 0)
-        return in_places < omp_get_num_procs() ? in_places : omp_get_num_procs();
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                               : (int)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
-int machine_cpus(void)
-{
-    return (int)fmax(1, floor(fmin(allowed_cpus(), cgroup_cpus(""))));
-}
-
-size_t machine_cache_bytes(void)
-{
-#ifdef _SC_LEVEL2_CACHE_SIZE
-    long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    return bytes > 0 ? (size_t)bytes : 0;
-#else
-    return 0;
-#endif
-}
-
-size_t machine_memory(void)
-{
-    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-    return (size_t)fmin(installed, cgroup_memory(""));
 }

@@ -15,15 +15,17 @@ typedef enum {
     ISA_AVX512_BF16, /* multiplies float layers in bfloat16, so it is never chosen unasked */
     ISA_NEON,
     ISA_NEON_DOT,
+    ISA_SIMD128, /* WebAssembly */
     ISA_COUNT
 } Isa;
 
 const char *isa_name(Isa isa);
 bool isa_available(Isa isa);
 
-/* The best instruction set of this CPU within the cap `name`: "auto", "avx512", "avx2", "neon" or
- * "portable", or one of "avx512-novnni", "avx2-novnni" and "neon-nodot"; or "avx512-bf16". A cap
- * that belongs to another architecture gives ISA_PORTABLE. Returns false for any other name. */
+/* The best instruction set of this CPU within the cap `name`: "auto", "avx512", "avx2", "neon",
+ * "simd128" or "portable", or one of "avx512-novnni", "avx2-novnni" and "neon-nodot"; or
+ * "avx512-bf16". A cap that belongs to another architecture gives ISA_PORTABLE. Returns false for
+ * any other name. */
 bool isa_choose(const char *name, Isa *isa);
 
 int machine_cpus(void);           /* as affinity and the cgroup quota allow */

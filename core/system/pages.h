@@ -11,4 +11,8 @@ enum { HUGE_PAGE = 2 << 20 };
 void *pages_allocate(size_t bytes, size_t *length);
 void pages_free(void *start, size_t length);
 
+/* A smaller block, from the C library. It starts on a cache line, and is not zeroed. */
+void *heap_allocate(size_t bytes);
+void heap_free(void *block);
+
 #endif

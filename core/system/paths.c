@@ -1,20 +1,22 @@
+/* What follows from the text of a path. */
 #include "core/system/paths.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-bool path_resolve(const char *path, Path *resolved)
-{
-    return realpath(path, resolved->text) != NULL;
-}
+#ifdef _WIN32
+static const char SEPARATORS[] = "/\\";
+static const bool HAS_DRIVES = true;
+#else
+static const char SEPARATORS[] = "/";
+static const bool HAS_DRIVES = false;
+#endif
 
 bool path_resolve_in(const char *folder, const char *name, Path *resolved)
 {
     Path joined;
-    if (snprintf(joined.text, PATH_MAX, "%s/%s", folder, name) >= PATH_MAX) {
+    if (snprintf(joined.text, PATH_BYTES, "%s/%s", folder, name) >= PATH_BYTES) {
         errno = ENAMETOOLONG;
         return false;
     }
@@ -24,14 +26,29 @@ bool path_resolve_in(const char *folder, const char *name, Path *resolved)
 Path path_parent(const char *path)
 {
     Path parent = {"."};
-    const char *slash = strrchr(path, '/');
+    const char *slash = NULL;
+    for (const char *rest = path; (rest = strpbrk(rest, SEPARATORS)); rest++)
+        slash = rest;
     if (slash)
-        snprintf(parent.text, PATH_MAX, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+        snprintf(parent.text, PATH_BYTES, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+    else if (HAS_DRIVES && path[0] && path[1] == ':') /* in that drive's current folder */
+        snprintf(parent.text, PATH_BYTES, "%c:.", path[0]);
     return parent;
 }
 
-bool path_is_regular_file(const char *path)
+bool path_climbs_out(const char *path)
 {
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+    if (strspn(path, SEPARATORS) > 0 || (HAS_DRIVES && strchr(path, ':')))
+        return true;
+    for (int depth = 0; *path; path += strspn(path, SEPARATORS)) {
+        size_t length = strcspn(path, SEPARATORS);
+        if (length == 2 && strncmp(path, "..", 2) == 0)
+            depth--;
+        else if (length != 1 || *path != '.')
+            depth++;
+        if (depth < 0)
+            return true;
+        path += length;
+    }
+    return false;
 }

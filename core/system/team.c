@@ -7,12 +7,14 @@
  * hang it in a child, where they are gone. A child starts new teams, from new threads. */
 #include "core/system/team.h"
 
-#include <omp.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 
 #include "core/system/bell.h"
+#include "core/system/pages.h"
 #include "core/system/room.h"
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct Team {
     struct Team *next;
     int size; /* with the caller */
     atomic_bool taken;
+    atomic_int joined; /* numbers the members, where OpenMP does not */
     _Alignas(CACHE_LINE) _Atomic(const Job *) job;
     atomic_int inside;
     Bell bells[]; /* one for each thread; the first is the caller's */
@@ -33,6 +36,7 @@ typedef struct Team {
 
 static _Atomic(Team *) teams;
 
+#ifndef _WIN32 /* which has no fork */
 static void forget_teams(void)
 {
     teams = NULL;
@@ -42,6 +46,7 @@ __attribute__((constructor)) static void watch_for_fork(void)
 {
     pthread_atfork(NULL, NULL, forget_teams);
 }
+#endif
 
 _Noreturn static void serve(Team *team, int thread)
 {
@@ -56,6 +61,7 @@ _Noreturn static void serve(Team *team, int thread)
     }
 }
 
+#ifdef _OPENMP
 /* This thread does no work itself: where OpenMP binds threads, it shares the caller's place. */
 static void *open_region(void *argument)
 {
@@ -70,10 +76,38 @@ static void *open_region(void *argument)
     return NULL;
 }
 
+static bool cores_are_taken(void)
+{
+    return omp_in_parallel(); /* by a parallel region of the program's own */
+}
+#else
+/* Apple's compiler comes without OpenMP, so there the members are plain threads. */
+static void *join_team(void *argument)
+{
+    Team *team = argument;
+    serve(team, ++team->joined);
+}
+
+static void *open_region(void *argument)
+{
+    Team *team = argument;
+    pthread_t member;
+    for (int i = 1; i < team->size && pthread_create(&member, NULL, join_team, team) == 0; i++)
+        pthread_detach(member);
+    bell_ring(&team->bells[0]);
+    return NULL;
+}
+
+static bool cores_are_taken(void)
+{
+    return false;
+}
+#endif
+
 static Team *start_team(int size)
 {
     size_t bytes = sizeof(Team) + (size_t)size * sizeof(Bell);
-    Team *team = room_for_threads(size) ? aligned_alloc(CACHE_LINE, bytes) : NULL;
+    Team *team = room_for_threads(size) ? heap_allocate(bytes) : NULL;
     if (!team)
         return NULL;
     memset(team, 0, bytes);
@@ -81,7 +115,7 @@ static Team *start_team(int size)
     team->taken = true;
     pthread_t opener;
     if (pthread_create(&opener, NULL, open_region, team) != 0) {
-        free(team);
+        heap_free(team);
         return NULL;
     }
     pthread_detach(opener);
@@ -108,8 +142,7 @@ static Team *take_team(int threads)
 
 void team_run(int threads, TeamWork *work, void *context)
 {
-    /* Inside a program's own parallel region, the cores are taken already. */
-    Team *team = omp_in_parallel() ? NULL : take_team(threads);
+    Team *team = cores_are_taken() ? NULL : take_team(threads);
     if (!team) {
         work(context, 0);
         return;

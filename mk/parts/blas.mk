@@ -1,6 +1,8 @@
 # OpenBLAS, or with BLAS=0 none. Debian keeps each threading variant in a folder of its own, and
 # only the OpenMP one is safe to call from our threads.
 
+BLAS ?= 1
+
 ifeq ($(BLAS),0)
 BASE_CFLAGS += -DKARAT_NO_BLAS
 else

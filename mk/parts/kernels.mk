@@ -1,14 +1,14 @@
 # The kernels are compiled once for each instruction set, and chosen at run time.
 
-MACHINE := $(shell $(CC) -dumpmachine)
-KERNEL_SETS := portable $(if $(filter x86_64%,$(MACHINE)),avx2 avx512) \
-               $(if $(filter aarch64%,$(MACHINE)),neon)
+KERNEL_SETS ?= portable $(if $(filter x86_64%,$(MACHINE)),avx2 avx512) \
+               $(if $(filter aarch64% arm64%,$(MACHINE)),neon)
 
 KERNEL_FLAGS_avx2 := -DKERNEL_AVX2 -mavx2 -mfma -mf16c
 KERNEL_FLAGS_avx512 := -DKERNEL_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
 KERNEL_FLAGS_neon := -DKERNEL_NEON
+KERNEL_FLAGS_wasm := -DKERNEL_WASM
 DOT_FLAGS_avx512 := -mavx512vnni
-DOT_FLAGS_neon := -march=armv8.2-a+dotprod
+DOT_FLAGS_neon ?= -march=armv8.2-a+dotprod
 
 # The instruction that the kernels in dot/ need, which an old assembler may not know.
 DOT_INSTRUCTION_avx2 := {vex} vpdpbusd %ymm0, %ymm0, %ymm0
@@ -27,8 +27,8 @@ endif
 
 assembles_dot = $(shell echo '__asm__("$(DOT_INSTRUCTION_$(1))");' | \
                         $(CC) $(DOT_FLAGS_$(1)) -x c -c - -o /dev/null 2>/dev/null && echo $(1))
-DOT_SETS := $(foreach set,$(filter-out portable,$(KERNEL_SETS)),$(call assembles_dot,$(set)))
-NO_DOT_SETS := $(filter-out portable $(DOT_SETS),$(KERNEL_SETS))
+DOT_SETS := $(foreach set,$(filter-out portable wasm,$(KERNEL_SETS)),$(call assembles_dot,$(set)))
+NO_DOT_SETS := $(filter-out portable wasm $(DOT_SETS),$(KERNEL_SETS))
 NO_BFLOAT := $(if $(and $(filter avx512,$(DOT_SETS)),$(call assembles_dot,bfloat)),,-DKARAT_NO_BFLOAT)
 
 # The library neither detects nor links the kernels that were left out.

@@ -4,7 +4,7 @@
 #include "core/system/lock.h"
 #include "ops/fast/gemm/blas.h"
 
-extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon;
+extern const Kernels kernels_portable, kernels_avx2, kernels_avx512, kernels_neon, kernels_wasm;
 typedef void AddKernels(Kernels *kernels);
 AddKernels add_byte_kernels_avx2, add_pair_kernels_avx2, add_quad_kernels_avx2;
 AddKernels add_byte_kernels_avx512, add_pair_kernels_avx512, add_quad_kernels_avx512;
@@ -14,7 +14,11 @@ static Kernels tables[ISA_COUNT];
 
 static void fill_tables(void)
 {
+#ifdef __wasm_simd128__ /* a second set would only add to the download */
+    tables[ISA_PORTABLE] = tables[ISA_SIMD128] = kernels_wasm;
+#else
     tables[ISA_PORTABLE] = kernels_portable;
+#endif
     blas_add_kernels(&tables[ISA_PORTABLE]);
 #if defined(__x86_64__)
     tables[ISA_AVX2] = tables[ISA_AVX2_VNNI] = kernels_avx2;

@@ -9,6 +9,8 @@ const TwinKernels *twin_kernels(const Call *call)
     return isa == ISA_AVX512 || isa == ISA_AVX512_VNNI ? &avx512_twins : &avx2_twins;
 #elif defined(__aarch64__)
     return &neon_twins;
+#elif defined(__wasm_simd128__)
+    return &wasm_twins;
 #else
     return NULL;
 #endif

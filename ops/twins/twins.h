@@ -76,7 +76,7 @@ typedef struct {
     void (*gelu)(double *x, int64_t count);
 } TwinKernels;
 
-extern const TwinKernels avx2_twins, avx512_twins, neon_twins;
+extern const TwinKernels avx2_twins, avx512_twins, neon_twins, wasm_twins;
 
 const TwinKernels *twin_kernels(const Call *call); /* or NULL */
 

@@ -23,7 +23,7 @@ LIBRARY = ("core", "onnx", "ops", "api")
 # All the headers from outside that the library may include beyond core/system/.
 PLAIN_HEADERS = (
     r"(assert|complex|ctype|errno|fenv|float|inttypes|limits|locale|math|std[a-z]+|strings?)\.h$"
-    r"|(\w+intrin|arm_neon|cblas|omp)\.h$|protobuf-c/"
+    r"|(\w+intrin|arm_neon|wasm_simd128|cblas|omp)\.h$|protobuf-c/"
 )
 # What reaches the system even through those.
 SYSTEM_CALLS = r"\b((?:f|fd|fre|p)open|tmpfile|remove|rename(?:at2?)?|realpath|mk[ds]temp|system)\("

@@ -110,7 +110,7 @@ static uint64_t hash_run(karat_session *session, int threads)
 /* The plain loops on one thread, and each set of twins on three. */
 static bool hash_everywhere(karat_session *session, uint64_t *hash)
 {
-    static const char *const isas[] = {"avx2", "avx512", "neon"};
+    static const char *const isas[] = {"avx2", "avx512", "neon", "simd128"};
     karat_session_set_isa(session, "portable");
     *hash = hash_run(session, 1);
     for (size_t i = 0; i < LENGTH(isas); i++) {

@@ -34,4 +34,4 @@ def available_isas():
         except karat.KaratError:
             return False
 
-    return ("portable", *filter(is_available, ("avx2", "avx512", "neon")))
+    return ("portable", *filter(is_available, ("avx2", "avx512", "neon", "simd128")))

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "core/system/cgroup.h"
+#include "core/system/linux/cgroup.h"
 
 static void version_2_gives_the_tightest_limit_on_the_way_up(void **state)
 {

@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import functools
 import os
+import sys
 import weakref
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from karat import errors
 
-_SONAME = "libkarat.so.0"
+_SONAME = {"win32": "karat.dll", "darwin": "libkarat.0.dylib"}.get(sys.platform, "libkarat.so.0")
 
 _ERROR_OF_STATUS = {
     1: errors.InvalidModelError,

@@ -25,6 +25,10 @@ enum { LANES = 8, TILE_VECTORS = 4 };
 #define TWIN_KERNELS neon_twins
 #define FUSED_MULTIPLY_ADD(a, b, c) vfmaq_f64(c, a, b)
 enum { LANES = 2, TILE_VECTORS = 4 };
+#elif defined(KERNEL_WASM)
+#define TWIN_KERNELS wasm_twins
+#define FUSED_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+enum { LANES = 2, TILE_VECTORS = 2 };
 #endif
 
 #ifdef TWIN_KERNELS /* the portable set has none */

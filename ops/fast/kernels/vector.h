@@ -54,6 +54,8 @@
 #include "ops/fast/kernels/vector/avx2.h"
 #elif defined(KERNEL_NEON)
 #include "ops/fast/kernels/vector/neon.h"
+#elif defined(KERNEL_WASM)
+#include "ops/fast/kernels/vector/wasm.h"
 #else
 #include "ops/fast/kernels/vector/portable.h"
 #endif

@@ -1,4 +1,4 @@
-#include "core/system/cgroup.h"
+#include "core/system/linux/cgroup.h"
 
 #include <limits.h>
 #include <math.h>

@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/system/posix/dialect.h"
+
 static Status system_failure(void)
 {
     return fail(STATUS_IO, "%s", strerror(errno));
@@ -198,7 +200,7 @@ Status path_replace(const char *made, const char *destination)
         return STATUS_OK;
     if (!is_folder || (errno != ENOTEMPTY && errno != EEXIST))
         return system_failure();
-    if (renameat2(AT_FDCWD, made, AT_FDCWD, destination, RENAME_EXCHANGE) == 0) {
+    if (exchange_names(made, destination)) {
         folder_remove(made);
         return STATUS_OK;
     }

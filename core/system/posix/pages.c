@@ -1,7 +1,11 @@
 #include "core/system/pages.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/mman.h>
+
+#include "core/memory.h"
+#include "core/system/posix/dialect.h"
 
 void *pages_allocate(size_t bytes, size_t *length)
 {
@@ -13,7 +17,7 @@ void *pages_allocate(size_t bytes, size_t *length)
     size_t lead = -(uintptr_t)start % HUGE_PAGE;
     if (lead > 0)
         munmap(start, lead);
-    madvise(start + lead, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    prefer_huge_pages(start + lead, bytes / HUGE_PAGE * HUGE_PAGE);
     *length = bytes + HUGE_PAGE - lead;
     return start + lead;
 }
@@ -21,4 +25,15 @@ void *pages_allocate(size_t bytes, size_t *length)
 void pages_free(void *start, size_t length)
 {
     munmap(start, length);
+}
+
+void *heap_allocate(size_t bytes)
+{
+    void *block;
+    return posix_memalign(&block, CACHE_LINE, bytes) == 0 ? block : NULL;
+}
+
+void heap_free(void *block)
+{
+    free(block);
 }
