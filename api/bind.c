@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/internal.h"
+#include "ops/shape/dropout.h"
 #include "ops/table.h"
 
 /* Parts of the standard that Karat leaves out on purpose. */
@@ -91,6 +92,8 @@ static void bind_graph(Graph *graph, const Operator *custom, List *missing)
         Node *node = &graph->nodes[n];
         if (!node->op && !is_too_new(node))
             node->op = operator_find(node->domain, node->op_type, node->opset);
+        if (dropout_that_may_draw(graph, node))
+            node->op = dropout_that_may_draw(graph, node);
         if (!node->op && custom && strcmp(custom->name, node->op_type) == 0 &&
             strcmp(custom->domain, node->domain) == 0)
             node->op = custom;

@@ -22,7 +22,9 @@ uint64_t random_key(const Call *call)
 {
     uint64_t key = random_branch(scramble(call->runtime->seed), call->node->ordinal);
     const Attribute *seed = node_attribute(call->node, "seed");
-    if (seed) {
+    if (seed && seed->kind == ATTRIBUTE_INT) { /* as Dropout's is */
+        key = scramble((uint64_t)seed->ints[0]);
+    } else if (seed) {
         uint32_t bits;
         memcpy(&bits, seed->floats, sizeof bits);
         key = scramble(bits);

@@ -112,12 +112,6 @@ EXCLUSIONS = [
         names="""
         node/test_bernoulli node/test_bernoulli_double node/test_bernoulli_double_expanded
         node/test_bernoulli_expanded node/test_bernoulli_seed node/test_bernoulli_seed_expanded
-        """,
-    ),
-    Exclusion(
-        reason="Training: dropout that draws at random.",
-        refusal="training mode",
-        names="""
         node/test_training_dropout node/test_training_dropout_default
         node/test_training_dropout_default_mask node/test_training_dropout_mask
         """,

@@ -161,7 +161,7 @@ def test_range_stops_before_the_limit(arguments, expected, mode):
         ("Range", [np.array(0)] * 3, {}, "delta is 0"),
         ("Range", [np.array(0.0), np.array(np.inf), np.array(1.0)], {}, "inf elements"),
         ("ConstantOfShape", [ints(2, -1)], {}, "negative"),
-        ("Dropout", [random(2), np.array(0.5), np.array(True)], {}, "training mode"),
+        ("Dropout", [random(2), np.array(1.0), np.array(True)], {}, "ratio is 1"),
     ],
 )
 def test_bad_arguments_are_named(op_type, inputs, attributes, message, mode):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+import karat
 from support import assert_close, assert_same_bits, make_model, node, run, run_node
 
 COUNT = 100_000
@@ -81,3 +82,17 @@ def test_the_quick_normal_draws_have_the_bits_of_the_plain_ones(mean, scale, isa
     attributes = {"shape": [COUNT], "mean": mean, "scale": scale}
     plain = run_node("RandomNormal", [], isa="portable", **attributes)
     assert_same_bits(run_node("RandomNormal", [], isa=isa, mode="fast", **attributes), plain)
+
+
+@pytest.mark.parametrize("seed", [None, 7])
+def test_dropout_in_training_mode_draws_anew_in_each_run_even_from_a_constant(seed, mode):
+    constants = {"x": np.full(COUNT, 3, np.float32), "ratio": np.float32(0.25), "on": np.True_}
+    model = make_model(
+        [node("Dropout", "x ratio on", "y mask", seed=seed)], {}, "y mask", constants
+    )
+    session = karat.InferenceSession(model, mode=mode)
+    (y, mask), (_, later) = session.run(None, {}), session.run(None, {})
+    assert_same_bits(y, np.where(mask, np.float32(4), np.float32(0)))
+    assert abs(mask.mean() - 0.75) < 0.01
+    assert abs((mask & later).mean() - 0.75**2) < 0.01
+    assert_same_bits(run(model, {}, mode="exact"), [y, mask])
