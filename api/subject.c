@@ -1,5 +1,7 @@
 #include "api/subject.h"
 
+#include "api/model_files.h"
+
 Status subject_feed(Subject *subject, int value, const Tensor *tensor)
 {
     Binding *feeds;
@@ -24,6 +26,7 @@ Status subject_create(Subject *subject, karat_session *session)
 {
     const Graph *graph = &session->model->onnx.graph;
     *subject = (Subject){.runtime = &session->runtime, .graph = graph};
+    TRY(model_check_files(session->model));
     TRY(session_feed_empty_optionals(session));
     for (int i = 0; i < session->feed_count; i++)
         TRY(subject_feed(subject, session->feeds[i].value, &session->feeds[i].tensor));

@@ -1,5 +1,7 @@
 #include "api/diff/lanes.h"
 
+#include "core/system/threads.h"
+
 #include "core/precision.h"
 
 void replace_tensor(Tensor *place, const Tensor *tensor)
@@ -98,8 +100,13 @@ Status lanes_run(Lanes *lanes, int lane, const Node *node, Precision precision)
     TRY(runtime_poll(lanes->runtime));
     lanes->runtime->precision = precision; /* for subgraphs */
     Call call;
+    const Interruption interruption = {&lanes->runtime->cancelled, lanes->runtime->deadline};
+    const Interruption *outer = interrupt_loops_by(&interruption);
     Status status =
         call_at_precision(&call, lanes->runtime, node, lanes->inputs, precision, &lanes->workspace);
+    interrupt_loops_by(outer);
+    Status interrupted = runtime_poll(lanes->runtime); /* its outputs are then unfinished */
+    status = interrupted != STATUS_OK ? interrupted : status;
     for (int i = 0; status == STATUS_OK && i < node->output_count; i++)
         if (lanes_make(lanes, node->outputs[i]))
             replace_tensor(lane_value(lanes, lane, node->outputs[i]), &call.out[i]);

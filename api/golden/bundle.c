@@ -166,7 +166,6 @@ static Status add_set(DataSet *set, const char *label)
     if (runtime->precision != manifest->precision || runtime->seed != manifest->seed)
         return fail(STATUS_BAD_INPUT, "all sets of a bundle must have the same precision and seed");
     TRY_ALLOCATE(set->entry.label, pool_format(pool, "%s", label ? label : ""));
-    TRY(model_check_files(golden->session->model));
     TRY(subject_create(&set->subject, golden->session));
     TRY(add_inputs(set));
     TRY(run(set));
