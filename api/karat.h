@@ -178,7 +178,8 @@ KARAT_API const karat_value_info *karat_model_default_input(const karat_model *m
 KARAT_API size_t karat_model_node_count(const karat_model *model);
 KARAT_API const karat_node_info *karat_model_node(const karat_model *model, size_t index);
 
-/* The initializer with this name, or NULL. Its data may be unaligned: use karat_tensor_read. */
+/* The initializer with this name; or NULL, also if the model's file has been written over. Its data
+ * may be unaligned: use karat_tensor_read. */
 KARAT_API const karat_tensor *karat_model_initializer(const karat_model *model, const char *name);
 
 KARAT_API size_t karat_model_metadata_count(const karat_model *model);

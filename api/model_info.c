@@ -1,7 +1,7 @@
 /* What a model tells about itself. */
 #include <string.h>
 
-#include "api/internal.h"
+#include "api/model_files.h"
 
 static karat_value_info describe_value(const Value *value)
 {
@@ -146,7 +146,7 @@ const karat_node_info *karat_model_node(const karat_model *model, size_t index)
 const karat_tensor *karat_model_initializer(const karat_model *model, const char *name)
 {
     int value;
-    if (!names_find(&model->values, name, &value))
+    if (!names_find(&model->values, name, &value) || model_check_files(model) != STATUS_OK)
         return NULL;
     const Tensor *constant = &model->onnx.graph.values[value].constant;
     return constant->type == TYPE_UNDEFINED ? NULL : as_handle(constant);

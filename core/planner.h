@@ -54,6 +54,9 @@ bool plan_is_ready(const Plan *plan, int value);
  * find it. */
 bool plan_may_mix_pixels(Plan *plan);
 
+/* From here on, the answer to that is no. */
+void plan_keep_pixels_apart(Plan *plan);
+
 /* The node needs no steps of its own: those of the current node do its work. */
 void plan_absorb(Plan *plan, const Call *call);
 

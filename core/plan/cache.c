@@ -24,8 +24,15 @@ static Answer may_mix_pixels(const Runtime *runtime)
     return cache->may_mix_pixels;
 }
 
+void plan_keep_pixels_apart(Plan *plan)
+{
+    plan->keeps_pixels_apart = true;
+}
+
 bool plan_may_mix_pixels(Plan *plan)
 {
+    if (plan->keeps_pixels_apart)
+        return false;
     plan->may_mix_pixels = may_mix_pixels(plan->runtime);
     return plan->may_mix_pixels == ANSWER_YES;
 }

@@ -181,6 +181,7 @@ struct Plan {
     const Outline *outline;
     const Tensor **constants; /* for each value of the source that is known without a PlanValue */
     const Node *current;
+    bool keeps_pixels_apart;
     Status deferred_failure, expansion_failure;
     int expansion_depth, expansion_start; /* and the first part of the outermost */
     IndexList deferred; /* the outline's nodes that follow the frontier: they are a later plan's */

@@ -2,6 +2,7 @@
 #include "ops/fast/backend.h"
 
 #include "core/system/lock.h"
+#include "ops/fast/conv/outliers.h"
 #include "ops/fast/expand/parts.h"
 #include "ops/nn/deform_conv.h"
 #include "ops/table.h"
@@ -221,7 +222,11 @@ static bool has_work(const Call *call)
 static Status lower(Plan *plan, Call *call)
 {
     const FastPath *path = entry_of(call->node->op)->path;
-    return path && has_work(call) ? path->driver(plan, call) : STATUS_OK;
+    if (!path || !has_work(call))
+        return STATUS_OK;
+    if (path->driver == lower_elementwise && makes_holes(plan, call))
+        plan_keep_pixels_apart(plan);
+    return path->driver(plan, call);
 }
 
 static void expand(Plan *plan, Call *call)

@@ -97,9 +97,6 @@ Status fast_output(Plan *plan, int value, Type type, Layout layout, View *view);
 /* Whether lower_elementwise takes the node. */
 bool is_elementwise(const Plan *plan, const Call *call);
 
-/* Backend.has_outliers. */
-bool has_outliers(const Runtime *runtime, const Tensor *tensor);
-
 /* Backend.copy. */
 Status fast_copy(Plan *plan, Type type, const View *to, const View *from);
 

@@ -57,3 +57,33 @@ def test_a_hole_in_an_integer_raster_stays_local():
     (clean,) = run(model, {"raw": raw}, mode="exact")
     raw[..., :21, :] = -32768
     assert_near_peak(run(model, {"raw": raw})[0][..., 22:, :], clean[..., 22:, :], 2e-6)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        [node("Log", "depth", "x")],
+        [node("Add", "depth tiny", "sum"), node("Div", "one sum", "x")],
+        [node("Equal", "depth zero", "hole"), node("Where", "hole mark depth", "x")],
+    ],
+)
+def test_a_hole_that_the_graph_makes_stays_local(first):
+    depth = 1 + np.abs(random(1, 32, 48, 48))
+    numbers = {"tiny": 1e-9, "one": 1, "zero": 0, "mark": np.nan}
+    constants = {"w": random(32, 32, 3, 3)} | {name: np.float32(n) for name, n in numbers.items()}
+    model = make_model([*first, LAYERS["3x3"][0]], {"depth": depth}, constants=constants)
+    (clean,) = run(model, {"depth": depth}, mode="exact")
+    depth[0, 0, 21, 22] = 0
+    assert_near_peak(run(model, {"depth": depth})[0][..., 23:, :], clean[..., 23:, :], 2e-6)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("mark", [np.nan, np.inf])
+def test_resize_reads_no_pixel_of_weight_zero(mode, mark):
+    x = random(1, 5, 8, 8)
+    x[0, :, 4, 4] = mark
+    only = node(
+        "Resize", ["x", "", "s"], "y", mode=mode, coordinate_transformation_mode="asymmetric"
+    )
+    model = make_model([only], {"x": x}, constants={"s": np.float32([1, 1, 2, 2])})
+    np.testing.assert_allclose(run(model, {"x": x})[0][..., ::2, ::2], x, rtol=2**-22)

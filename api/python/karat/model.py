@@ -227,7 +227,7 @@ class Model(Handle):
         return decode(_describe(self).contents.unsupported) or None
 
     def initializer(self, name: str) -> _tensor.Array | None:
-        """A copy of the initializer with this name, if there is one."""
+        """A copy of the initializer with this name, if there is one and its file is unchanged."""
         tensor = _initializer(self, encode(name))
         return _tensor.to_python(tensor) if tensor else None
 

@@ -1,6 +1,8 @@
 /* Winograd's transforms mix all the pixels of a tile, and count on cancellation to separate them
  * again. A NaN never cancels, and a huge value leaves its rounding error in outputs that do not
  * read it. Depth maps and rasters mark their holes with just such values. This looks for them. */
+#include "ops/fast/conv/outliers.h"
+
 #include <math.h>
 
 #include "ops/fast/conv/conv.h"
@@ -54,9 +56,52 @@ bool has_outliers(const Runtime *runtime, const Tensor *tensor)
 {
     const float near_overflow = 1e30F;
     if (!type_in(tensor->type, TYPES_TENSOR) || type_size(tensor->type) == 1 ||
-        tensor->type == TYPE_INT64 || tensor->shape.rank < 2 ||
+        (tensor->type == TYPE_INT64 && tensor->shape.rank < 3) || /* which are tokens */
         tensor_count(tensor) < FEWEST_PIXELS)
         return false;
     float peak = peak_of(kernels_for(runtime->isa), tensor);
     return !(peak < near_overflow) || stands_out(tensor, peak);
+}
+
+/* ---- Holes that the graph makes, as the reciprocal of a depth map does at each zero */
+
+/* Whether the value is an image that comes from an input, through a few nodes but no layer. */
+static bool is_raw_image(const Plan *plan, int value, int *budget)
+{
+    if (value == NO_VALUE || plan_is_constant(plan, value) ||
+        plan_tensor(plan, value)->shape.rank < 2 ||
+        tensor_count(plan_tensor(plan, value)) < FEWEST_PIXELS || --*budget < 0)
+        return false;
+    const Call *call = plan_producer(plan, value);
+    bool passes_pixels = call && call->multiply_adds == 0 && optional_input(call, 0) &&
+                         !strstr(call->node->op->name, "Reduce") &&
+                         !strstr(call->node->op->name, "Global");
+    for (int i = 0; passes_pixels && i < call->input_count; i++)
+        if (is_raw_image(plan, input_value(call, i), budget))
+            return true;
+    return !call;
+}
+
+static bool is_huge(const Plan *plan, int value)
+{
+    const double least = 1000;
+    double number;
+    return plan_scalar(plan, value, &number) && !(fabs(number) < least);
+}
+
+bool makes_holes(const Plan *plan, const Call *call)
+{
+    int budget = 8;
+    double exponent;
+    if (!is_single(call->out[0].type))
+        return false;
+    if (call_is(call, "Where"))
+        for (int i = 1; i <= 2; i++)
+            if (is_huge(plan, input_value(call, i)))
+                return is_raw_image(plan, input_value(call, 3 - i), &budget);
+    bool has_pole = call_is(call, "Log") || call_is(call, "Reciprocal") || call_is(call, "Sqrt") ||
+                    (call_is(call, "Pow") && plan_scalar(plan, input_value(call, 1), &exponent) &&
+                     exponent < 1);
+    return (has_pole || call_is(call, "Div")) &&
+           is_raw_image(plan, input_value(call, !has_pole), &budget);
 }

@@ -69,18 +69,19 @@ static double estimate_cycles(const Plan *plan, const Convolution *conv, Winogra
 enum { THRESHOLD_DISTANCE = 4, MOST_READERS_SEARCHED = 4 };
 
 /* G holds sixths, so a sum that is whole, or zero, comes out a last bit off. An operator that
- * rounds or compares would make that a wrong answer. */
+ * rounds, compares or divides by it would make that a wrong answer. */
 static bool meets_a_threshold(const Plan *plan, int value, int distance)
 {
-    static const char *const thresholds[] = {"Floor",       "Ceil",    "Round",
-                                             "Sign",        "Equal",   "Less",
-                                             "LessOrEqual", "Greater", "GreaterOrEqual"};
+    static const char *const thresholds[] = {
+        "Floor", "Ceil",        "Round",   "Sign",           "Equal",
+        "Less",  "LessOrEqual", "Greater", "GreaterOrEqual", "Reciprocal"};
     for (int r = 0; r < min_int(plan_reader_count(plan, value), MOST_READERS_SEARCHED); r++) {
         const Call *reader = plan_reader(plan, value, r);
         for (size_t i = 0; i < sizeof thresholds / sizeof *thresholds; i++)
             if (call_is(reader, thresholds[i]))
                 return true;
-        if (call_is(reader, "Cast") && !type_is_float(reader->out[0].type))
+        if ((call_is(reader, "Cast") && !type_is_float(reader->out[0].type)) ||
+            (call_is(reader, "Div") && input_value(reader, 1) == value))
             return true;
         if (distance > 1 && reader->multiply_adds == 0 && has_output(reader, 0) &&
             type_is_float(reader->out[0].type) &&

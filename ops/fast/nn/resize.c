@@ -11,6 +11,7 @@ typedef struct {
     const Kernels *kernels;
     ResizeAxis rows, columns;
     float *column_weights;
+    int64_t *column_indices;
     int64_t outer, inner;
     size_t size; /* of an element */
     bool nearest;
@@ -33,24 +34,33 @@ static void copy_nearest(const ResizeStep *step, char *to, const char *row)
             memcpy(to + x * to_step, row + index[x] * from_step, bytes);
 }
 
-/* The weights of one output. If there are two, they still add up to exactly 1, so that a mask of
- * ones stays one: the smaller is 1 less the larger, which float32 subtracts without rounding. */
-static void round_weights(float *rounded, const double *weights, int64_t taps)
+/* The taps of one output. If there are two, their weights still add up to exactly 1, so that a mask
+ * of ones stays one: the smaller is 1 less the larger, which float32 subtracts without rounding. A
+ * tap of no weight must not bring in a NaN, so it shares the work of the heaviest. */
+static void round_taps(const ResizeAxis *axis, int64_t output, float *rounded, int64_t *indices)
 {
-    for (int64_t t = 0; t < taps; t++)
+    const double *weights = axis->weight + output * axis->taps;
+    int64_t heaviest = 0;
+    for (int64_t t = 0; t < axis->taps; t++) {
         rounded[t] = (float)weights[t];
-    if (taps == 2 && (float)(weights[0] + weights[1]) == 1) {
-        int larger = weights[1] > weights[0];
-        float rest = 1 - rounded[larger];
-        rounded[!larger] = rest != 0 ? rest : rounded[!larger];
+        indices[t] = axis->index[output * axis->taps + t];
+        heaviest = weights[t] > weights[heaviest] ? t : heaviest;
     }
+    if (axis->taps == 2 && (float)(weights[0] + weights[1]) == 1 && rounded[heaviest] != 1)
+        rounded[!heaviest] = 1 - rounded[heaviest];
+    for (int64_t t = 0, last = heaviest; t < axis->taps; t++)
+        if (weights[t] == 0) {
+            rounded[t] = rounded[last] /= 2;
+            indices[t] = indices[heaviest];
+            last = t;
+        }
 }
 
 /* `row` holds the input's rows, already mixed for this output row. */
 static void interpolate_row(const ResizeStep *step, float *to, const float *row)
 {
     const ResizeAxis *axis = &step->columns;
-    const int64_t *index = axis->index;
+    const int64_t *index = step->column_indices;
     const float *weight = step->column_weights;
     if (step->inner == 1 && axis->taps == 2) {
         for (int64_t x = 0, pitch = step->output_pitch; x < 2 * axis->output; x += 2, to += pitch)
@@ -91,9 +101,10 @@ static void run_rows(void *context, int64_t begin, int64_t end, int thread)
         }
         const float *rows[MOST_TAPS];
         float weights[MOST_TAPS], *mixed = scratch_of(&step->scratch, thread);
+        int64_t indices[MOST_TAPS];
+        round_taps(axis, task % axis->output, weights, indices);
         for (int64_t t = 0; t < axis->taps; t++)
-            rows[t] = (const float *)(plane + axis->index[first_tap + t] * input_row);
-        round_weights(weights, axis->weight + first_tap, axis->taps);
+            rows[t] = (const float *)(plane + indices[t] * input_row);
         step->kernels->blend(mixed, rows, weights, axis->taps, step->columns.input * step->inner);
         interpolate_row(step, (float *)to, mixed);
     }
@@ -162,8 +173,10 @@ Status lower_resize(Plan *plan, Call *call)
     step->size = type_size(type);
     int64_t weights = step->nearest ? 0 : step->columns.output * step->columns.taps;
     TRY_ALLOCATE(step->column_weights, plan_allocate(plan, (size_t)weights, sizeof(float)));
+    TRY_ALLOCATE(step->column_indices, plan_allocate(plan, (size_t)weights, sizeof(int64_t)));
     for (int64_t i = 0; i < weights; i += step->columns.taps)
-        round_weights(step->column_weights + i, step->columns.weight + i, step->columns.taps);
+        round_taps(&step->columns, i / step->columns.taps, step->column_weights + i,
+                   step->column_indices + i);
     step->input_pitch = pixels.pitched ? view_pitch(&input, &pixels) : step->inner;
     step->output_pitch = pixels.pitched ? view_pitch(&output, &pixels) : step->inner;
     plan_bind(plan, &step->input, &input);
