@@ -92,7 +92,7 @@ check-wasm: $(PORT_TEST_NEEDS) | $(PORT_PROTOBUF)
 	KARAT_SERVER='$(IN_NODE) $(WASM)/serve.wasm' $(PORT_PYTEST) $(PORT_TESTS)
 	KARAT_SITE=$(WASM)/site node tests/ports/check_wrapper.mjs
 	$(if $(IS_QUICK),,KARAT_SITE=$(WASM)/site node tests/ports/check_page.mjs)
-	$(if $(IS_QUICK),,tsc --noEmit --strict --target es2020 --moduleResolution node --types , tests/ports/uses_types.ts)
+	$(if $(IS_QUICK),,tsc --noEmit --strict --target es2020 --moduleResolution node tests/ports/uses_types.ts)
 
 # In CPU time, against the portable kernels of a build without OpenBLAS, and against this CPU's own.
 WASM_TIMED ?= ../shared/models/real/yolox_nano

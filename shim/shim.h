@@ -25,7 +25,7 @@ struct OrtStatus {
 extern OrtStatus no_memory;
 
 OrtStatus *format_status(OrtErrorCode code, const char *format, ...) /* NULL if memory ran out */
-    __attribute__((format(printf, 2, 3)));
+    __attribute__((format(SHIM_PRINTF, 2, 3)));
 
 static inline OrtStatus *or_no_memory(OrtStatus *status)
 {

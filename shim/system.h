@@ -7,9 +7,11 @@
 
 #ifdef _WIN32
 #define SHIM_EXPORT __declspec(dllexport)
-typedef wchar_t ORTCHAR_T; /* of a path */
+#define SHIM_PRINTF gnu_printf /* to MinGW, "printf" is Microsoft's, with no %zu */
+typedef wchar_t ORTCHAR_T;     /* of a path */
 #else
 #define SHIM_EXPORT __attribute__((visibility("default")))
+#define SHIM_PRINTF printf
 typedef char ORTCHAR_T;
 #endif
 

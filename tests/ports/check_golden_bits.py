@@ -56,13 +56,14 @@ def test_each_small_case_has_the_bits_that_it_has_on_linux(suite):
     for path in paths:
         try:
             native = NativeSession(path, mode="exact", threads=1)
+            feeds, _ = data_sets(path.parent)[0]
+            expected = native.run(None, feeds)
         except karat.UnsupportedError:
             continue
-        feeds, _ = data_sets(path.parent)[0]
         results = RemoteSession(path, mode="exact").run(None, feeds)
         compared += 1
         try:
-            assert_same_bits(results, native.run(None, feeds))
+            assert_same_bits(results, expected)
         except AssertionError:
             differing.append(path.parent.name)
     assert not differing
