@@ -3,31 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/command.h"
-#include "tools/formats/name_map.h"
-#include "tools/model/inputs.h"
-#include "tools/model/session.h"
-#include "tools/model/sets.h"
-#include "tools/render/diff/precision.h"
-#include "tools/render/diff/report.h"
-
-typedef struct {
-    InputOptions inputs;
-    int precision;
-    double rtol, atol, tolerance;
-    int task;
-    Strings maps, decoding;
-    const char *runner, *html, *extract;
-    int iteration;
-    bool brief, json;
-    SessionOptions machine;
-} Settings;
+#include "tools/commands/diff/job.h"
 
 static const Settings defaults = {.rtol = NAN, .atol = NAN, .tolerance = NAN, .iteration = -1};
-
-/* In the order of the option, which begins as karat_precision does. */
-static const char *const precisions[] = {NULL,  "f64",  "f32",    "tf32",
-                                         "f16", "bf16", "f16acc", "int8"};
 
 static const char *const tasks[] = {NULL, "detect", "pose", "classify", "none"};
 
@@ -61,126 +39,6 @@ static const Option options[] = {
     {0},
 };
 
-typedef struct {
-    const Settings *settings;
-    const char *model_path;
-    karat_session *session;
-    bool is_fed;
-    Strings fed; /* the names that the current run has been given */
-
-    /* A *run* is one set of inputs, with their dump for it. */
-    InputSets sets;
-    Strings all_theirs;
-    bool dump_for_each; /* all_theirs has one for each run; otherwise each holds all the runs */
-    size_t run, run_count;
-    Strings theirs; /* of the current run */
-    TheirDump dump;
-    karat_diff *diff;
-    const karat_diff_report *report;
-} Job;
-
-static bool has_tolerance(const Settings *settings)
-{
-    return !isnan(settings->rtol) || !isnan(settings->atol);
-}
-
-static void show_stage(void *user, const char *stage, size_t done, size_t total)
-{
-    const Job *job = user;
-    char *label = job->run_count > 1 && job->run < job->run_count
-                      ? format_text("%s, input %zu of %zu", stage, job->run + 1, job->run_count)
-                      : format_text("%s", stage);
-    show_progress(done, total, label);
-    free(label);
-}
-
-/* ---- The inputs */
-
-static const char *saved_inputs(const Settings *settings)
-{
-    const Strings *files = &settings->inputs.files;
-    return files->count == 1 && is_polygraphy_dump(files->items[0]) ? files->items[0] : NULL;
-}
-
-static int iteration_of(const Job *job)
-{
-    return job->settings->iteration >= 0 ? job->settings->iteration : (int)job->run;
-}
-
-static bool feed_saved_inputs(Job *job, const char *path)
-{
-    TheirDump saved = {.iteration = iteration_of(job)};
-    bool ok = read_dump(path, &saved);
-    for (size_t i = 0; ok && i < saved.count; i++)
-        ok = check(karat_session_set_input(job->session, saved.items[i].name,
-                                           saved.items[i].tensor)) ||
-             failed_in("%s", path);
-    if (job->run == 0 && job->settings->iteration < 0 && saved.run_count > 1)
-        job->run_count = saved.run_count;
-    release_dump(&saved);
-    return ok;
-}
-
-/* With no option, they come from the dump; and with no dump either, any will do. */
-static bool feed(Job *job)
-{
-    InputOptions chosen = job->settings->inputs;
-    job->is_fed = chosen.files.count > 0 || chosen.random.given || job->all_theirs.count == 0;
-    if (!job->is_fed)
-        return true;
-    if (saved_inputs(job->settings))
-        return feed_saved_inputs(job, saved_inputs(job->settings));
-    if (chosen.files.count == 0 && !chosen.random.given) {
-        notice("no inputs were given: using --random 0");
-        chosen.random.given = true;
-    }
-    if (job->sets.count > 0)
-        chosen.files = job->sets.items[job->sets.count > 1 ? iteration_of(job) : 0];
-    for (size_t i = 0; i < job->fed.count; i++)
-        karat_session_set_input(job->session, job->fed.items[i], NULL);
-    strings_release(&job->fed);
-    job->fed = (Strings){0};
-    Tensors inputs;
-    bool ok = load_inputs(&chosen, karat_session_model(job->session), &inputs) &&
-              feed_inputs(job->session, &inputs);
-    for (size_t i = 0; ok && i < inputs.count; i++)
-        strings_add(&job->fed, inputs.items[i].name);
-    tensors_release(&inputs);
-    return ok;
-}
-
-/* Several sets of inputs take a dump each, or a folder of as many dumps, or dumps with as many
- * runs.
- */
-static bool plan_runs(Job *job, Strings theirs)
-{
-    const Settings *settings = job->settings;
-    job->run_count = 1;
-    for (size_t i = 0; i < theirs.count; i++)
-        strings_add(&job->all_theirs, theirs.items[i]);
-    if (settings->inputs.files.count == 0 || saved_inputs(settings))
-        return true;
-    if (!sort_into_sets(settings->inputs.files, karat_session_model(job->session), &job->sets))
-        return false;
-    size_t count = job->sets.count;
-    if (count == 1)
-        return true;
-    if (settings->iteration >= (int)count)
-        return fail("--iteration: there are %zu sets of inputs, counted from 0", count);
-    job->run_count = settings->iteration < 0 ? count : 1;
-
-    Strings entries = {0};
-    if (theirs.count == 1 && is_folder(theirs.items[0]) && list_folder(theirs.items[0], &entries) &&
-        entries.count == count) {
-        strings_release(&job->all_theirs);
-        job->all_theirs = entries;
-    } else {
-        strings_release(&entries);
-    }
-    job->dump_for_each = job->all_theirs.count == count;
-    return true;
-}
-
 /* ---- Judging */
 
 static bool set_decoding(const char *choice, karat_diff *diff)
@@ -199,7 +57,7 @@ static bool judge(Job *job)
     const Settings *settings = job->settings;
     karat_diff_free(job->diff);
     bool ok = check(karat_diff_create(job->session, &job->diff)) &&
-              check(karat_diff_set_precision(job->diff, precisions[settings->precision])) &&
+              check(karat_diff_set_precision(job->diff, precision_names[settings->precision])) &&
               check(karat_diff_set_task(job->diff, tasks[settings->task])) &&
               (!has_tolerance(settings) ||
                check(karat_diff_set_tolerance(job->diff, fmax(settings->rtol, 0),
@@ -278,7 +136,7 @@ static bool read_theirs(Job *job)
 
 static bool read_and_judge(Job *job)
 {
-    if (!feed(job) || !read_theirs(job))
+    if (!feed_run(job) || !read_theirs(job))
         return false;
     if (judge(job))
         return true;
@@ -406,89 +264,6 @@ static ExitStatus compare(Job *job)
     json_decref(results.runs);
     strings_release(&results.lines);
     return status;
-}
-
-/* ---- With no dump, a lower precision is emulated */
-
-typedef struct {
-    karat_precision_report *losses; /* on the first input that overflows, or else the first */
-    karat_advice *advice;
-    const karat_advice_report *advised;
-} Forecast;
-
-static bool add_losses(Job *job, Forecast *forecast)
-{
-    int precision = job->settings->precision;
-    karat_precision_report *losses = NULL;
-    if (precision > KARAT_PRECISION_BF16 || (forecast->losses && forecast->losses->first_overflow))
-        return true;
-    if (!check_low_precision(job->session, precision, &losses))
-        return false;
-    bool is_graver = !forecast->losses || losses->first_overflow;
-    karat_precision_report_free(is_graver ? forecast->losses : losses);
-    forecast->losses = is_graver ? losses : forecast->losses;
-    return true;
-}
-
-static bool make_forecast(Job *job, Forecast *forecast)
-{
-    const Settings *settings = job->settings;
-    const char *precision = precisions[settings->precision];
-    bool is_half =
-        settings->precision == KARAT_PRECISION_F16 || settings->precision == KARAT_PRECISION_BF16;
-    if (strcmp(precision, "f16acc") == 0)
-        return fail("f16acc cannot be emulated: give a dump to judge in it");
-    if (settings->html || settings->extract)
-        return fail("--html and --extract need a dump here");
-    if (!is_half && (has_tolerance(settings) || !isnan(settings->tolerance)))
-        return fail("with no dump, a tolerance goes with --precision f16 or bf16");
-    if (settings->precision != KARAT_PRECISION_TF32 &&
-        !(check(karat_advice_create(job->session, precision, &forecast->advice)) &&
-          check(karat_advice_set_tolerance(forecast->advice,
-                                           isnan(settings->tolerance) ? 0.01 : settings->tolerance,
-                                           fmax(settings->rtol, 0), fmax(settings->atol, 0)))))
-        return false;
-    for (; job->run < job->run_count; job->run++) {
-        show_stage(job, "measuring the layers", job->run, job->run_count);
-        if (!feed(job) || !add_losses(job, forecast) ||
-            (forecast->advice && !check(karat_advice_add(forecast->advice))))
-            return false;
-    }
-    if (forecast->advice)
-        karat_advice_watch(forecast->advice, show_stage, job);
-    return !forecast->advice || check(karat_advice_run(forecast->advice, &forecast->advised));
-}
-
-static void print_forecast(const Job *job, const Forecast *forecast)
-{
-    const karat_precision_report *losses = forecast->losses;
-    if (!job->settings->json) {
-        printf("%s%s", forecast->advised ? forecast->advised->text : "",
-               losses ? losses->text : "");
-        return;
-    }
-    json_t *study =
-        with_precision_report(json_pack("{sn s[]}", "first_overflow", "losses"), losses);
-    print_json(json_pack(
-        "{ss sO ss sO so}", "verdict", losses && losses->first_overflow ? "bug" : "rounding",
-        "first_fault", json_object_get(study, "first_overflow"), "precision",
-        precisions[job->settings->precision], "tensors", json_object_get(study, "losses"),
-        losses ? "keep" : "costs", advice_json(forecast->advised)));
-    json_decref(study);
-}
-
-/* An overflow counts as a bug. */
-static ExitStatus study_precision(Job *job)
-{
-    Forecast forecast = {0};
-    bool ok = make_forecast(job, &forecast);
-    end_progress();
-    if (ok)
-        print_forecast(job, &forecast);
-    bool overflows = forecast.losses && forecast.losses->first_overflow;
-    karat_precision_report_free(forecast.losses);
-    karat_advice_free(forecast.advice);
-    return !ok ? exit_status(false) : overflows ? EXIT_DIFFERENT : EXIT_OK;
 }
 
 static ExitStatus run(const void *parsed, Strings arguments)
