@@ -32,7 +32,12 @@
 #define INLINE static inline __attribute__((always_inline))
 
 /* Before a loop with a constant count, so that the arrays that it indexes can live in registers. */
+#if defined(__clang__) && (defined(__wasm__) || defined(__APPLE__))
+/* Given a number, Clang unrolls before inlining has made the count constant, and leaves a loop. */
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 32")
+#endif
 #endif
 
 /* The build defines KERNEL_SUFFIX, so that each instruction set has functions of its own. */
