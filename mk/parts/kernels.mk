@@ -27,7 +27,8 @@ endif
 
 assembles_dot = $(shell echo '__asm__("$(DOT_INSTRUCTION_$(1))");' | \
                         $(CC) $(DOT_FLAGS_$(1)) -x c -c - -o /dev/null 2>/dev/null && echo $(1))
-DOT_SETS := $(foreach set,$(filter-out portable wasm,$(KERNEL_SETS)),$(call assembles_dot,$(set)))
+DOT_SETS := $(foreach set,$(filter-out portable wasm,$(KERNEL_SETS)),\
+              $(or $(filter $(set),$(SURE_DOT_SETS)),$(call assembles_dot,$(set))))
 NO_DOT_SETS := $(filter-out portable wasm $(DOT_SETS),$(KERNEL_SETS))
 NO_BFLOAT := $(if $(and $(filter avx512,$(DOT_SETS)),$(call assembles_dot,bfloat)),,-DKARAT_NO_BFLOAT)
 

@@ -9,6 +9,7 @@ BLAS ?= 0
 
 # Every Mac with an ARM processor has the dot product, and the compiler assumes it.
 DOT_FLAGS_neon :=
+SURE_DOT_SETS := neon
 
 # Apple's Clang knows OpenMP, but its driver does not.
 LIBOMP ?= $(if $(BREW),$(wildcard $(BREW)/opt/libomp))
