@@ -42,6 +42,9 @@ $(BUILD)/protobuf-c:
 
 # ---- Windows
 
+# MinGW's GCC 12 crashes on some AVX kernels at -O0.
+windows check-windows: export KERNEL_CFLAGS = $(if $(IS_QUICK),-Og)
+
 windows: | $(PORT_PROTOBUF)
 	+@$(call port,$(WINDOWS),$(WINDOWS_CC))
 

@@ -49,7 +49,7 @@ define KERNEL_RULE
 $$(BUILD)/objects/$(1)/%.o: ops/fast/kernels/%.c
 	@mkdir -p $$(@D)
 	$$(call say,CC,$$< for $(1))$$(CC) $$(BASE_CFLAGS) $$(CPPFLAGS) $$(patsubst -g,-g1,$$(CFLAGS)) \
-	    -DKERNEL_SUFFIX=$(1) $$(KERNEL_FLAGS_$(1)) \
+	    -DKERNEL_SUFFIX=$(1) $$(KERNEL_FLAGS_$(1)) $$(KERNEL_CFLAGS) \
 	    $$(if $$(filter dot/%,$$*),-DKERNEL_DOT $$(DOT_FLAGS_$(1)) $$(NO_BFLOAT)) -MMD -MP -c $$< -o $$@
 endef
 $(foreach set,$(KERNEL_SETS),$(eval $(call KERNEL_RULE,$(set))))
