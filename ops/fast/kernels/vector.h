@@ -20,19 +20,21 @@
 
 #include "ops/fast/kernels.h"
 
-/* Clang takes many minutes over unrolled kernels with a sanitizer's checks in them. */
+/* Compilers take many minutes over unrolled kernels that hold a sanitizer's checks, or emulate. */
 #ifdef __has_feature
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define INLINE static inline __attribute__((unused))
-#define UNROLLED
+#define KERNEL_SANITIZED
 #endif
 #endif
 
-#ifndef INLINE
+#if defined(KERNEL_SANITIZED) || defined(KERNEL_AS_AVX512)
+#define INLINE static inline __attribute__((unused))
+#define UNROLLED
+#else
 #define INLINE static inline __attribute__((always_inline))
 
 /* Before a loop with a constant count, so that the arrays that it indexes can live in registers. */
-#if defined(__clang__) && (defined(__wasm__) || defined(__APPLE__))
+#ifdef __clang__
 /* Given a number, Clang unrolls before inlining has made the count constant, and leaves a loop. */
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
@@ -189,8 +191,8 @@ typedef float Quarter __attribute__((vector_size(16)));
 INLINE float largest_lane(Vector v)
 {
     UNROLLED
-    for (int half = LANES / 2; half > 0; half /= 2)
-        v = maximum(v, swap_lanes(v, half));
+    for (int level = 1; level <= __builtin_ctz(LANES); level++)
+        v = maximum(v, swap_lanes(v, LANES >> level));
     return v[0];
 }
 
