@@ -143,7 +143,7 @@ void plan_keep_subnormals(Plan *plan);
 /* Before each run, `*pointer`, which lies in the last step's parameters, is set to the start of
  * `view`; or to scratch memory of that step's own. A failure is reported when the plan is done. */
 void plan_bind(Plan *plan, void *pointer, const View *view);
-void plan_scratch(Plan *plan, void *pointer, size_t bytes);
+void plan_scratch(Plan *plan, void *pointer, uint64_t bytes);
 
 /* Says that the last step reads each element of `input` only to write the same one of `output`. If
  * nothing reads the input later, the two may then be one piece of memory. */

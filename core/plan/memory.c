@@ -121,11 +121,12 @@ void plan_may_overwrite(Plan *plan, const View *output, const View *input)
     }
 }
 
-void plan_scratch(Plan *plan, void *pointer, size_t bytes)
+void plan_scratch(Plan *plan, void *pointer, uint64_t bytes)
 {
     View view = {.type = TYPE_UINT8};
-    Status status =
-        plan_add_region(plan, (Region){.kind = REGION_ARENA, .bytes = bytes}, &view.region);
+    /* Where a size has 32 bits, too large a request must fail, and not wrap. */
+    Region region = {.kind = REGION_ARENA, .bytes = bytes < PTRDIFF_MAX ? bytes : PTRDIFF_MAX};
+    Status status = plan_add_region(plan, region, &view.region);
     if (status == STATUS_OK)
         plan_bind(plan, pointer, &view);
     else
