@@ -46,10 +46,10 @@ $(BUILD)/aarch64/protobuf/libprotobuf-c.a:
 	tests/cross/fetch_protobuf.sh $(@D)
 
 cross: $(SAME_BITS) $(ARM_PROTOBUF)/libprotobuf-c.a $(VENV)/installed
-	$(ON_ARM) same-bits
+	+$(ON_ARM) same-bits
 	OMP_WAIT_POLICY=passive $(SAME_BITS) $(NODE_TESTS)/*/model.onnx > $(BUILD)/nodes.txt
 	OMP_WAIT_POLICY=passive $(ARM_RUNNER) $(BUILD)/aarch64/tests/same_bits \
 	    $(NODE_TESTS)/*/model.onnx > $(BUILD)/aarch64/nodes.txt
 	test "$$(grep -cv '^0000000000000000' $(BUILD)/nodes.txt)" -gt 1600
 	diff $(BUILD)/nodes.txt $(BUILD)/aarch64/nodes.txt
-	$(ON_ARM) GRAPHS=60 differential
+	+$(ON_ARM) GRAPHS=60 differential

@@ -18,4 +18,4 @@ $(SANITIZED): %-sanitized:
 	    ASAN_OPTIONS=$(ASAN_OPTIONS) UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
 	    $(MAKE) BUILD=$(BUILD)/sanitized CC='$(SANITIZE_CC)' CFLAGS='$(SANITIZE_CFLAGS)' \
 	    LDFLAGS='-shared-libasan -Wl,-rpath,$(dir $(ASAN_RUNTIME))' \
-	    PYTEST_ENVIRONMENT='LD_PRELOAD=$(ASAN_RUNTIME) ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0' $*
+	    PYTEST_ENVIRONMENT='LD_PRELOAD=$(ASAN_RUNTIME) ASAN_OPTIONS=$(ASAN_OPTIONS):detect_leaks=0:quarantine_size_mb=32' $*

@@ -9,6 +9,12 @@ import pytest
 from support import BUILD, SYNTHETIC
 
 CPUS = sorted(os.sched_getaffinity(0))
+LIBRARIES = subprocess.check_output(["ldd", BUILD / "karat"], text=True)
+
+pytestmark = pytest.mark.skipif(
+    "libomp" in LIBRARIES and "libgomp" in LIBRARIES,
+    reason="OpenBLAS's libgomp pins the thread before Clang's libomp reads its CPUs",
+)
 
 
 def default_threads(**variables):
