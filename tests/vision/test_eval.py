@@ -151,6 +151,11 @@ def test_the_table_and_the_choice_of_classes(pair, model):
     assert karat_json("eval", model, pair.images, "--classes", "ant")["map"] == 1
 
 
+def test_a_mistyped_folder_is_named(pair, model):
+    result = karat_command("eval", model, pair.root / "imgaes", status=2)
+    assert f"no photo or folder {pair.root}/imgaes" in result.stderr
+
+
 def test_yolo_labels_are_found_where_people_keep_them(pair, model):
     assert karat_json("eval", model, pair.root / "images")["map"] == BOTH
     assert karat_json("eval", model, ".", cwd=pair.images)["map"] == BOTH

@@ -70,6 +70,9 @@ static bool read_truth(const char *path, const Job *job, Annotations *truth)
         return fail("eval takes photos, and not a video");
     if (!job->paths.count)
         return fail("there are no photos to score");
+    for (size_t i = 0; i < job->paths.count; i++)
+        if (!path_exists(job->paths.items[i]))
+            return fail("there is no photo or folder %s", job->paths.items[i]);
     if (!path || is_folder(path))
         return read_yolo_labels(path, job->paths, job->model.vision, truth);
     if (has_extension(path, ".txt") || has_extension(path, ".yaml"))
