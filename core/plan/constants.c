@@ -31,6 +31,8 @@ static Status gather_inputs(Plan *plan, const Node *node, Tensor *inputs)
         }
         TRY(plan_constant(plan, node->inputs[i], &tensor));
         TRY(tensor_keep(tensor, &inputs[i]));
+        if (inputs[i].data != tensor->data) /* a copy, so the file's pages are not needed */
+            buffer_drop_pages(tensor->storage, tensor->data, tensor_bytes(tensor));
     }
     return STATUS_OK;
 }
