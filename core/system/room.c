@@ -14,7 +14,9 @@ static void *wait_for_gate(void *gate)
 /* Real threads, all alive at once, meet the limits on both stacks and processes. */
 static bool can_start(int count)
 {
-    enum { BOOKKEEPING_BYTES = 2 << 20 }; /* libgomp also exits if malloc fails */
+    /* libgomp allocates before it starts its threads, and exits if that fails. It does so on a new
+     * thread, for which glibc reserves a heap of 64 MB. */
+    enum { BOOKKEEPING_BYTES = (64 + 2) << 20 };
     pthread_t threads[MAX_THREADS + 1];
     pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
     int started = 0;

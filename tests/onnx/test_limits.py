@@ -153,9 +153,9 @@ def test_up_to_the_limits_models_run(tmp_path, kind, mode):
 def test_openblas_and_libgomp_never_run_out_of_address_space(isa):
     """The first would hang, and the second exit with status 1."""
     statuses = set()
-    for megabytes in (100, *range(180, 300, 10), 400, 600, 900, 2000):
+    for megabytes in (100, *range(180, 600, 10), 900, 2000):
         done = karat_command(
-            *("run", SYNTHETIC / "resnet50/model.onnx", "--random=0", "--threads=8", "--isa", isa),
+            *("run", SYNTHETIC / "resnet50/model.onnx", "--random=0", "--threads=24", "--isa", isa),
             status=None,
             preexec_fn=functools.partial(restrict, megabytes << 20),
         )
