@@ -104,6 +104,18 @@ Status call_prepare(Call *call)
     return STATUS_OK;
 }
 
+Status call_prepare_inner(Call *call, Call *inner, const Node *node, Tensor *inputs,
+                          Type float_type)
+{
+    Status status = call_begin_in(inner, call->runtime, node, inputs, call->pool);
+    inner->float_type = float_type;
+    if (status == STATUS_OK)
+        status = call_prepare(inner);
+    call->pool = inner->pool;
+    inner->pool = (Pool){0};
+    return status;
+}
+
 /* The type in which the kernel sees `tensor`. */
 static Type kernel_type(const Call *call, const Tensor *tensor)
 {

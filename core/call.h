@@ -12,6 +12,11 @@ Status call_begin(Call *call, Runtime *runtime, const Node *node, const Tensor *
  * copied. */
 Status call_begin_in(Call *call, Runtime *runtime, const Node *node, Tensor *inputs, Pool pool);
 
+/* Begins and prepares `inner`, a call that the prepare of `call` makes. It lies in the pool of that
+ * call, as `inputs` must, and is not released. */
+Status call_prepare_inner(Call *call, Call *inner, const Node *node, Tensor *inputs,
+                          Type float_type);
+
 /* The call's copy of input `index`, so that an executor can point it at data. */
 static inline Tensor *call_input(Call *call, int index)
 {

@@ -113,7 +113,8 @@ const Attribute *node_attribute(const Node *node, const char *name)
 
 bool node_is(const Node *node, const char *op_type)
 {
-    return node->op && !node->op->domain && strcmp(node->op->name, op_type) == 0;
+    return node->op && !node->op->domain && node->op->name[0] == op_type[0] &&
+           strcmp(node->op->name, op_type) == 0;
 }
 
 Status node_error(const Graph *graph, const Node *node, Status status)

@@ -36,8 +36,12 @@ uint64_t identity_derive(uint64_t identity, const void *parameters, size_t bytes
     uint64_t state = absorb(identity, bytes);
     for (size_t at = 0; at < bytes; at += sizeof(uint64_t)) {
         uint64_t word = 0;
-        memcpy(&word, (const char *)parameters + at,
-               bytes - at < sizeof word ? bytes - at : sizeof word);
+        const unsigned char *from = (const unsigned char *)parameters + at;
+        if (bytes - at >= sizeof word)
+            memcpy(&word, from, sizeof word);
+        else
+            for (size_t i = 0; i < bytes - at; i++)
+                word |= (uint64_t)from[i] << 8 * i;
         state = absorb(state, word);
     }
     return finish(state, identity_lasts(identity));

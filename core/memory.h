@@ -50,9 +50,9 @@ void *pool_allocate(Pool *pool, size_t count, size_t size);
 void *pool_copy(Pool *pool, const void *source, size_t count, size_t size);
 char *pool_string(Pool *pool, const char *text, size_t length); /* adds the terminator */
 void pool_free(Pool *pool);
-void pool_clear(Pool *pool); /* as pool_free, but it may keep a small block for what comes next */
+void pool_clear(Pool *pool);   /* as pool_free, but it may keep a small block for what comes next */
+void pool_recycle(Pool *pool); /* as pool_free, but it keeps room for as much again */
 size_t pool_bytes(const Pool *pool);
-void pool_adopt(Pool *pool, Pool *other); /* takes over all that `other` holds, and empties it */
 
 /* Returns `items`, or a larger copy of it, with room for one element after the first `count`.
  * The array must have grown through this function alone, from NULL. */

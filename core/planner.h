@@ -137,6 +137,11 @@ typedef Status StepFunction(void *parameters, int threads);
  */
 void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, double flops);
 
+/* The calls that the backend is shown go when the plan is made, though their states stay. Nodes
+ * that are alike share their inputs, outputs and state. A step that reads a call, or binds its
+ * inputs, needs this one: it is the node's own, and is not for the other functions here. */
+Status plan_keep_call(Plan *plan, const Call *call, Call **kept);
+
 /* A step counts subnormal floats as zero, unless this follows it. */
 void plan_keep_subnormals(Plan *plan);
 

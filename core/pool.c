@@ -5,7 +5,7 @@
 #include "core/sanitizer.h"
 
 /* Blocks double in size, so that a pool with one small table stays small. */
-enum { FIRST_BLOCK = 512, LARGEST_BLOCK = 1 << 18, ALIGNMENT = 16, FIRST_CAPACITY = 4 };
+enum { FIRST_BLOCK = 512, LARGEST_BLOCK = 1 << 16, ALIGNMENT = 16, FIRST_CAPACITY = 4 };
 
 typedef struct PoolBlock {
     struct PoolBlock *next;
@@ -86,18 +86,35 @@ void pool_free(Pool *pool)
     }
 }
 
-void pool_clear(Pool *pool)
+/* Leaves the first block, empty. */
+static void keep_first_block(Pool *pool)
 {
     PoolBlock *block = pool->blocks;
-    if (!block || UNDER_ADDRESS_SANITIZER || block->capacity >= LARGEST_BLOCK) {
-        pool_free(pool);
-        return;
-    }
     pool_free(&(Pool){block->next});
     if (block->used > 0)
         memset(block->data, 0, block->used);
     block->next = NULL;
     block->used = 0;
+}
+
+void pool_clear(Pool *pool)
+{
+    if (!pool->blocks || UNDER_ADDRESS_SANITIZER || pool->blocks->capacity >= LARGEST_BLOCK)
+        pool_free(pool);
+    else
+        keep_first_block(pool);
+}
+
+void pool_recycle(Pool *pool)
+{
+    size_t bytes = pool_bytes(pool);
+    if (pool->blocks && !pool->blocks->next && !UNDER_ADDRESS_SANITIZER) {
+        keep_first_block(pool);
+        return;
+    }
+    pool_free(pool);
+    if (!UNDER_ADDRESS_SANITIZER)
+        add_block(pool, bytes); /* if that fails, the pool is just empty */
 }
 
 size_t pool_bytes(const Pool *pool)
@@ -106,15 +123,4 @@ size_t pool_bytes(const Pool *pool)
     for (const PoolBlock *block = pool->blocks; block; block = block->next)
         bytes += block->capacity;
     return bytes;
-}
-
-void pool_adopt(Pool *pool, Pool *other)
-{
-    /* Behind the current block, which may have room left. */
-    PoolBlock **link = pool->blocks ? &pool->blocks->next : &pool->blocks, **end = &other->blocks;
-    while (*end)
-        end = &(*end)->next;
-    *end = *link;
-    *link = other->blocks;
-    other->blocks = NULL;
 }

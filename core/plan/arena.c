@@ -1,9 +1,6 @@
 /* Places the regions in one arena. It plays the steps through: a region takes the tightest hole at
  * its first step, and leaves one after its last. Where none fits, it may alias the memory of a
  * result that is not yet written; only then does the arena grow. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "core/plan/internal.h"
 
 /* A bound keeps the cost linear; a hole that finds no slot is just not reused. */
@@ -63,15 +60,19 @@ static void give_back(Arena *arena, Span span)
         arena->holes[arena->count++] = span;
 }
 
-typedef struct {
-    int64_t time; /* twice the step for a start, and one more for an end */
-    int region;
+/* The regions that start at one step, or those that end there, in the order of their numbers. */
+typedef struct Event {
+    Region *region;
+    struct Event *next;
 } Event;
 
-static int by_time(const void *a, const void *b)
+static Status add_event(Plan *plan, Event **list, Region *region)
 {
-    const Event *x = a, *y = b;
-    return x->time != y->time ? (x->time > y->time ? 1 : -1) : x->region - y->region;
+    Event *event;
+    TRY_ALLOCATE(event, plan_allocate_draft(plan, 1, sizeof *event));
+    *event = (Event){region, *list};
+    *list = event;
+    return STATUS_OK;
 }
 
 /* The arena, and then the first results that are large enough to alias. Returns how many. */
@@ -110,38 +111,45 @@ static bool inherits(const Plan *plan, Region *region)
     return true;
 }
 
+static void place(const Plan *plan, Arena *arenas, int count, Region *region)
+{
+    if (region->bytes == 0 || arenas->size > PTRDIFF_MAX / 2 || inherits(plan, region))
+        return;
+    Arena *arena = arena_for(plan, arenas, count, region);
+    region->alias = arena->alias;
+    region->arena_offset = take(arena, align_to_line(region->bytes));
+}
+
+static void vacate(Arena *arena, const Region *region)
+{
+    if (region->bytes == 0)
+        return;
+    while (arena->alias != region->alias)
+        arena++;
+    give_back(arena,
+              (Span){region->arena_offset, region->arena_offset + align_to_line(region->bytes)});
+}
+
 Status plan_place_regions(Plan *plan)
 {
-    Event *events;
-    size_t count = 0;
-    TRY_ALLOCATE(events,
-                 plan_allocate_briefly(plan, 2 * (size_t)plan->region_count, sizeof *events));
-    for (int i = 0; i < plan->region_count; i++) {
-        const Region *region = &plan->regions[i];
-        if (region->kind != REGION_ARENA || region->first_step == NO_STEP || region->bytes == 0)
+    Event **starts, **ends;
+    TRY_ALLOCATE(starts, plan_allocate_draft(plan, (size_t)plan->step_count, sizeof(Event *)));
+    TRY_ALLOCATE(ends, plan_allocate_draft(plan, (size_t)plan->step_count, sizeof(Event *)));
+    for (int i = plan->region_count - 1; i >= 0; i--) {
+        Region *region = &plan->regions[i];
+        if (region->kind != REGION_ARENA || region->first_step == NO_STEP)
             continue;
-        events[count++] = (Event){2 * (int64_t)region->first_step, i};
-        events[count++] = (Event){2 * (int64_t)region->last_step + 1, i};
+        TRY(add_event(plan, &starts[region->first_step], region));
+        TRY(add_event(plan, &ends[region->last_step], region));
     }
-    qsort(events, count, sizeof *events, by_time);
 
     Arena arenas[1 + MOST_ALIASED_RESULTS];
-    int arena_count = open_arenas(plan, arenas);
-    for (size_t i = 0; i < count && arenas->size <= PTRDIFF_MAX / 2; i++) {
-        Region *region = &plan->regions[events[i].region];
-        size_t bytes = align_to_line(region->bytes);
-        Arena *arena = arenas;
-        if (bytes == 0 || (events[i].time % 2 == 0 && inherits(plan, region)))
-            continue;
-        if (events[i].time % 2 == 0) {
-            arena = arena_for(plan, arenas, arena_count, region);
-            region->alias = arena->alias;
-            region->arena_offset = take(arena, bytes);
-            continue;
-        }
-        while (arena->alias != region->alias)
-            arena++;
-        give_back(arena, (Span){region->arena_offset, region->arena_offset + bytes});
+    int count = open_arenas(plan, arenas);
+    for (int step = 0; step < plan->step_count; step++) {
+        for (const Event *event = starts[step]; event; event = event->next)
+            place(plan, arenas, count, event->region);
+        for (const Event *event = ends[step]; event; event = event->next)
+            vacate(arenas, event->region);
     }
     plan->arena_bytes = arenas->size;
     return STATUS_OK;

@@ -2,8 +2,14 @@
 #include "core/plan/internal.h"
 
 /* One run may use many plans, for its subgraphs and stages. The cache keeps those of this run and
- * the last, and of the older ones a few, or as many as take little memory. */
-enum { OLDER_PLANS = 4, OLDER_BYTES = 8 << 20, MOST_PLANS = 512 };
+ * the last, and of the older ones a few, or as many as take little memory. That allowance grows
+ * each time that an older plan serves again, so shapes that never come back cost little. */
+enum { OLDER_PLANS = 4, OLDER_BYTES = 1 << 20, MOST_DOUBLINGS = 3, MOST_PLANS = 512 };
+
+static bool is_older(const PlanCache *cache, const Plan *plan)
+{
+    return plan->last_run + 1 < cache->run;
+}
 
 static bool same_key(const Tensor *a, const Tensor *b)
 {
@@ -57,14 +63,14 @@ static bool fits(const Plan *plan, const Runtime *runtime, const Graph *graph, B
 static void evict(PlanCache *cache)
 {
     int kept = 0, older = 0;
-    size_t older_bytes = 0;
+    size_t older_bytes = 0, allowed = (size_t)OLDER_BYTES << cache->doublings;
     for (Plan **link = &cache->newest; *link;) {
         Plan *plan = *link;
-        bool is_older = plan->last_run + 1 < cache->run;
-        older += is_older;
-        older_bytes += is_older ? plan->bytes : 0;
-        if (plan->users == 0 && ((is_older && older > OLDER_PLANS && older_bytes > OLDER_BYTES) ||
-                                 kept >= MOST_PLANS)) {
+        bool old = is_older(cache, plan);
+        older += old;
+        older_bytes += old ? plan->bytes : 0;
+        if (plan->users == 0 &&
+            ((old && older > OLDER_PLANS && older_bytes > allowed) || kept >= MOST_PLANS)) {
             *link = plan->older;
             plan_free(plan);
             continue;
@@ -92,6 +98,7 @@ Status plan_cache_get(Runtime *runtime, const Graph *graph, Bindings given, Bind
     Plan *plan = *link;
     if (plan) {
         *link = plan->older;
+        cache->doublings += is_older(cache, plan) && cache->doublings < MOST_DOUBLINGS;
     } else {
         Status status = plan_infer(runtime, graph, given, wanted, &plan);
         if (status == STATUS_OK)
@@ -119,6 +126,7 @@ void plan_cache_free(PlanCache *cache)
         cache->newest = plan->older;
         plan_free(plan);
     }
+    pool_free(&cache->spare_draft);
     outlines_free(cache);
     results_free(cache);
     memory_free(cache->memo.buckets);

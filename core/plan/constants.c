@@ -13,6 +13,11 @@ void *plan_allocate_briefly(Plan *plan, size_t count, size_t size)
     return pool_allocate(&plan->brief_pool, count, size);
 }
 
+void *plan_allocate_draft(Plan *plan, size_t count, size_t size)
+{
+    return pool_allocate(&plan->draft, count, size);
+}
+
 void *plan_copy(Plan *plan, const void *source, size_t count, size_t size)
 {
     return pool_copy(&plan->pool, source, count, size);

@@ -33,8 +33,7 @@ static uint64_t folded_identity(const Plan *plan, uint64_t operation, const int 
         if (!term && !reads_shape)
             return 0;
         if (input && !term)
-            term = identity_derive((uint64_t)input->type << 2, input->shape.dims,
-                                   (size_t)input->shape.rank * sizeof(int64_t));
+            term = identity_of_form(input);
         identity = identity_combine(identity, term);
     }
     return identity;
@@ -46,40 +45,6 @@ static uint64_t output_identity(uint64_t identity, int output)
 }
 
 /* ---- One node */
-
-/* The call's tables last as long as the plan, so they lie in its pool. */
-static Status try_prepare(Plan *plan, PlanNode *planned)
-{
-    const Node *node = planned->node;
-    Call *call = &planned->call;
-    Tensor *inputs;
-    TRY_ALLOCATE(inputs, plan_allocate(plan, (size_t)node_reads(node), sizeof *inputs));
-    for (int i = 0; i < node_reads(node); i++) {
-        if (node->inputs[i] != NO_VALUE)
-            inputs[i] = plan->values[node->inputs[i]]->tensor;
-        if (inputs[i].data && !tensor_is_aligned(&inputs[i]))
-            inputs[i].data = NULL;
-    }
-    Status status = call_begin_in(call, plan->runtime, node, inputs, plan->pool);
-    if (status == STATUS_OK)
-        status = call_prepare(call);
-    plan->pool = call->pool;
-    call->pool = (Pool){0};
-    return status;
-}
-
-/* If prepare asks for data, it gets that of every constant input and a second try. */
-static Status prepare(Plan *plan, PlanNode *planned)
-{
-    const Node *node = planned->node;
-    Status status = try_prepare(plan, planned);
-    if (status != STATUS_NEEDS_DATA)
-        return status;
-    for (int i = 0; i < node->input_count; i++)
-        if (plan_is_constant(plan, node->inputs[i]))
-            TRY(plan_pin_constant(plan, node->inputs[i], true));
-    return try_prepare(plan, planned);
-}
 
 static int longest_lazy_chain(const Plan *plan, const Node *node)
 {
@@ -138,7 +103,7 @@ Status plan_infer_node(Plan *plan, PlanNode *planned)
     if (node->op->evaluate ? !identity : !reads_only_tensors(plan, node))
         return STATUS_OK;
     if (!node->op->evaluate) {
-        Status status = prepare(plan, planned);
+        Status status = plan_prepare(plan, planned);
         if (status == STATUS_NEEDS_DATA)
             return STATUS_OK;
         TRY(plan_node_error(plan, planned, status));
@@ -204,7 +169,7 @@ static Status take_needed_nodes(Plan *plan)
 {
     const Outline *outline = plan->outline;
     bool *needed;
-    TRY_ALLOCATE(needed, plan_allocate(plan, (size_t)outline->node_count, sizeof *needed));
+    TRY_ALLOCATE(needed, plan_allocate_draft(plan, (size_t)outline->node_count, sizeof *needed));
     for (int i = 0; i < plan->wanted.count; i++) {
         TRY(expect_known(plan, plan->wanted.items[i]));
         mark_producer(plan, plan->wanted.items[i], needed);
@@ -246,7 +211,9 @@ Status plan_infer(Runtime *runtime, const Graph *graph, Bindings given, Bindings
                    .isa = runtime->isa,
                    .threads = runtime->threads,
                    .observed = is_observed(runtime),
-                   .serial = ++runtime->plans->serial};
+                   .serial = ++runtime->plans->serial,
+                   .draft = runtime->plans->spare_draft};
+    runtime->plans->spare_draft = (Pool){0};
     TRY(plan_create_graph(plan));
     TRY(take_given(plan, given));
     for (int i = 0; i < wanted.count; i++)

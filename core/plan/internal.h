@@ -9,6 +9,7 @@
  *
  *     graph.c       the plan's own nodes and values
  *     infer.c       prepares each node: folded, planned, or deferred until data is known
+ *     prepare.c     shares one prepared call among nodes that are alike
  *     parts.c       spells nodes out in simpler ones
  *     constants.c   folds and packs constants, unless that has been done
  *     readers.c     finds who reads each value, and what nobody does
@@ -87,7 +88,8 @@ typedef enum {
 typedef struct {
     Call call; /* first, so that a backend's Call leads back here */
     const Node *node;
-    uint64_t operation;
+    uint64_t operation; /* for the identities of what is folded from it */
+    uint64_t function;  /* the same for nodes and parts that compute the same function */
     NodeState state;
     int place;   /* among the plan's nodes */
     int origin;  /* the number in the source of the node, or of the one that it is a part of */
@@ -173,12 +175,14 @@ struct Plan {
     int region_count, relocation_count, step_count, held_count;
     size_t arena_bytes;
 
-    IndexList frontier; /* nodes of the plan */
+    IndexList frontier; /* nodes of the source */
     IndexList carried;  /* values that those, and the deferred nodes, read */
     int frontier_outputs;
 
     /* While it is being made. */
+    Pool draft; /* for what no run needs: the nodes, and most values */
     const Outline *outline;
+    struct Prepared **prepared;
     const Tensor **constants; /* for each value of the source that is known without a PlanValue */
     const Node *current;
     bool keeps_pixels_apart;
@@ -204,9 +208,11 @@ typedef struct {
 
 typedef struct PlanCache {
     Plan *newest;
-    uint64_t run;    /* counts the runs of main graphs */
-    uint64_t serial; /* counts the plans */
-    Buffer *arena;   /* one for all plans, since no two have steps in progress at once */
+    uint64_t run;     /* counts the runs of main graphs */
+    uint64_t serial;  /* counts the plans */
+    Buffer *arena;    /* one for all plans, since no two have steps in progress at once */
+    Pool spare_draft; /* empty, for the next plan */
+    int doublings;    /* of the memory that older plans may take */
     Outline **outlines;
     size_t outline_capacity, outline_count;
     Memo memo;
@@ -222,6 +228,11 @@ typedef struct PlanCache {
 static inline PlanNode *node_of(const Call *call)
 {
     return (PlanNode *)call;
+}
+
+static inline bool plan_is_given(const Plan *plan, int value)
+{
+    return value != NO_VALUE && plan->values[value] && plan->values[value]->given != NOT_GIVEN;
 }
 
 /* Whether the watcher sees the nodes of the graph that is about to run. */
@@ -241,6 +252,8 @@ void outlines_free(PlanCache *cache);
  * named by their contents, and whatever is made from them is then found under one identity too. */
 bool is_named_by_contents(const Tensor *tensor);
 uint64_t identity_of_contents(const Tensor *tensor, bool lasts);
+uint64_t identity_of_form(const Tensor *tensor); /* its type and shape */
+uint64_t operation_of(const Node *node);
 
 /* ---- memo.c. What a plan finds or adds stays for as long as that plan does. */
 
@@ -256,10 +269,12 @@ void memo_release(Plan *plan);
 Status plan_infer(Runtime *runtime, const Graph *graph, Bindings given, Bindings wanted,
                   Plan **plan);
 Status plan_lower(Plan *plan);
+Status plan_finish(Plan *plan); /* keeps what a run needs of the draft, and drops the rest */
 void plan_free(Plan *plan);
 
 /* The plan starts with no nodes, and takes them one at a time as they are inferred. */
 Status plan_create_graph(Plan *plan);
+void *plan_allocate_draft(Plan *plan, size_t count, size_t size);
 Status plan_reach_value(Plan *plan, int value);
 Status plan_append_value(Plan *plan, int *value);
 Status plan_append_node(Plan *plan, const Node *node, int origin, uint64_t operation,
@@ -273,6 +288,8 @@ static inline Status plan_node_error(const Plan *plan, const PlanNode *node, Sta
                : node_error(plan->source, &plan->source->nodes[node->origin], status);
 }
 
+/* If prepare asks for data, it gets that of every constant input and a second try. */
+Status plan_prepare(Plan *plan, PlanNode *node);
 Status plan_infer_node(Plan *plan, PlanNode *node);
 Status plan_expand(Plan *plan, PlanNode *node);
 Status plan_find_readers(Plan *plan);

@@ -8,7 +8,7 @@ enum { LONGEST_POSTPONED_CHAIN = 32 };
 void *plan_step(Plan *plan, const char *kernel, StepFunction *run, size_t size, double flops)
 {
     void *parameters = plan_allocate(plan, 1, size);
-    Step *steps = pool_grow(&plan->pool, plan->steps, (size_t)plan->step_count, sizeof *steps);
+    Step *steps = pool_grow(&plan->draft, plan->steps, (size_t)plan->step_count, sizeof *steps);
     if (!parameters || !steps)
         return NULL;
     steps[plan->step_count++] = (Step){.run = run,
@@ -49,15 +49,10 @@ bool plan_postpone(Plan *plan, const Call *call)
     return true;
 }
 
-static bool is_given(const Plan *plan, int value)
-{
-    return value != NO_VALUE && plan->values[value]->given != NOT_GIVEN;
-}
-
 bool plan_has_given_output(const Plan *plan, const Node *node)
 {
     for (int i = 0; i < node->output_count; i++)
-        if (is_given(plan, node->outputs[i]))
+        if (plan_is_given(plan, node->outputs[i]))
             return true;
     return false;
 }
@@ -66,7 +61,7 @@ bool plan_has_given_output(const Plan *plan, const Node *node)
 static Status define_output(Plan *plan, const Call *call, int index, const View *view)
 {
     int value = has_output(call, index) ? call->node->outputs[index] : NO_VALUE;
-    return is_given(plan, value) ? STATUS_OK : plan_define(plan, value, view);
+    return plan_is_given(plan, value) ? STATUS_OK : plan_define(plan, value, view);
 }
 
 static Status lower_reshape(Plan *plan, const Call *call)
@@ -118,6 +113,7 @@ static Status run_reference(void *parameters, int threads)
 static Status lower_reference(Plan *plan, Call *call)
 {
     View *inputs;
+    TRY(plan_keep_call(plan, call, &call));
     TRY_ALLOCATE(inputs, plan_allocate_briefly(plan, (size_t)call->input_count, sizeof *inputs));
     for (int i = 0; i < call->input_count; i++)
         if (call->in[i])
@@ -243,7 +239,7 @@ static Status publish_outputs(Plan *plan, const PlanNode *planned)
         int value = node->outputs[i];
         if (value != NO_VALUE && plan->values[value]->returned)
             TRY(make_result(plan, value));
-        if (value != NO_VALUE && plan->observed && !is_given(plan, value))
+        if (value != NO_VALUE && plan->observed && !plan_is_given(plan, value))
             TRY(observe(plan, planned->origin, value));
     }
     return STATUS_OK;
@@ -278,8 +274,5 @@ Status plan_lower(Plan *plan)
     TRY(plan->deferred_failure);
     TRY(plan_chain_steps(plan));
     TRY(plan_place_regions(plan));
-    pool_free(&plan->brief_pool);
-    buffer_release(plan->workspace);
-    plan->workspace = NULL;
-    return STATUS_OK;
+    return plan_finish(plan);
 }

@@ -5,7 +5,7 @@ Status plan_add_region(Plan *plan, Region region, int *index)
 {
     Region *regions;
     TRY_ALLOCATE(regions,
-                 pool_grow(&plan->pool, plan->regions, (size_t)plan->region_count, sizeof region));
+                 pool_grow(&plan->draft, plan->regions, (size_t)plan->region_count, sizeof region));
     region.first_step = region.last_step = NO_STEP;
     region.alias = NO_ALIAS;
     *index = plan->region_count++;
@@ -41,7 +41,7 @@ Status plan_define(Plan *plan, int value, const View *view)
     ViewList **end = &plan->values[value]->views;
     while (*end)
         end = &(*end)->next;
-    TRY_ALLOCATE(*end, plan_allocate(plan, 1, sizeof **end));
+    TRY_ALLOCATE(*end, plan_allocate_draft(plan, 1, sizeof **end));
     (*end)->view = *view;
     return STATUS_OK;
 }
@@ -92,7 +92,7 @@ Status plan_view_as(Plan *plan, int index, Type type, Layout layout, View *view)
 
 void plan_bind(Plan *plan, void *pointer, const View *view)
 {
-    Relocation *relocations = pool_grow(&plan->pool, plan->relocations,
+    Relocation *relocations = pool_grow(&plan->draft, plan->relocations,
                                         (size_t)plan->relocation_count, sizeof *relocations);
     if (!relocations) {
         plan->deferred_failure = STATUS_NO_MEMORY;

@@ -20,6 +20,12 @@ uint64_t identity_of_contents(const Tensor *tensor, bool lasts)
     return identity_derive(identity, tensor->data, tensor_bytes(tensor));
 }
 
+uint64_t identity_of_form(const Tensor *tensor)
+{
+    return identity_derive((uint64_t)tensor->type << 2, tensor->shape.dims,
+                           (size_t)tensor->shape.rank * sizeof(int64_t));
+}
+
 /* ---- What a node computes */
 
 static uint64_t with_text(uint64_t identity, const char *text)
@@ -45,7 +51,7 @@ static uint64_t with_attribute(uint64_t identity, const Node *node, const Attrib
     return identity_derive(identity, &node->ordinal, sizeof node->ordinal);
 }
 
-static uint64_t operation_of(const Node *node)
+uint64_t operation_of(const Node *node)
 {
     const int form[] = {node->opset, node->output_count};
     uint64_t identity = identity_derive(identity_of_initializer(0), form, sizeof form);

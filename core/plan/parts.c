@@ -89,6 +89,7 @@ static Status add_part(Plan *plan, const PlanNode *whole, const Node *given)
 
     PlanNode *added;
     TRY(plan_append_node(plan, part, whole->origin, part->ordinal, &added));
+    added->function = operation_of(part);
     Status status = plan_infer_node(plan, added);
     if (status == STATUS_OK && added->state != NODE_FRONTIER)
         return STATUS_OK;

@@ -30,7 +30,7 @@ static Status note_reader(Plan *plan, int index, PlanNode *node)
     if (!value || (value->reader_count > 0 && value->readers[value->reader_count - 1] == node))
         return STATUS_OK;
     PlanNode **readers;
-    TRY_ALLOCATE(readers, pool_grow(&plan->pool, value->readers, (size_t)value->reader_count,
+    TRY_ALLOCATE(readers, pool_grow(&plan->draft, value->readers, (size_t)value->reader_count,
                                     sizeof(PlanNode *)));
     readers[value->reader_count++] = node;
     value->readers = readers;
@@ -54,7 +54,7 @@ static Status note_frontier(Plan *plan, const PlanNode *planned)
     for (int i = 0; i < node_reads(node); i++)
         TRY(carry(plan, node->inputs[i], true));
     plan->frontier_outputs += node->output_count;
-    return list_append(plan, &plan->frontier, planned->place);
+    return list_append(plan, &plan->frontier, planned->origin);
 }
 
 Status plan_find_readers(Plan *plan)

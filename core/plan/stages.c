@@ -13,20 +13,19 @@ static void release_bindings(Bindings bindings)
 }
 
 /* Adds the node's outputs to `next`. */
-static Status run_frontier_node(const Plan *plan, const Binding *given, const PlanNode *planned,
-                                Bindings *next, Buffer **workspace)
+static Status run_frontier_node(const Plan *plan, const Binding *given, int index, Bindings *next,
+                                Buffer **workspace)
 {
-    const Node *node = planned->node;
+    const Node *node = &plan->source->nodes[index];
     Tensor *inputs;
     TRY_ALLOCATE(inputs, memory_allocate_zeroed((size_t)node_reads(node), sizeof *inputs));
     for (int i = 0; i < node_reads(node); i++)
         if (node->inputs[i] != NO_VALUE)
             inputs[i] = plan_result(plan, given, node->inputs[i]);
     Call call = {0};
-    Status status =
-        interpret_node(plan->runtime, plan->source, planned->origin, inputs, &call, workspace);
+    Status status = interpret_node(plan->runtime, plan->source, index, inputs, &call, workspace);
     for (int i = 0; i < node->output_count && status == STATUS_OK; i++)
-        if (node->outputs[i] != NO_VALUE && plan->values[node->outputs[i]]->given == NOT_GIVEN)
+        if (node->outputs[i] != NO_VALUE && !plan_is_given(plan, node->outputs[i]))
             next->items[next->count++] = (Binding){node->outputs[i], tensor_share(&call.out[i])};
     call_release(&call);
     for (int i = 0; i < node_reads(node); i++)
@@ -50,8 +49,7 @@ static Status run_frontier(const Plan *plan, Bindings given, Bindings *next)
     Buffer *workspace = NULL;
     Status status = STATUS_OK;
     for (int i = 0; i < plan->frontier.count && status == STATUS_OK; i++)
-        status = run_frontier_node(plan, given.items, plan->nodes[plan->frontier.items[i]], next,
-                                   &workspace);
+        status = run_frontier_node(plan, given.items, plan->frontier.items[i], next, &workspace);
     buffer_release(workspace);
     return status;
 }

@@ -121,17 +121,13 @@ static Status describe_input(Call *call, Respelled *r, int index, Tensor *descri
 
 Status respelled_prepare(Call *call, Respelled *r)
 {
-    Tensor inputs[MOST_RESPELLED_INPUTS] = {0};
+    Tensor *inputs;
+    TRY_ALLOCATE(inputs, pool_allocate(&call->pool, MOST_RESPELLED_INPUTS, sizeof *inputs));
     for (int i = 0; i < r->node.input_count; i++)
         TRY(describe_input(call, r, i, &inputs[i]));
 
     Call *inner = &r->inner;
-    Status status = call_begin(inner, call->runtime, &r->node, inputs);
-    inner->float_type = call->float_type;
-    if (status == STATUS_OK)
-        status = call_prepare(inner);
-    pool_adopt(&call->pool, &inner->pool);
-    TRY(status);
+    TRY(call_prepare_inner(call, inner, &r->node, inputs, call->float_type));
 
     for (int i = 0; i < min_int(call_output_slots(inner), call_output_slots(call)); i++)
         call->out[i] = inner->out[i];

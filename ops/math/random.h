@@ -35,13 +35,24 @@ typedef struct {
     double u, square; /* its first coordinate, and the square of its distance from the centre */
 } DiscPoint;
 
+static inline DiscPoint random_square_point(uint64_t key, uint64_t attempt)
+{
+    double u = 2 * random_uniform(key, 2 * attempt) - 1,
+           v = 2 * random_uniform(key, 2 * attempt + 1) - 1;
+    return (DiscPoint){u, u * u + v * v};
+}
+
+static inline bool is_in_disc(DiscPoint point)
+{
+    return (point.square > 0) & (point.square < 1);
+}
+
 static inline DiscPoint random_disc_point(uint64_t key)
 {
-    for (uint64_t i = 0;; i += 2) {
-        double u = 2 * random_uniform(key, i) - 1, v = 2 * random_uniform(key, i + 1) - 1;
-        double square = u * u + v * v;
-        if (square > 0 && square < 1)
-            return (DiscPoint){u, square};
+    for (uint64_t attempt = 0;; attempt++) {
+        DiscPoint point = random_square_point(key, attempt);
+        if (is_in_disc(point))
+            return point;
     }
 }
 

@@ -182,11 +182,7 @@ Status wrapped_prepare(Call *call, const char *domain, const char *name, int ops
     node->input_count = wrapped->operand_count;
     node->capture_count = 0;
 
-    Status status = call_begin(&wrapped->inner, call->runtime, node, inputs);
-    if (status == STATUS_OK)
-        status = call_prepare(&wrapped->inner);
-    pool_adopt(&call->pool, &wrapped->inner.pool);
-    TRY(status);
+    TRY(call_prepare_inner(call, &wrapped->inner, node, inputs, TYPE_UNDEFINED));
     return set_outputs(call, type);
 }
 

@@ -1,5 +1,5 @@
 /* RandomNormal and RandomNormalLike. Most of the reference's time goes to the last bits of a
- * logarithm, which rounding to float32 then throws away. So this takes the C library's logarithm,
+ * logarithm, which rounding to float32 then throws away. So this takes a rough logarithm,
  * and keeps a draw if every value within the error of that rounds to the same float. */
 #include "ops/math/random.h"
 
@@ -8,7 +8,8 @@
 #include "ops/math/elementary.h"
 #include "ops/twins/twins.h"
 
-/* Of a draw's two terms. That is hundreds of units in the last place, and `log` is within a few. */
+/* Of a draw's two terms. That is hundreds of units in the last place, and the logarithm is within a
+ * few. */
 static const double MARGIN = 0x1p-44;
 
 static float rounded_draw(const Spread *spread, DiscPoint point, double rough_log)
@@ -23,21 +24,41 @@ static float rounded_draw(const Spread *spread, DiscPoint point, double rough_lo
     return y;
 }
 
-/* In three passes, so that the CPU overlaps the long chains of many draws. */
+enum { PIECE = 256 };
+
+/* Each attempt lists the points that missed, since a branch on that would be mispredicted. */
+static void draw_points(uint64_t key, int64_t first, int count, DiscPoint *points)
+{
+    uint64_t keys[PIECE];
+    int missed[PIECE];
+    for (int i = 0; i < count; i++) {
+        keys[i] = random_branch(key, first + i);
+        missed[i] = i;
+    }
+    for (int attempt = 0, left = count; left > 0; attempt++, count = left) {
+        left = 0;
+        for (int k = 0; k < count; k++) {
+            int i = missed[left] = missed[k];
+            points[i] = random_square_point(keys[i], attempt);
+            left += !is_in_disc(points[i]);
+        }
+    }
+}
+
+/* In passes, so that the CPU overlaps the long chains of many draws. */
 static void normal_twin(const Call *call, Tasks tasks)
 {
-    enum { PIECE = 256 };
     uint64_t key = random_key(call);
     DiscPoint points[PIECE];
-    double logs[PIECE];
+    double logs[PIECE] = {0};
     for (int64_t first = tasks.begin; first < tasks.end; first += PIECE) {
-        int64_t count = min_int(PIECE, tasks.end - first);
+        int count = (int)min_int(PIECE, tasks.end - first);
         float *y = (float *)call->out[0].data + first;
-        for (int64_t i = 0; i < count; i++)
-            points[i] = random_disc_point(random_branch(key, first + i));
-        for (int64_t i = 0; i < count; i++)
-            logs[i] = log(points[i].square);
-        for (int64_t i = 0; i < count; i++)
+        draw_points(key, first, count, points);
+        for (int i = 0; i < count; i++)
+            logs[i] = points[i].square;
+        twin_kernels(call)->rough_log(logs, count);
+        for (int i = 0; i < count; i++)
             y[i] = rounded_draw(call->state, points[i], logs[i]);
     }
 }

@@ -74,6 +74,8 @@ typedef struct {
     void (*exp)(double *x, int64_t count);
     void (*sigmoid)(double *x, int64_t count);
     void (*gelu)(double *x, int64_t count);
+    void (*rough_log)(double *x,
+                      int64_t count); /* of normal numbers, to a few units of the last place */
 } TwinKernels;
 
 extern const TwinKernels avx2_twins, avx512_twins, neon_twins, wasm_twins;

@@ -214,6 +214,15 @@ INLINE Vector vector_gelu(Vector x)
     return 0.5 * x * vector_erfc(-x * M_SQRT1_2);
 }
 
+/* With x = 2^n m and m near 1, log(x) = n log(2) + 2 atanh((m - 1) / (m + 1)). */
+INLINE Vector vector_rough_log(Vector x)
+{
+    Bits biased = ((Bits)x + ((Bits)splat(1) - (Bits)splat(M_SQRT1_2))) >> 52;
+    Vector n = (Vector)(biased | (Bits)splat(0x1p52)) - (0x1p52 + 1023);
+    Vector m = x * power_of_two(-n), s = (m - 1) / (m + 1), square = s * s;
+    return n * M_LN2 + 2 * (s + s * square * (1.0 / 3 + square * POLYNOMIAL(LOG_TERMS, square)));
+}
+
 /* Two vectors a turn, since one is a long chain of operations that wait for each other. */
 #define IN_PLACE(name, function)                                          \
     static void name(double *x, int64_t count)                            \
@@ -229,8 +238,16 @@ INLINE Vector vector_gelu(Vector x)
 IN_PLACE(exp_in_place, vector_exp)
 IN_PLACE(sigmoid_in_place, vector_sigmoid)
 IN_PLACE(gelu_in_place, vector_gelu)
+IN_PLACE(rough_log_in_place, vector_rough_log)
 
-const TwinKernels TWIN_KERNELS = {
-    STRIP, widen, store, pack, multiply, exp_in_place, sigmoid_in_place, gelu_in_place};
+const TwinKernels TWIN_KERNELS = {STRIP,
+                                  widen,
+                                  store,
+                                  pack,
+                                  multiply,
+                                  exp_in_place,
+                                  sigmoid_in_place,
+                                  gelu_in_place,
+                                  rough_log_in_place};
 
 #endif

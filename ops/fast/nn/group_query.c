@@ -147,6 +147,7 @@ Status lower_group_query(Plan *plan, Call *call)
             TRY(plan_define(plan, call->node->outputs[part], &results[part]));
     }
     TRY(fast_output(plan, output_value(call), TYPE_FLOAT32, layout_plain(), &output));
+    TRY(plan_keep_call(plan, call, &call));
     TRY(plan_cache(plan, call, inputs, results));
 
     AttentionViews views = {.queries = results[QUERIES],

@@ -151,6 +151,7 @@ Status lower_linear_attention(Plan *plan, Call *call)
         TRY(plan_define(plan, call->node->outputs[PRESENT_STATE], &present));
 
     LinearStep *step;
+    TRY(plan_keep_call(plan, call, &call));
     TRY_ALLOCATE(step, plan_step(plan, "linear attention", run_linear, sizeof *step,
                                  2 * call->multiply_adds));
     *step = (LinearStep){.call = call, .kernels = plan_kernels(plan), .shape = shape_of(call)};

@@ -367,6 +367,8 @@ Status lower_quantized_lstm(Plan *plan, Call *call)
                          layout_plain(), &scales[i]));
     }
     TRY(recurrent_views(plan, call, &views));
+    TRY(plan_keep_call(plan, call, &call));
+    settings.call = call;
     TRY_ALLOCATE(
         step, plan_step(plan, "recurrent int8", run_lstm, sizeof *step, 2 * call->multiply_adds));
     *step = settings;

@@ -312,6 +312,8 @@ Status lower_recurrent(Plan *plan, Call *call)
     for (int i = 0; i < 2; i++)
         TRY(plan_gates(plan, call, WEIGHTS + i, &settings.packings[i], &packed[i]));
     TRY(recurrent_views(plan, call, &views));
+    TRY(plan_keep_call(plan, call, &call));
+    settings.call = call;
     TRY_ALLOCATE(
         step, plan_step(plan, "recurrent", run_recurrent, sizeof *step, 2 * call->multiply_adds));
     *step = settings;

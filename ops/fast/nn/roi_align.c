@@ -82,6 +82,7 @@ Status lower_roi_align(Plan *plan, Call *call)
     TRY(fast_output(plan, output_value(call), TYPE_FLOAT32, layout, &output));
 
     AlignStep *step;
+    TRY(plan_keep_call(plan, call, &call));
     TRY_ALLOCATE(step, plan_step(plan, "roi align", run_align, sizeof *step, 0));
     *step = (AlignStep){.kernels = plan_kernels(plan),
                         .call = call,

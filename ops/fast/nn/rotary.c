@@ -123,6 +123,7 @@ Status lower_rotary(Plan *plan, Call *call)
     TRY(plan_heads(plan, call, &x, &y));
 
     RotaryStep *step;
+    TRY(plan_keep_call(plan, call, &call));
     TRY_ALLOCATE(step, plan_step(plan, "rotary", run_rotary, sizeof *step, 0));
     *step = (RotaryStep){
         .call = call, .from = heads_in(&x, rotary->layout), .to = heads_in(&y, rotary->layout)};
