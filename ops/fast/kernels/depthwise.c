@@ -3,14 +3,14 @@
  * under. */
 #include "ops/fast/kernels/epilogue.h"
 
-enum { MOST_WIDTH = 7 };
+enum { MOST_WIDTH = 7, LAYERS = FOR_FLOATS | FOR_QUANTIZED };
 
 /* Sums that cannot be finished in registers wait until there are this many. */
 enum { WAITING_PIXELS = 4 * DEPTHWISE_PIXELS, WAITING_VECTORS = 8 };
 
 /* `count` channels from `channel` on, of the block of outputs that starts at `x`. */
 INLINE void convolve_vector(int width, int stride, const DepthwiseRow *row, int64_t x,
-                            int64_t channel, int64_t count, Vector *waiting)
+                            int64_t channel, int64_t count, const AllSteps *steps, Vector *waiting)
 {
     const float *weights = row->weights + channel * (1 + row->kernel_rows * width);
     const void *const *pointers = row->pointers + x * stride;
@@ -41,25 +41,26 @@ INLINE void convolve_vector(int width, int stride, const DepthwiseRow *row, int6
         FOR_EACH_SUM(&block)
             waiting[i * WAITING_VECTORS] = sums[i];
     else
-        finish_in_registers(row->epilogue, &block, sums);
+        finish_in_registers(LAYERS, row->epilogue, steps, &block, sums);
 }
 
 /* The outputs of `sums`. The last block of a row steps back to stay whole, and computes some
  * outputs again; those land in the rows of `sums` before the first. */
-INLINE void convolve_part(int width, int stride, const DepthwiseRow *row, const Sums *sums)
+INLINE void convolve_part(int width, int stride, const DepthwiseRow *row, const AllSteps *steps,
+                          const Sums *sums)
 {
     bool waits = sums->columns % LANES != 0 || row->pixels < DEPTHWISE_PIXELS ||
-                 !fits_in_registers(row->epilogue);
+                 !fits_in_registers(LAYERS, row->epilogue);
     int64_t first = sums->first_pixel - row->first_pixel;
     for (int64_t next = first; next < first + sums->rows; next += DEPTHWISE_PIXELS) {
         int64_t x = max_int(min_int(next, row->pixels - DEPTHWISE_PIXELS), 0), c = 0;
         Vector *to = (Vector *)sums->data + (x - first) * WAITING_VECTORS;
         for (; c + LANES <= sums->columns; c += LANES, to++)
-            convolve_vector(width, stride, row, x, sums->first_column + c, LANES,
+            convolve_vector(width, stride, row, x, sums->first_column + c, LANES, steps,
                             waits ? to : NULL);
         if (c < sums->columns)
             convolve_vector(width, stride, row, x, sums->first_column + c, sums->columns % LANES,
-                            to);
+                            steps, to);
     }
     if (waits)
         KERNEL(finish_scaled)(row->epilogue, sums);
@@ -69,9 +70,11 @@ INLINE void convolve_row(int width, int stride, const DepthwiseRow *row)
 {
     const int64_t pitch = (int64_t)WAITING_VECTORS * LANES;
     Vector waiting[DEPTHWISE_PIXELS + WAITING_PIXELS][WAITING_VECTORS];
+    AllSteps steps;
+    find_steps(row->epilogue, &steps);
     for (int64_t x = 0; x < row->pixels; x += WAITING_PIXELS)
         for (int64_t channel = 0; channel < row->channels; channel += pitch)
-            convolve_part(width, stride, row,
+            convolve_part(width, stride, row, &steps,
                           &(Sums){(float *)waiting[DEPTHWISE_PIXELS], pitch,
                                   min_int(row->pixels - x, WAITING_PIXELS),
                                   min_int(row->channels - channel, pitch), NULL,

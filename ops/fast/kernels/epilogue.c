@@ -2,8 +2,6 @@
  * activation, or has at most a clip; otherwise the activation is a pass of its own. */
 #include "ops/fast/kernels/epilogue.h"
 
-#include "ops/fast/kernels/elements.h"
-
 /* An activation is a long chain of dependent steps, so several rows go through it side by side.
  * Those past the end repeat the last. */
 enum { TOGETHER = 4 };
@@ -112,13 +110,10 @@ typedef struct {
 INLINE void add_residual_as(Type type, const Epilogue *e, const Places *places, int64_t c,
                             int64_t count, Vector *v)
 {
-    Vector scale = splat(e->residual_quantizer.scale);
     FOR_EACH_ROW
     {
         Vector x = load_up_to_as(type, places->residual[j] + c * size_of(type), count);
-        v[j] = type == TYPE_FLOAT32 ? v[j] + x
-                                    : v[j] + (x - e->residual_quantizer.zero_point) *
-                                                 scale; /* rounded twice, as by its nodes */
+        v[j] += type == TYPE_FLOAT32 ? x : dequantized(&e->residual_quantizer, x);
     }
 }
 
@@ -135,28 +130,6 @@ INLINE void add_residual(const Epilogue *e, const Places *places, int64_t c, int
         add_residual_as(TYPE_INT8, e, places, c, count, v);
 }
 
-/* A quantizer in vectors, with its range in the units of its input. */
-typedef struct {
-    Vector scale, inverse, lowest, highest;
-    Ints unshift; /* from the bits of a shifted float to the stored integer */
-} Steps;
-
-INLINE Steps steps_of(const Quantizer *q)
-{
-    return (Steps){.scale = splat(q->scale),
-                   .inverse = splat(q->scale == 0 ? 0 : 1 / q->scale),
-                   .lowest = splat((q->lowest - q->zero_point) * q->scale),
-                   .highest = splat((q->highest - q->zero_point) * q->scale),
-                   .unshift = (Ints)splat(ROUNDING_SHIFT - q->zero_point)};
-}
-
-/* The nearest step, plus ROUNDING_SHIFT. A NaN gives the lowest. */
-INLINE Vector shifted_step(const Steps *steps, Vector x)
-{
-    x = minimum(maximum(x, steps->lowest), steps->highest);
-    return finite_quotient(x, steps->scale, steps->inverse) + ROUNDING_SHIFT;
-}
-
 INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
 {
     char some[sizeof(Vector)];
@@ -168,36 +141,28 @@ INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
         memcpy(to, some, (size_t)(count * size_of(type)));
 }
 
-/* The integers, each through the table if there is one. */
-INLINE void quantize_rows(const Steps *steps, const uint8_t *table, const Vector *v, Ints *q)
-{
-    FOR_EACH_ROW q[j] = (Ints)shifted_step(steps, v[j]) - steps->unshift;
-    if (table)
-        look_up_four(table, q);
-}
+static const Block ROWS = {.height = TOGETHER, .width = 1};
 
 INLINE void round_trip(const Rounding *rounding, const Steps *steps, int64_t column, Vector *v)
 {
-    Ints q[TOGETHER];
     if (rounding->table) {
-        quantize_rows(steps, rounding->table, v, q);
-        FOR_EACH_ROW v[j] = (to_floats(q[j]) - rounding->zero_point) * rounding->scale;
+        quantize_block(steps, rounding->table, &ROWS, v);
+        FOR_EACH_ROW v[j] = (to_floats((Ints)v[j]) - rounding->zero_point) * rounding->scale;
     } else {
-        Vector shift = (Vector)steps->unshift + rounding->zero_point;
-        FOR_EACH_ROW v[j] = (shifted_step(steps, v[j]) - shift) * rounding->scale;
+        round_block(rounding, steps, &ROWS, v);
     }
     if (rounding->bias)
         FOR_EACH_ROW v[j] += load(rounding->bias + column);
 }
 
-/* `count` columns from `c` on. `steps` are those of the output, and then those of the roundings. */
-INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *steps, const Places *places,
+/* `count` columns from `c` on. */
+INLINE void tail_vectors(Type type, const Epilogue *e, const AllSteps *steps, const Places *places,
                          int64_t c, int64_t count)
 {
     Vector v[TOGETHER];
     FOR_EACH_ROW v[j] = load(places->sums[j] + c);
     for (int i = 0; i < e->rounding_count; i++)
-        round_trip(&e->roundings[i], &steps[1 + i], places->first_column + c, v);
+        round_trip(&e->roundings[i], &steps->roundings[i], places->first_column + c, v);
     if (e->activation.kind == ACTIVATION_CLIP && e->residual_last)
         FOR_EACH_ROW v[j] = clamp(v[j], e->activation.a, e->activation.b);
     if (e->residual)
@@ -209,17 +174,15 @@ INLINE void tail_vectors(Type type, const Epilogue *e, const Steps *steps, const
         FOR_EACH_ROW store_up_to((float *)places->output[j] + c, v[j], count);
         return;
     }
-    Ints q[TOGETHER];
-    quantize_rows(steps, e->table, v, q);
-    if (e->table)
-        FOR_EACH_ROW q[j] += e->table_offset;
+    quantize_block(&steps->output, e->table, &ROWS, v);
     FOR_EACH_ROW
     {
+        Ints q = (Ints)v[j] + (e->table ? e->table_offset : 0);
         void *to = places->output[j] + c * size_of(type);
         if (type == TYPE_FLOAT32)
-            store_up_to(to, to_floats(q[j]), count);
+            store_up_to(to, to_floats(q), count);
         else
-            store_steps(type, to, q[j], count);
+            store_steps(type, to, q, count);
     }
 }
 
@@ -227,10 +190,8 @@ INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
 {
     const Epilogue e = *epilogue; /* copies, which the stores cannot change */
     const Sums sums = *given;
-    Steps steps[1 + MOST_ROUNDINGS];
-    steps[0] = steps_of(&e.quantizer);
-    for (int i = 0; i < e.rounding_count; i++)
-        steps[1 + i] = steps_of(&e.roundings[i].quantizer);
+    AllSteps steps;
+    find_steps(&e, &steps);
     const char *residual = e.residual ? e.residual : e.output;
     int64_t residual_size = e.residual ? size_of(e.residual_type) : 0;
     for (int64_t first = 0; first < sums.rows; first += TOGETHER) {
@@ -247,9 +208,9 @@ INLINE void tail_rows(Type type, const Epilogue *epilogue, const Sums *given)
         }
         int64_t c = 0;
         for (; c + LANES <= sums.columns; c += LANES)
-            tail_vectors(type, &e, steps, &places, c, LANES);
+            tail_vectors(type, &e, &steps, &places, c, LANES);
         if (c < sums.columns)
-            tail_vectors(type, &e, steps, &places, c, sums.columns % LANES);
+            tail_vectors(type, &e, &steps, &places, c, sums.columns % LANES);
     }
 }
 

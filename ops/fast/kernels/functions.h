@@ -25,33 +25,64 @@ INLINE Vector exp2_fraction(Vector f)
     return polynomial(f, c, 6);
 }
 
-/* 2^t = fraction * power, for -127 <= t <= 128. The power is built in a float's exponent field,
- * where the two ends of that range spell 0 and infinity. */
+/* t = whole + fraction, with |fraction| <= 1/2. AVX-512 has instructions to split t so, and to
+ * multiply by 2^whole. Elsewhere that power is built in a float's exponent field, where -127 and
+ * 128 spell 0 and infinity, so t must be kept between those. */
 typedef struct {
-    Vector fraction, power;
-} Exp2;
+    Vector fraction, whole;
+} Exponent;
 
-INLINE Exp2 exp2_parts(Vector t)
+#ifdef KERNEL_AVX512
+enum { EXPONENTS_NEED_BOUNDS = false };
+
+INLINE Exponent split_exponent(Vector t)
+{
+    Vector fraction = _mm512_reduce_ps(t, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+    return (Exponent){fraction, t - fraction};
+}
+
+INLINE Vector times_whole_power(Vector x, Exponent e)
+{
+    return _mm512_scalef_ps(x, e.whole);
+}
+
+INLINE Vector times_whole_power_plus(Vector x, Exponent e, Vector addend)
+{
+    return times_whole_power(x, e) + addend;
+}
+#else
+enum { EXPONENTS_NEED_BOUNDS = true };
+
+INLINE Exponent split_exponent(Vector t)
 {
     const float shift = ROUNDING_SHIFT + 127; /* with the exponent's bias */
     Vector shifted = t + shift;
-    return (Exp2){exp2_fraction(t - (shifted - shift)), (Vector)((Bits)shifted << 23)};
+    return (Exponent){t - (shifted - shift), (Vector)((Bits)shifted << 23)};
 }
+
+INLINE Vector times_whole_power(Vector x, Exponent e)
+{
+    return x * e.whole;
+}
+
+INLINE Vector times_whole_power_plus(Vector x, Exponent e, Vector addend)
+{
+    return multiply_add(e.whole, x, addend);
+}
+#endif
 
 INLINE Vector exp2_of_negative(Vector t)
 {
-    Exp2 parts = exp2_parts(maximum(splat(-127), t));
-    return parts.fraction * parts.power;
+    Exponent e = split_exponent(EXPONENTS_NEED_BOUNDS ? maximum(splat(-127), t) : t);
+    return times_whole_power(exp2_fraction(e.fraction), e);
 }
 
 /* 1 / (1 + 2^t). The one division also serves for 2^f = (even + f) / (even - f), good to 5e-7. */
 INLINE Vector logistic(Vector t)
 {
-    const float shift = ROUNDING_SHIFT + 127;
-    t = clamp(t, -126, 128);
-    Vector shifted = t + shift, f = t - (shifted - shift);
-    Vector even = multiply_add(f * f, splat(0.115236028F), splat(2.88540813F));
-    return (even - f) / multiply_add((Vector)((Bits)shifted << 23), even + f, even - f);
+    Exponent e = split_exponent(EXPONENTS_NEED_BOUNDS ? clamp(t, -126, 128) : t);
+    Vector f = e.fraction, even = multiply_add(f * f, splat(0.115236028F), splat(2.88540813F));
+    return (even - f) / times_whole_power_plus(even + f, e, even - f);
 }
 
 /* Accurate over the whole range: ln 2 is taken off in two parts, and 2^n applied in two halves. */
@@ -61,16 +92,17 @@ INLINE Vector exponential(Vector x)
     Vector n = multiply_add(x, splat(LOG2_E), splat(ROUNDING_SHIFT)) - ROUNDING_SHIFT;
     Vector rest = multiply_add(n, splat(2.12194440e-4F), multiply_add(n, splat(-0.693359375F), x));
     Vector half = (n * 0.5F + ROUNDING_SHIFT) - ROUNDING_SHIFT;
-    return exp2_fraction(rest * LOG2_E) * exp2_parts(half).power * exp2_parts(n - half).power;
+    return times_whole_power(times_whole_power(exp2_fraction(rest * LOG2_E), split_exponent(half)),
+                             split_exponent(n - half));
 }
 
-/* erfc(z) for 0 <= z <= ERFC_END, beyond which it is under 2e-8. */
+/* log2 erfc(z) for 0 <= z <= ERFC_END, beyond which erfc is under 2e-8. */
 #define ERFC_END 4.0F
-INLINE Exp2 erfc_parts(Vector z)
+INLINE Exponent erfc_exponent(Vector z)
 {
     static const float c[] = {-1.62793918F, -0.917999476F,   -0.15028287F,
                               0.031725723F, -0.00416276608F, 0.000246009013F};
-    return exp2_parts(polynomial(z, c, 6) * z);
+    return split_exponent(polynomial(z, c, 6) * z);
 }
 
 INLINE Vector with_sign_of(Vector magnitude, Vector x)
@@ -82,9 +114,9 @@ INLINE Vector with_sign_of(Vector magnitude, Vector x)
 INLINE Vector error_function(Vector x)
 {
     static const float c[] = {1.12837902F, -0.376107762F, 0.112460763F, -0.0244011977F};
-    Exp2 tail = erfc_parts(minimum(splat(ERFC_END), absolute(x)));
+    Exponent tail = erfc_exponent(minimum(splat(ERFC_END), absolute(x)));
     return choose(absolute(x) < 0.5F, x * polynomial(x * x, c, 4),
-                  with_sign_of(1 - tail.fraction * tail.power, x));
+                  with_sign_of(1 - times_whole_power(exp2_fraction(tail.fraction), tail), x));
 }
 
 INLINE Vector hyperbolic_tangent(Vector x)
@@ -114,8 +146,9 @@ INLINE Vector activate(ActivationKind kind, float a, float b, Vector x)
         return x * logistic(x * (-LOG2_E * a));
     case ACTIVATION_GELU: { /* max(x, 0) - |x| erfc(a |x|) / 2 */
         Vector z = minimum(splat(ERFC_END), absolute(x) * a);
-        Exp2 tail = erfc_parts(z);
-        return multiply_add(tail.fraction, z * (-0.5F / a) * tail.power, maximum(splat(0), x));
+        Exponent tail = erfc_exponent(z);
+        return multiply_add(exp2_fraction(tail.fraction), times_whole_power(z * (-0.5F / a), tail),
+                            maximum(splat(0), x));
     }
     case ACTIVATION_GELU_TANH:
         return x * logistic(x * multiply_add(x * x, splat(-LOG2_E * b), splat(-LOG2_E * a)));

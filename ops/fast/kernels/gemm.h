@@ -13,6 +13,7 @@
 
 enum { NR = TILE_VECTORS * LANES };
 enum { SUMS_ARE_INTEGERS = WORD_KIND == WORD_PAIR || WORD_KIND == WORD_QUAD };
+enum { LAYERS = SUMS_ARE_INTEGERS ? FOR_QUANTIZED : FOR_FLOATS };
 
 /* Some taps, and a range of the words of each. */
 typedef struct {
@@ -29,6 +30,7 @@ typedef struct {
     const char *weights;
     const char *upcoming; /* is prefetched, `upcoming_step` bytes for every four words */
     int64_t upcoming_step;
+    const AllSteps *steps;
 } Panel;
 
 INLINE Vector splat_word(const char *from)
@@ -176,7 +178,7 @@ INLINE void run_tile(int height, int width, const Gemm *p, const Chunk *chunk, P
         FOR_EACH_SUM(&block)
             waiting[i] = sums[i];
     else
-        finish_in_registers(p->epilogue, &block, sums);
+        finish_in_registers(LAYERS, p->epilogue, panel->steps, &block, sums);
 }
 
 /* All the rows against one chunk of one panel, which stays in the first-level cache meanwhile. The
@@ -186,8 +188,8 @@ INLINE void run_panel(int width, const Gemm *p, const Chunk *chunk, Panel panel)
     enum { WAITING_ROWS = 8 * MR };
     Vector waiting[(WAITING_ROWS + MR) * TILE_VECTORS];
     int64_t columns = min_int(p->columns - panel.column, (int64_t)width * LANES);
-    bool waits =
-        chunk->last && (p->pixels || columns % LANES != 0 || !fits_in_registers(p->epilogue));
+    bool waits = chunk->last &&
+                 (p->pixels || columns % LANES != 0 || !fits_in_registers(LAYERS, p->epilogue));
     panel.upcoming_step =
         min_int(panel.upcoming_step * width, round_up(width * (int64_t)sizeof(Vector), CACHE_LINE));
 
@@ -338,12 +340,16 @@ static int64_t run_single_row(const Gemm *p)
 static void run_gemm(const Gemm *p)
 {
     int64_t words = divide_up(p->row_bytes, WORD_BYTES), first_column = run_single_row(p);
+    AllSteps steps;
+    if (SUMS_ARE_INTEGERS)
+        find_steps(p->epilogue, &steps);
     for (Chunk chunk = chunk_at(p, 0, 0), next;; chunk = next) {
         bool tap_ends = chunk.word + chunk.words == words;
         next = chunk.last ? chunk
                : tap_ends ? chunk_at(p, chunk.tap + chunk.taps, 0)
                           : chunk_at(p, chunk.tap, chunk.word + chunk.words);
         Panel panel = panel_of(p, &chunk);
+        panel.steps = &steps;
         for (panel.column = first_column; panel.column < p->columns; panel.column += NR) {
             panel.weights = chunk_weights(p, &chunk, panel.column);
             if (panel.column + NR < p->columns)

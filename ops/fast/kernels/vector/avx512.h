@@ -59,6 +59,19 @@ INLINE void store_bytes(void *to, Ints v)
 {
     _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)v));
 }
+
+#define HAS_ROW_OF_BYTES
+
+/* store_bytes for TILE_VECTORS neighbouring vectors of integers. */
+INLINE void store_row_of_bytes(void *to, const Vector *v)
+{
+    __m512i low = _mm512_set1_epi16(0xff);
+    __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32((__m512i)v[0], (__m512i)v[1]) & low,
+                                        _mm512_packs_epi32((__m512i)v[2], (__m512i)v[3]) & low);
+    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    _mm512_storeu_si512(to, _mm512_permutexvar_epi32(order, bytes));
+}
+
 INLINE void store_float16(void *to, Vector v)
 {
     _mm256_storeu_si256(to, _mm512_maskz_cvtps_ph(0xffff, v, _MM_FROUND_TO_NEAREST_INT));
