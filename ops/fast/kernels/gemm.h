@@ -62,7 +62,7 @@ INLINE void add_word(Vector *sums, int height, int width, const char *const *row
 }
 
 /* Hides a value from the optimiser, which would otherwise spend more on working out where a short
- * loop ends than the loop takes. */
+ * loop ends than the loop takes, or keep a pointer in a vector register. */
 #define OPAQUE(value) __asm__("" : "+r"(value))
 
 /* Only the last row of a tile can be past the end, and then it repeats the one before. */
@@ -95,6 +95,7 @@ INLINE void add_chunk(Vector *sums, int height, int width, const Gemm *p, Panel 
                 add_word(sums, height, width, rows, at + i * WORD_BYTES, weights + i * step);
             upcoming += panel->upcoming_step, weights += 4 * step, at += four_words;
             OPAQUE(at);
+            OPAQUE(upcoming);
         }
         while (at < panel->end) {
             add_word(sums, height, width, rows, at, weights);
