@@ -25,10 +25,12 @@ static int by_channel(const Expansion *e, int vector)
 void expand_conv(const Expansion *e)
 {
     int bias = input(e, ADDEND);
-    if (!is_single(e->call->out[0].type) || bias == NO_VALUE || plan_is_constant(e->plan, bias))
-        return;
-    int sums = without_addend(e);
-    replace(e, plus(e, sums, by_channel(e, bias)));
+    if (bias == NO_VALUE || plan_is_constant(e->plan, bias)) {
+        expand_resized_conv(e);
+    } else if (is_single(e->call->out[0].type)) {
+        int sums = without_addend(e);
+        replace(e, plus(e, sums, by_channel(e, bias)));
+    }
 }
 
 void expand_gemm(const Expansion *e)

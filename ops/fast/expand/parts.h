@@ -15,7 +15,7 @@ typedef void Expander(const Expansion *e);
 
 Expander expand_activation, expand_bias_gelu, expand_mean, expand_power;
 Expander expand_reduction, expand_log_sum_exp, expand_skip_norm, expand_group_norm, expand_lrn;
-Expander expand_conv, expand_gemm, expand_matmul, expand_batch_norm;
+Expander expand_conv, expand_resized_conv, expand_gemm, expand_matmul, expand_batch_norm;
 Expander expand_einsum, expand_causal_conv;
 Expander expand_respelled, expand_gated_add, expand_gated_norm, expand_decay_gate,
     expand_matmul_bnb4;
