@@ -234,6 +234,7 @@ static inline bool depthwise_has_kernel(int64_t width, int64_t stride)
 typedef struct {
     const void *const *pointers;
     int64_t taps, pixels, channels;
+    Type type; /* of the input: float32, int8, uint8 or int16 */
     void *output;
     int64_t pitch;
 } PoolBlock;
@@ -384,8 +385,9 @@ typedef struct {
     void (*finish)(const Epilogue *epilogue, const Sums *sums);
 
     void (*depthwise)(const DepthwiseRow *row);
-    void (*max_pool)(const PoolBlock *block, Type type);
-    void (*average_pool)(const PoolBlock *block, const float *counts); /* one for each pixel */
+    void (*max_pool)(const PoolBlock *block);
+    /* Gives floats, with a count for each pixel. Unless its scale is 0, `source` dequantises. */
+    void (*average_pool)(const PoolBlock *block, const float *counts, Quantizer source);
 
     /* y = the sum over t of weights[t] * rows[t], each of `length` floats. */
     void (*blend)(float *y, const float *const *rows, const float *weights, int64_t taps,

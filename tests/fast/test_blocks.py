@@ -49,6 +49,14 @@ def test_operators_that_move_data_do_so_on_bytes(isa):
     assert kernels(nodes, IMAGE, constants, isa=isa) == ["elementwise", "pool int8", "resize"]
 
 
+@pytest.mark.parametrize("with_padding", [0, 1])
+def test_an_average_reads_and_writes_bytes(with_padding, isa):
+    window = {"kernel_shape": [3, 3], "pads": [1] * 4, "count_include_pad": with_padding}
+    nodes = [*trip("x"), *rounded("AveragePool", "x'", "y", "u", **window)[:2]]
+    constants = GRID | floats(u=0.017321)  # so that no average lies halfway between two steps
+    assert kernels(nodes, IMAGE, constants, isa=isa) == ["elementwise", "pool int8"]
+
+
 def test_attention_stays_one_step_between_roundings(isa):
     nodes = [
         *rounded("MatMul", "q k", "scores"),

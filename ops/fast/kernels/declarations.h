@@ -16,8 +16,8 @@ void KERNEL(float_winograd_output)(const TileBlock *block, const TileOutput *out
 void KERNEL(pair_winograd_output)(const TileBlock *block, const TileOutput *output);
 
 void KERNEL(depthwise)(const DepthwiseRow *row);
-void KERNEL(max_pool)(const PoolBlock *block, Type type);
-void KERNEL(average_pool)(const PoolBlock *block, const float *counts);
+void KERNEL(max_pool)(const PoolBlock *block);
+void KERNEL(average_pool)(const PoolBlock *block, const float *counts, Quantizer source);
 void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int64_t taps,
                    int64_t length);
 

@@ -1,6 +1,6 @@
 /* Kernels that combine whole pixels, a vector of channels at a time: the pools and interpolation.
  */
-#include "ops/fast/kernels/declarations.h"
+#include "ops/fast/kernels/epilogue.h"
 
 /* Several vectors at once share the loading of each tap's pointer, and hide each other's latency.
  */
@@ -55,8 +55,9 @@ MAX_OF_INTEGERS(max_of_int8, int8_t)
 MAX_OF_INTEGERS(max_of_uint8, uint8_t)
 MAX_OF_INTEGERS(max_of_int16, int16_t)
 
-void KERNEL(max_pool)(const PoolBlock *block, Type type)
+void KERNEL(max_pool)(const PoolBlock *block)
 {
+    const Type type = block->type;
     for (int64_t pixel = 0; pixel < block->pixels; pixel++) {
         if (type != TYPE_FLOAT32) {
             (type == TYPE_INT8    ? max_of_int8
@@ -72,15 +73,17 @@ void KERNEL(max_pool)(const PoolBlock *block, Type type)
     }
 }
 
-INLINE void average_vectors(int width, const PoolBlock *block, int64_t pixel, int64_t channel,
-                            int64_t count, float divisor)
+INLINE void average_vectors(int width, Type type, const Quantizer *source, const PoolBlock *block,
+                            int64_t pixel, int64_t channel, int64_t count, float divisor)
 {
     Vector sums[TOGETHER] = {0};
     for (int64_t tap = 0; tap < block->taps; tap++) {
-        const float *x = (const float *)block->pointers[tap * block->pixels + pixel] + channel;
+        const char *x = block->pointers[tap * block->pixels + pixel];
         UNROLLED
-        for (int v = 0; v < width; v++)
-            sums[v] += load_up_to(x + v * LANES, count);
+        for (int v = 0; v < width; v++) {
+            Vector value = load_up_to_as(type, x + (channel + v * LANES) * size_of(type), count);
+            sums[v] += source ? dequantized(source, value) : value;
+        }
     }
     float *y = (float *)block->output + pixel * block->pitch + channel;
     UNROLLED
@@ -88,15 +91,28 @@ INLINE void average_vectors(int width, const PoolBlock *block, int64_t pixel, in
         store_up_to(y + v * LANES, sums[v] / divisor, count);
 }
 
-void KERNEL(average_pool)(const PoolBlock *block, const float *counts)
+INLINE void average_pixels(Type type, const Quantizer *source, const PoolBlock *block,
+                           const float *counts)
 {
     for (int64_t pixel = 0; pixel < block->pixels; pixel++) {
         int64_t c = 0;
         for (; c + TOGETHER * LANES <= block->channels; c += TOGETHER * LANES)
-            average_vectors(TOGETHER, block, pixel, c, LANES, counts[pixel]);
+            average_vectors(TOGETHER, type, source, block, pixel, c, LANES, counts[pixel]);
         for (; c < block->channels; c += LANES)
-            average_vectors(1, block, pixel, c, block->channels - c, counts[pixel]);
+            average_vectors(1, type, source, block, pixel, c, block->channels - c, counts[pixel]);
     }
+}
+
+void KERNEL(average_pool)(const PoolBlock *block, const float *counts, Quantizer source)
+{
+    if (source.scale == 0)
+        average_pixels(TYPE_FLOAT32, NULL, block, counts);
+    else if (block->type == TYPE_UINT8)
+        average_pixels(TYPE_UINT8, &source, block, counts);
+    else if (block->type == TYPE_INT16)
+        average_pixels(TYPE_INT16, &source, block, counts);
+    else
+        average_pixels(block->type, &source, block, counts);
 }
 
 enum { HELD = 4 }; /* taps whose pointers and weights are kept in registers */

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "ops/fast/conv/indirection.h"
-#include "ops/fast/match/quantized.h"
+#include "ops/fast/match/bytes.h"
 
 enum { BLOCK_PIXELS = 32 };
 
@@ -12,12 +12,13 @@ typedef struct {
     const Kernels *kernels;
     const Pooling *pooling;
     Indirection indirection;
-    Type type;
+    Type type; /* as the input is stored */
     Pixels input;
-    char *output;
-    int64_t output_pitch, pixels;
+    Quantizer source; /* with a scale if an average's input is quantised */
+    Epilogue output;  /* likewise its quantizer */
+    int64_t pixels;
     float *counts[SPATIAL_AXES]; /* of the taps that an average has along each axis, by position */
-    ThreadScratch scratch;
+    ThreadScratch scratch;       /* averages that wait to be quantised, and then pointers */
 } PoolStep;
 
 /* The padding counts if the model says so, but never the overhang that ceil_mode adds beyond it. */
@@ -38,32 +39,56 @@ static Status count_taps(Plan *plan, const Window *window, bool with_padding, fl
     return STATUS_OK;
 }
 
+/* In floats, of the averages of a block that wait to be quantised. */
+static int64_t waiting_pitch(const PoolStep *step)
+{
+    return step->output.quantizer.scale != 0 ? round_up(step->pooling->channels, MOST_LANES) : 0;
+}
+
+static void average(const PoolStep *step, PoolBlock block, int64_t first, float *waiting)
+{
+    float counts[BLOCK_PIXELS];
+    const int64_t *grid = step->indirection.grid;
+    int64_t at[SPATIAL_AXES];
+    position_of(first % indirection_positions(&step->indirection), grid, SPATIAL_AXES, at);
+    for (int64_t i = 0; i < block.pixels; i++, position_next(at, grid, SPATIAL_AXES))
+        counts[i] = step->counts[0][at[0]] * step->counts[1][at[1]] * step->counts[2][at[2]];
+
+    Epilogue narrowing = step->output;
+    Sums sums = {.data = waiting,
+                 .pitch = waiting_pitch(step),
+                 .rows = block.pixels,
+                 .columns = block.channels};
+    narrowing.output = block.output;
+    if (sums.pitch > 0)
+        block.output = sums.data, block.pitch = sums.pitch;
+    step->kernels->average_pool(&block, counts, step->source);
+    if (sums.pitch > 0)
+        step->kernels->finish(&narrowing, &sums);
+}
+
 static void run_pixels(const PoolStep *step, const Band *band, int64_t first, int64_t end,
                        int thread)
 {
-    const void **pointers = scratch_of(&step->scratch, thread);
+    float *waiting = scratch_of(&step->scratch, thread);
+    const void **pointers = (const void **)(waiting + BLOCK_PIXELS * waiting_pitch(step));
     Pixels input = step->input;
     input.first = band->input ? band->input : input.first;
-    char *output = band->output ? band->output : step->output;
+    char *output = band->output ? band->output : step->output.output;
+    int64_t pixel_bytes = step->output.pitch * (int64_t)type_size(step->output.type);
     for (; first < end; first += BLOCK_PIXELS) {
-        PoolBlock block = {pointers,
-                           step->indirection.tap_count,
-                           min_int(end - first, BLOCK_PIXELS),
-                           step->pooling->channels,
-                           output + first * step->output_pitch * (int64_t)type_size(step->type),
-                           step->output_pitch};
+        PoolBlock block = {.pointers = pointers,
+                           .taps = step->indirection.tap_count,
+                           .pixels = min_int(end - first, BLOCK_PIXELS),
+                           .channels = step->pooling->channels,
+                           .type = step->type,
+                           .output = output + first * pixel_bytes,
+                           .pitch = step->output.pitch};
         indirection_pointers(&step->indirection, input, first, block.pixels, pointers);
-        if (step->pooling->kind == POOL_MAX) {
-            step->kernels->max_pool(&block, step->type);
-            continue;
-        }
-        float counts[BLOCK_PIXELS];
-        const int64_t *grid = step->indirection.grid;
-        int64_t at[SPATIAL_AXES];
-        position_of(first % indirection_positions(&step->indirection), grid, SPATIAL_AXES, at);
-        for (int64_t i = 0; i < block.pixels; i++, position_next(at, grid, SPATIAL_AXES))
-            counts[i] = step->counts[0][at[0]] * step->counts[1][at[1]] * step->counts[2][at[2]];
-        step->kernels->average_pool(&block, counts);
+        if (step->pooling->kind == POOL_MAX)
+            step->kernels->max_pool(&block);
+        else
+            average(step, block, first, waiting);
     }
 }
 
@@ -106,7 +131,7 @@ bool has_empty_window(const Window *window)
 
 static Status plan_padding(Plan *plan, PoolStep *step, Type type)
 {
-    double neutral = step->pooling->kind == POOL_AVERAGE ? 0
+    double neutral = step->pooling->kind == POOL_AVERAGE ? step->source.zero_point
                      : is_byte(type) ? type_lowest(type) + storage_offset(type, step->type)
                                      : -INFINITY;
     size_t size = type_size(step->type);
@@ -118,23 +143,26 @@ static Status plan_padding(Plan *plan, PoolStep *step, Type type)
     return STATUS_OK;
 }
 
-static Status plan_pool(Plan *plan, const Pooling *pooling, const Window *window, Type type,
+/* `ends` has the pooling, and the quantizers if there are any. */
+static Status plan_pool(Plan *plan, const PoolStep *ends, const Window *window, Type type,
                         const View *to, const View *from)
 {
     PoolStep *step;
+    const Pooling *pooling = ends->pooling;
     Layout layout = layout_channels_last(to->shape.rank);
-    Type stored = to->type;
     TRY_ALLOCATE(step,
                  plan_step(plan, is_byte(type) ? "pool int8" : "pool", run_pool, sizeof *step, 0));
-    *step = (PoolStep){plan_kernels(plan),
-                       pooling,
-                       .type = stored,
-                       .input.pitch = view_pitch(from, &layout) * (int64_t)type_size(stored),
-                       .output_pitch = view_pitch(to, &layout),
-                       .pixels = pooling->batch * window->output_size};
+    *step = *ends;
+    step->kernels = plan_kernels(plan);
+    step->type = from->type;
+    step->input.pitch = view_pitch(from, &layout) * (int64_t)type_size(from->type);
+    step->output.pitch = view_pitch(to, &layout);
+    step->pixels = pooling->batch * window->output_size;
     plan_bind(plan, &step->input.first, from);
-    plan_bind(plan, &step->output, to);
-    plan_thread_scratch(plan, &step->scratch, (size_t)window->taps * BLOCK_PIXELS * sizeof(void *));
+    plan_bind(plan, &step->output.output, to);
+    plan_thread_scratch(plan, &step->scratch,
+                        BLOCK_PIXELS * ((size_t)waiting_pitch(step) * sizeof(float) +
+                                        (size_t)window->taps * sizeof(void *)));
     TRY(plan_padding(plan, step, type));
     if (pooling->kind == POOL_AVERAGE)
         TRY(count_taps(plan, window, pooling->count_include_pad, step->counts));
@@ -142,11 +170,11 @@ static Status plan_pool(Plan *plan, const Pooling *pooling, const Window *window
 
     Banding banding = {.run = run_band,
                        .input = &step->input.first,
-                       .output = &step->output,
+                       .output = &step->output.output,
                        .row_cost = window->output[2] * pixel_cost(step),
                        .light = true};
     if (window_banding(window, pooling->batch, step->input.pitch,
-                       step->output_pitch * (int64_t)type_size(stored), &banding))
+                       step->output.pitch * (int64_t)type_size(to->type), &banding))
         plan_offer_bands(plan, &banding);
     return STATUS_OK;
 }
@@ -169,6 +197,31 @@ static void make_identity(Window *window, int axis, int64_t length)
     window->output_size = window->output[0] * window->output[1] * window->output[2];
 }
 
+/* It takes in the DequantizeLinear before it and the QuantizeLinear after it, if there are any. */
+static Status lower_average(Plan *plan, Call *call)
+{
+    PoolStep ends = {.pooling = call->state};
+    Layout layout = layout_channels_last(ends.pooling->window.rank + 2);
+    Quantized source;
+    Narrowing narrowing;
+    bool widens = is_plain_dequantize(plan, plan_postponed(plan, input_value(call, 0)), &source);
+    bool narrows = match_narrowing(plan, output_value(call), &narrowing);
+    int input = widens ? source.values : input_value(call, 0),
+        output = narrows ? narrowing.function.output : output_value(call);
+    View from, to;
+    TRY(plan_view(plan, input, &from));
+    TRY(plan_view_as(plan, input, widens ? from.type : TYPE_FLOAT32, layout, &from));
+    ends.output.type = narrows ? storage_type(plan, output) : TYPE_FLOAT32;
+    TRY(fast_output(plan, output, ends.output.type, layout, &to));
+    plan_absorb(plan, call);
+    if (widens)
+        ends.source = quantizer_for(plan, &source, from.type);
+    if (narrows)
+        TRY(narrowing_plan(plan, &narrowing, &ends.output));
+    Window window = window_with_all_axes(&ends.pooling->window);
+    return plan_pool(plan, &ends, &window, plan_tensor(plan, input)->type, &to, &from);
+}
+
 Status lower_pool(Plan *plan, Call *call)
 {
     const Pooling *pooling = call->state;
@@ -177,14 +230,17 @@ Status lower_pool(Plan *plan, Call *call)
     if (!(is_single(type) || is_byte(type)) || has_output(call, 1) ||
         !window_suits_indirection(&pooling->window) || has_empty_window(&pooling->window))
         return STATUS_OK;
+    if (pooling->kind == POOL_AVERAGE)
+        return lower_average(plan, call);
     Layout layout = layout_channels_last(pooling->window.rank + 2);
     Type stored = is_byte(type) ? storage_type(plan, input) : TYPE_FLOAT32;
     View from, to;
     TRY(plan_view_as(plan, input, stored, layout, &from));
     TRY(fast_output(plan, output, stored, layout, &to));
 
+    PoolStep ends = {.pooling = pooling, .output.type = stored};
     Window window = window_with_all_axes(&pooling->window);
-    if (pooling->kind == POOL_MAX && is_worth_separating(&window)) {
+    if (is_worth_separating(&window)) {
         View half;
         Window along_rows = window;
         Shape shape = from.shape;
@@ -192,9 +248,9 @@ Status lower_pool(Plan *plan, Call *call)
         TRY(plan_new_view(plan, stored, &shape, layout, &half));
         make_identity(&along_rows, 0, window.input[0]);
         make_identity(&along_rows, 1, window.input[1]);
-        TRY(plan_pool(plan, pooling, &along_rows, type, &half, &from));
+        TRY(plan_pool(plan, &ends, &along_rows, type, &half, &from));
         make_identity(&window, 2, window.output[2]);
         from = half;
     }
-    return plan_pool(plan, pooling, &window, type, &to, &from);
+    return plan_pool(plan, &ends, &window, type, &to, &from);
 }

@@ -49,6 +49,21 @@ def winograd_sized(g, _):
     return square_conv(g, x, g.choice(31, 48, 64, 72), side, stride)
 
 
+@layer(2)
+def neck(g, _):
+    """Enlarged images and others, side by side, under a 1 x 1 Conv."""
+    batch, sides, parts = g.between(1, 2), [4 * g.between(1, 5) for _ in range(2)], []
+    for factor in [2, *(g.choice(1, 1, 2, 4) for _ in range(g.between(0, 2)))]:
+        x = g.input((batch, g.choice(33, 64, 70), *(side // factor for side in sides)))
+        shape = (*x.shape[:2], *sides)
+        scales = [g.constant([1, 1, factor, factor], "float32")]
+        target, mode = g.choice(scales, [None, g.ints(*shape)]), g.choice("nearest", "linear")
+        large = g.op("Resize", x, None, *target, shape=shape, mode=mode) if factor > 1 else x
+        parts.insert(g.between(0, len(parts)), large)
+    shape = (batch, sum(part.shape[1] for part in parts), *sides)
+    return square_conv(g, g.op("Concat", *parts, axis=1, shape=shape), g.choice(5, 16, 32), 1)
+
+
 @layer(4)
 def inverted_residual(g, x):
     x = x if x.rank == 4 else image(g, g.channels())
