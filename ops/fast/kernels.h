@@ -149,6 +149,11 @@ typedef struct {
     const int32_t *initial;   /* what each column's integer sum starts from; or NULL */
     void *partial_sums;       /* scratch for all the sums, in whole tiles and panels */
 
+    /* If it is float16 or bfloat16, each float of the weights is stored so, and there is one tap.
+     * `widened` then has room for KC rows of a panel. */
+    Type short_type;
+    float *widened;
+
     /* Row r goes to row pixels[r] of the output; or, without them, to row first_pixel + r. */
     const Epilogue *epilogue;
     const int64_t *pixels;
@@ -204,6 +209,7 @@ typedef struct {
 typedef struct {
     const TilePlace *places;
     int64_t first_column;
+    int64_t skip; /* pixels between neighbours in a row of a tile */
     const Epilogue *epilogue;
 } TileOutput;
 

@@ -16,7 +16,7 @@
  * kernels/winograd.h has A and B, winograd_weights.c has G, and winograd_choice.c picks m. */
 #include "ops/fast/conv/winograd.h"
 
-/* Smaller blocks would stay in the second-level cache, but each reads all the weights again. */
+/* A small block stays in the second-level cache, but each block reads all the weights again. */
 enum { MOST_BLOCK_TILES = 48, STRETCH = 64, MOST_POSITIONS = MOST_TILE_SIDE * MOST_TILE_SIDE };
 
 enum { TASKS_PER_IDLE_SLOT = 8 }; /* threads may stand idle for an eighth of the work */
@@ -179,7 +179,8 @@ static void run_block(const WinogradStep *step, int64_t task, float *scratch)
         }
         multiply_positions(step, tiled, &inputs, &sums, column, &ahead);
         kernels->winograd_output[step->packing.kind](
-            &sums, &(TileOutput){places, tiled->first_column + column, &step->layer.epilogue});
+            &sums, &(TileOutput){places, tiled->first_column + column, step->spacing[2] - 1,
+                                 &step->layer.epilogue});
     }
 }
 
@@ -221,7 +222,9 @@ static void choose_tile_blocks(WinogradStep *step, int64_t tiles, int threads)
     threads = threads_for_blocks(&step->packing, threads);
     step->stretch = min_int(round_up(STRETCH, panel), round_up(columns, panel));
 
-    int64_t row_parts = divide_up(tiles, MOST_BLOCK_TILES), column_parts = 1;
+    int64_t block_bytes = step->positions * MOST_BLOCK_TILES * (words + step->stretch) * WORD_BYTES;
+    bool halved = block_bytes > cache_budgets()->whole && tiles > (int64_t)4 * MOST_BLOCK_TILES;
+    int64_t row_parts = divide_up(tiles, MOST_BLOCK_TILES >> halved), column_parts = 1;
 
     /* Each part of the tiles reads all the weights again, and each part of the columns transforms
      * the inputs again, so they are split only to keep every thread equally busy. */

@@ -87,6 +87,9 @@ Status layer_input(Plan *plan, const Layer *layer, Layout layout, View *view);
 Status layer_weight_floats(Plan *plan, const Layer *layer, const UnalignedFloat **weights);
 uint64_t layer_weights_identity(const Plan *plan, const Layer *layer, const char *format);
 
+/* Sets packing->short_type if the weights are large, and 16 bits hold each of them exactly. */
+Status layer_shorten_weights(Plan *plan, const Layer *layer, Packing *packing);
+
 /* `count` matrices within the weights, packed one after another. */
 typedef struct {
     Packing packing;

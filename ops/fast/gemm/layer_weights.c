@@ -130,7 +130,7 @@ static Status pack_constant(Plan *plan, const void *context, void *destination)
 static uint64_t matrices_identity(const Matrices *matrices, uint64_t identity)
 {
     const Packing *p = &matrices->packing;
-    const int64_t sizes[] = {p->narrow, p->columns,     p->taps,       p->depth,
+    const int64_t sizes[] = {p->narrow, p->short_type,  p->columns,    p->taps,        p->depth,
                              p->joined, p->column_step, p->depth_step, matrices->count};
     identity = identity_derive(identity, sizes, sizeof sizes);
     identity = identity_derive(identity, p->tap_offsets,

@@ -14,7 +14,7 @@ typedef struct {
     const int64_t *starts; /* of the matrices, if they are read where they lie; otherwise NULL */
     int64_t count, rows;   /* with one matrix of weights, the whole batch is one product */
     Blocks blocks;
-    ThreadScratch scratch;
+    ThreadScratch scratch, widened;
 } MatMulStep;
 
 /* For a single product. The block at `next` follows the one at `place`. */
@@ -76,6 +76,7 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
         gemm.a_pitch = step->layer.input_pitch;
         gemm.a = (const char *)step->layer.input + a_row * gemm.a_pitch;
         gemm.partial_sums = scratch_of(&step->scratch, thread);
+        gemm.widened = scratch_of(&step->widened, thread);
         gemm.first_pixel = place.product * step->rows + place.row;
 
         if (step->starts) {
@@ -149,6 +150,8 @@ static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
     matrices.packing.narrow =
         suits_narrow_kernel(&matrices.packing) && layer_is_simple(plan, layer);
     layer_fuse(plan, layer, matrices.packing.narrow);
+    TRY(layer_shorten_weights(plan, layer, &matrices.packing));
+    bool shortened = matrices.packing.short_type != TYPE_UNDEFINED;
 
     Layout rows = layout_pitched(layout_plain()), input_layout = rows;
     int rank = plan_tensor(plan, layer->input.values)->shape.rank;
@@ -161,7 +164,9 @@ static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
     TRY(layer_input(plan, layer, input_layout, &input));
     TRY(plan_weights(plan, layer, g, &matrices, &weights));
     TRY(layer_step(plan, layer,
-                   &(LayerStepPlan){.kernel = layer->integer ? "gemm int8" : "gemm",
+                   &(LayerStepPlan){.kernel = layer->integer ? "gemm int8"
+                                              : shortened    ? "gemm short weights"
+                                                             : "gemm",
                                     .run = run_matmul,
                                     .size = sizeof(MatMulStep),
                                     .layout = rows,
@@ -180,6 +185,8 @@ static Status plan_matmul(Plan *plan, Layer *layer, const MatMul *g)
     plan_thread_scratch(plan, &step->scratch,
                         step->starts ? sizeof(float[FEW_ROWS][MOST_BLOCK_COLUMNS])
                                      : step->blocks.partial_bytes);
+    int64_t panel = step->packing.kernels->panel_columns[WORD_FLOAT];
+    plan_thread_scratch(plan, &step->widened, shortened ? (size_t)(KC * panel) * sizeof(float) : 0);
     return STATUS_OK;
 }
 

@@ -36,9 +36,15 @@ bool suits_narrow_kernel(const Packing *packing)
            2 * packing->columns * divide_up(bytes / WORD_BYTES, lanes) <= bytes / WORD_BYTES;
 }
 
+static int64_t stored_word_bytes(const Packing *packing)
+{
+    return packing->short_type == TYPE_UNDEFINED ? WORD_BYTES : WORD_BYTES / 2;
+}
+
 const void *packed_columns(const Packing *packing, const void *packed, int64_t column)
 {
-    return (const char *)packed + column * packed_taps(packing) * row_words(packing) * WORD_BYTES;
+    return (const char *)packed +
+           column * packed_taps(packing) * row_words(packing) * stored_word_bytes(packing);
 }
 
 const int32_t *packed_column_sums(const Packing *packing, const void *packed)
@@ -49,7 +55,7 @@ const int32_t *packed_column_sums(const Packing *packing, const void *packed)
 size_t packed_bytes(const Packing *packing)
 {
     int64_t words = packed_taps(packing) * row_words(packing) + (packing->kind != WORD_FLOAT);
-    return align_to_line((size_t)(padded_columns(packing) * words * WORD_BYTES));
+    return align_to_line((size_t)(padded_columns(packing) * words * stored_word_bytes(packing)));
 }
 
 int64_t packed_panels(const Packing *packing)
@@ -79,6 +85,25 @@ static void pack_floats(const Packing *p, const Panel *panel)
             else
                 for (int64_t c = 0; c < panel->columns; c++)
                     to[c] = from[c * p->column_step];
+    }
+}
+
+/* A piece of the depth is packed as floats, and then narrowed. */
+static void pack_short_floats(const Packing *p, const Panel *panel)
+{
+    enum { PIECE = 64, WIDEST = 4 * MOST_LANES };
+    float floats[PIECE * WIDEST] = {0};
+    Packing piece = *p;
+    for (int64_t k = 0; k < p->depth; k += PIECE) {
+        piece.depth = min_int(p->depth - k, PIECE);
+        pack_floats(&piece, &(Panel){(char *)floats, panel->source + k * p->depth_step,
+                                     panel->columns, panel->width});
+        p->kernels->store(&(Patch){.data = panel->packed + k * panel->width * stored_word_bytes(p),
+                                   .type = p->short_type,
+                                   .rows = 1,
+                                   .length = piece.depth * panel->width,
+                                   .step = 1},
+                          floats);
     }
 }
 
@@ -145,8 +170,11 @@ void pack_panel(const Packing *packing, void *packed, const UnalignedFloat *sour
                    min_int(padded_columns(packing) - first, panel_columns(packing))};
     if (panel.columns < panel.width || row_words(packing) * WORD_BYTES > packed_row_bytes(packing))
         memset(panel.packed, 0,
-               (size_t)(packed_taps(packing) * row_words(packing) * panel.width * WORD_BYTES));
-    if (packing->kind == WORD_FLOAT)
+               (size_t)(packed_taps(packing) * row_words(packing) * panel.width *
+                        stored_word_bytes(packing)));
+    if (packing->short_type != TYPE_UNDEFINED)
+        pack_short_floats(packing, &panel);
+    else if (packing->kind == WORD_FLOAT)
         pack_floats(packing, &panel);
     else
         pack_words(packing, &panel, (uint32_t *)packed_column_sums(packing, packed) + first);
@@ -164,6 +192,7 @@ Gemm gemm_of(const Packing *packing, const void *packed, int64_t column, int64_t
                   .taps = packed_taps(packing),
                   .row_bytes = packed_row_bytes(packing),
                   .weights = packed_columns(packing, packed, column),
+                  .short_type = packing->short_type,
                   .first_column = column};
 }
 

@@ -15,7 +15,8 @@ typedef float UnalignedFloat __attribute__((aligned(1))); /* as weights in a map
 typedef struct {
     const Kernels *kernels;
     WordKind kind;
-    bool narrow; /* for the narrow kernels */
+    bool narrow;     /* for the narrow kernels */
+    Type short_type; /* see Gemm */
     int64_t columns, taps, depth, joined;
     int64_t column_step, depth_step;
     const int64_t *tap_offsets; /* NULL for a single tap */

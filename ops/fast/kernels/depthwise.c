@@ -35,7 +35,7 @@ INLINE void convolve_vector(int width, int stride, const DepthwiseRow *row, int6
                     sums[(i - k) / stride] = multiply_add(input, w[k], sums[(i - k) / stride]);
         }
     }
-    Block block = {DEPTHWISE_PIXELS, 1, DEPTHWISE_PIXELS, row->first_pixel + x, channel};
+    Block block = {DEPTHWISE_PIXELS, 1, DEPTHWISE_PIXELS, row->first_pixel + x, channel, 0};
     scale_block(row->epilogue, &block, sums);
     if (waiting)
         FOR_EACH_SUM(&block)

@@ -13,6 +13,7 @@
 typedef struct {
     int height, width;
     int64_t rows, first_pixel, first_column;
+    int64_t skip; /* pixels between one row's and the next's */
 } Block;
 
 #define FOR_EACH_SUM(block) \
@@ -148,7 +149,7 @@ INLINE void add_residual_block(Type type, const Epilogue *e, const Block *block,
     const int64_t size = size_of(type), pitch = e->residual_pitch * size;
     const char *row =
         (const char *)e->residual + block->first_pixel * pitch + block->first_column * size;
-    FOR_EACH_REAL_ROW(block, row, pitch)
+    FOR_EACH_REAL_ROW(block, row, pitch * (1 + block->skip))
         FOR_EACH_VECTOR(block) {
             Vector x = load_as(type, row + v * LANES * size);
             sums[r * block->width + v] +=
@@ -161,7 +162,7 @@ INLINE void store_block(Type type, const Epilogue *e, const Block *block, const 
 {
     const int64_t size = size_of(type), pitch = e->pitch * size;
     char *row = (char *)e->output + block->first_pixel * pitch + block->first_column * size;
-    FOR_EACH_REAL_ROW(block, row, pitch) {
+    FOR_EACH_REAL_ROW(block, row, pitch * (1 + block->skip)) {
 #ifdef HAS_ROW_OF_BYTES
         if (size == 1 && block->width == TILE_VECTORS) {
             store_row_of_bytes(row, sums + r * block->width);
@@ -187,7 +188,7 @@ INLINE void activate_block(ActivationKind kind, const Epilogue *e, const Block *
             sums[i] = activate(kind, e->activation.a, e->activation.b, sums[i]);
 }
 
-/* For whole vectors of neighbouring pixels. Only quantised layers need `steps`. */
+/* For whole vectors. Only quantised layers need `steps`. */
 INLINE void finish_in_registers(int layers, const Epilogue *e, const AllSteps *steps,
                                 const Block *block, Vector *sums)
 {

@@ -9,6 +9,7 @@ INLINE Vector add_words(Vector sums, Vector a, Vector b)
 }
 
 #include "ops/fast/kernels/gemm.h"
+#include "ops/fast/kernels/narrow_gemm.h"
 
 void KERNEL(float_gemm)(const Gemm *gemm)
 {

@@ -7,6 +7,8 @@
 #define FAR_SQUARED 2.0F
 #define AT_INFINITY 1.0F
 
+#define LAYERS FOR_FLOATS
+
 typedef Vector Inputs;
 typedef Vector Products;
 

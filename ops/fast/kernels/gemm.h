@@ -135,8 +135,11 @@ INLINE void run_tile(int height, int width, const Gemm *p, const Chunk *chunk, P
                      int64_t row, Vector *waiting)
 {
     Vector sums[MR * TILE_VECTORS];
-    Block block = {height, width, height == MR ? height : min_int(p->rows - row, height),
-                   p->first_pixel + row, p->first_column + panel->column};
+    Block block = {.height = height,
+                   .width = width,
+                   .rows = height == MR ? height : min_int(p->rows - row, height),
+                   .first_pixel = p->first_pixel + row,
+                   .first_column = p->first_column + panel->column};
     if (p->prefetch)
         prefetch_ahead(p->prefetch);
 #ifdef TILES_NEED_CORRECTIONS /* see byte_gemm.c */
@@ -238,11 +241,17 @@ static int64_t panel_width(const Gemm *p, int64_t column)
     return min_int(divide_up(p->columns - column, LANES), TILE_VECTORS);
 }
 
+INLINE bool has_short_weights(const Gemm *p)
+{
+    return WORD_KIND == WORD_FLOAT && p->short_type != TYPE_UNDEFINED;
+}
+
 static const char *chunk_weights(const Gemm *p, const Chunk *chunk, int64_t column)
 {
     int64_t words = divide_up(p->row_bytes, WORD_BYTES);
     int64_t within = (chunk->tap * words + chunk->word) * panel_width(p, column) * LANES;
-    return (const char *)p->weights + (column * p->taps * words + within) * WORD_BYTES;
+    return (const char *)p->weights +
+           ((column * p->taps * words + within) * WORD_BYTES >> has_short_weights(p));
 }
 
 /* Chunks of even size: whole taps if they are short, and otherwise parts of one. */
@@ -274,40 +283,57 @@ static Panel panel_of(const Gemm *p, const Chunk *chunk)
                    .end = begin + whole_words * WORD_BYTES,
                    .ragged = ragged,
                    .pointers = p->pointers ? p->pointers + chunk->tap * p->rows : NULL,
-                   .upcoming_step = divide_up(4 * sizeof(Vector), max_int(p->rows / MR, 1))};
+                   .upcoming_step = divide_up(4 * sizeof(Vector) >> has_short_weights(p),
+                                              max_int(p->rows / MR, 1))};
 }
 
 /* A single row has too few sums in one panel to keep the multipliers and the memory busy, so it
- * takes several panels side by side. Each sum takes its terms in the same order as in a tile. */
+ * takes several panels side by side. If there are fewer, the last is repeated. Each sum takes its
+ * terms in the same order as in a tile. */
 enum { ROW_VECTORS = ROW_PANELS * TILE_VECTORS };
 
-static void run_row(const Gemm *p, int64_t column)
+/* `type` is float32 for all weights but short ones. */
+INLINE void add_row_chunk(Type type, Vector *sums, const Gemm *p, const Chunk *chunk,
+                          int64_t column, int64_t panels)
 {
-    const char *row = p->pointers ? p->pointers[0] : p->a;
-    const int64_t words = p->row_bytes / WORD_BYTES, step = (int64_t)NR * WORD_BYTES;
     const int64_t ahead = 1024; /* bytes: enough to cover the latency of memory */
+    const int64_t vector_bytes = LANES * size_of(type);
+    const char *row = p->pointers ? p->pointers[0] : p->a, *weights[ROW_PANELS];
+    UNROLLED
+    for (int i = 0; i < ROW_PANELS; i++)
+        weights[i] = chunk_weights(p, chunk, column + min_int(i, panels - 1) * NR);
+    for (int64_t word = 0; word < chunk->words; word++) {
+        Vector a = splat_word(row + (chunk->word + word) * WORD_BYTES);
+        UNROLLED
+        for (int64_t v = 0; v < ROW_VECTORS; v++) {
+            int64_t within = v % TILE_VECTORS * vector_bytes;
+            const char *w = weights[v / TILE_VECTORS] + word * TILE_VECTORS * vector_bytes + within;
+            if (within % CACHE_LINE == 0)
+                __builtin_prefetch(w + ahead);
+            sums[v] = add_words(sums[v], a, load_as(type, w));
+        }
+    }
+}
+
+static void run_row(const Gemm *p, int64_t column, int64_t panels)
+{
     Vector totals[ROW_VECTORS], sums[ROW_VECTORS];
     UNROLLED
     for (int64_t v = 0; v < ROW_VECTORS; v++)
-        totals[v] =
-            SUMS_ARE_INTEGERS && p->initial ? load(p->initial + column + v * LANES) : splat(0);
+        totals[v] = SUMS_ARE_INTEGERS && p->initial && v < panels * TILE_VECTORS
+                        ? load(p->initial + column + v * LANES)
+                        : splat(0);
 
     for (Chunk chunk = chunk_at(p, 0, 0);; chunk = chunk_at(p, 0, chunk.word + chunk.words)) {
-        const char *weights = chunk_weights(p, &chunk, column);
         UNROLLED
         for (int v = 0; v < ROW_VECTORS; v++)
             sums[v] = SUMS_ARE_INTEGERS ? totals[v] : splat(0);
-        for (int64_t word = chunk.word; word < chunk.word + chunk.words; word++, weights += step) {
-            Vector a = splat_word(row + word * WORD_BYTES);
-            UNROLLED
-            for (int64_t v = 0; v < ROW_VECTORS; v++) {
-                int64_t within = v % TILE_VECTORS * (int64_t)sizeof(Vector);
-                const char *w = weights + v / TILE_VECTORS * words * step + within;
-                if (within % CACHE_LINE == 0)
-                    __builtin_prefetch(w + ahead);
-                sums[v] = add_words(sums[v], a, load(w));
-            }
-        }
+        if (!has_short_weights(p))
+            add_row_chunk(TYPE_FLOAT32, sums, p, &chunk, column, panels);
+        else if (p->short_type == TYPE_FLOAT16)
+            add_row_chunk(TYPE_FLOAT16, sums, p, &chunk, column, panels);
+        else
+            add_row_chunk(TYPE_BFLOAT16, sums, p, &chunk, column, panels);
         UNROLLED
         for (int v = 0; v < ROW_VECTORS; v++)
             totals[v] = !SUMS_ARE_INTEGERS && !chunk.first ? sums[v] + totals[v] : sums[v];
@@ -320,21 +346,24 @@ static void run_row(const Gemm *p, int64_t column)
         totals[v] = to_floats((Ints)totals[v]);
     Sums finished = {.data = (float *)totals,
                      .rows = 1,
-                     .columns = (int64_t)ROW_VECTORS * LANES,
+                     .columns = panels * NR,
                      .pixels = p->pixels,
                      .first_pixel = p->first_pixel,
                      .first_column = p->first_column + column};
     KERNEL(finish)(p->epilogue, &finished);
 }
 
-/* Returns how many of the columns it took. */
+/* Returns how many of the columns it took. A lone panel is quicker as a tile, unless it would have
+ * to be widened for that. */
 static int64_t run_single_row(const Gemm *p)
 {
-    const int64_t together = (int64_t)ROW_PANELS * NR;
-    int64_t column = 0;
-    if (p->rows == 1 && p->taps == 1 && p->row_bytes % WORD_BYTES == 0)
-        for (; column + together <= p->columns; column += together)
-            run_row(p, column);
+    int64_t column = 0, fewest = has_short_weights(p) ? 1 : 2;
+    while (p->rows == 1 && p->taps == 1 && p->row_bytes % WORD_BYTES == 0 &&
+           column + fewest * NR <= p->columns) {
+        int64_t panels = min_int((p->columns - column) / NR, ROW_PANELS);
+        run_row(p, column, panels);
+        column += panels * NR;
+    }
     return column;
 }
 
@@ -360,6 +389,15 @@ static void run_gemm(const Gemm *p)
                     chunk.last && p->next_weights ? p->next_weights : chunk_weights(p, &next, 0);
 
             int64_t width = panel_width(p, panel.column);
+            if (has_short_weights(p)) {
+                KERNEL(load_patch)
+                (p->widened, &(Patch){.data = (char *)panel.weights,
+                                      .type = p->short_type,
+                                      .rows = 1,
+                                      .length = chunk.words * width * LANES,
+                                      .step = 1});
+                panel.weights = (const char *)p->widened;
+            }
             if (width == 1)
                 run_panel_1(p, &chunk, &panel);
             else if (TILE_VECTORS == 2 || width == 2)
@@ -370,94 +408,4 @@ static void run_gemm(const Gemm *p)
         if (chunk.last)
             return;
     }
-}
-
-/* ---- With very few columns most lanes of a tile would be empty, so here the lanes run along the
- * depth instead, and are added up at the end. The epilogue has no residual and stores floats. */
-
-enum { NARROW_ROWS = 8 };
-
-INLINE void store_total(float *word, Vector sums)
-{
-    if (!SUMS_ARE_INTEGERS) {
-        *word = sum_of_lanes(sums);
-        return;
-    }
-    uint32_t total = 0;
-    UNROLLED
-    for (int i = 0; i < LANES; i++)
-        total += ((Bits)sums)[i];
-    memcpy(word, &total, sizeof total);
-}
-
-/* Unless they are `whole`, some of the rows are past the end, and repeat the last. */
-INLINE void narrow_sums(bool whole, float *totals, const Gemm *p, int64_t first_row,
-                        const float *weights)
-{
-    int64_t words = p->row_bytes / WORD_BYTES;
-    Vector sums[NARROW_ROWS];
-    int64_t row[NARROW_ROWS];
-    if (p->prefetch)
-        prefetch_ahead(p->prefetch);
-    UNROLLED
-    for (int r = 0; r < NARROW_ROWS; r++) {
-        sums[r] = splat(0);
-        row[r] = whole ? first_row + r : min_int(first_row + r, p->rows - 1);
-    }
-    for (int64_t tap = 0; tap < p->taps; tap++) {
-        const float *rows[NARROW_ROWS];
-        if (p->pointers)
-            UNROLLED
-        for (int r = 0; r < NARROW_ROWS; r++)
-            rows[r] = p->pointers[tap * p->rows + row[r]];
-        else UNROLLED
-        for (int r = 0; r < NARROW_ROWS; r++)
-            rows[r] = (const void *)(p->a + row[r] * p->a_pitch);
-        int64_t i = 0;
-        for (; i + LANES <= words; i += LANES, weights += LANES)
-            UNROLLED
-        for (int r = 0; r < NARROW_ROWS; r++)
-            sums[r] = add_words(sums[r], load(rows[r] + i), load(weights));
-        if (i < words) {
-            UNROLLED
-            for (int r = 0; r < NARROW_ROWS; r++)
-                sums[r] =
-                    add_words(sums[r], load_some(rows[r] + i, (int)(words - i)), load(weights));
-            weights += LANES;
-        }
-    }
-    UNROLLED
-    for (int r = 0; r < NARROW_ROWS; r++)
-        store_total(&totals[r], sums[r]);
-}
-
-__attribute__((unused)) static void run_narrow_gemm(const Gemm *p)
-{
-    enum { BATCH = 64 };
-    const Epilogue *epilogue = p->epilogue;
-    int64_t column_words = p->taps * round_up(p->row_bytes / WORD_BYTES, LANES);
-    for (int64_t first = 0; first < p->rows; first += BATCH)
-        for (int64_t c = 0; c < p->columns; c++) {
-            float totals[BATCH] = {0};
-            int64_t count = min_int(p->rows - first, BATCH), column = p->first_column + c;
-            const float *weights = (const float *)p->weights + c * column_words;
-            for (int64_t r = 0; r < count; r += NARROW_ROWS)
-                if (r + NARROW_ROWS <= count)
-                    narrow_sums(true, totals + r, p, first + r, weights);
-                else
-                    narrow_sums(false, totals + r, p, first + r, weights);
-
-            for (int64_t r = 0; r < count; r += LANES) {
-                Vector v = load(totals + r);
-                if (SUMS_ARE_INTEGERS)
-                    v = to_floats((Ints)((Bits)v + (uint32_t)(p->initial ? p->initial[c] : 0)));
-                v *= epilogue->scale ? epilogue->scale[column] : 1;
-                store(totals + r, v + (epilogue->bias ? epilogue->bias[column] : 0));
-            }
-            KERNEL(apply_activation)(&epilogue->activation, totals, totals, count);
-            for (int64_t r = 0; r < count; r++) {
-                int64_t pixel = p->pixels ? p->pixels[first + r] : p->first_pixel + first + r;
-                ((float *)epilogue->output)[pixel * epilogue->pitch + column] = totals[r];
-            }
-        }
 }

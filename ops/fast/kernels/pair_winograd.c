@@ -6,6 +6,8 @@
 
 enum { NEAR = 1, FAR = 2, NEAR_SQUARED = 1, FAR_SQUARED = 4, AT_INFINITY = 8 };
 
+#define LAYERS FOR_QUANTIZED
+
 typedef int16_t Inputs __attribute__((vector_size(sizeof(Vector))));
 typedef Bits Products;
 

@@ -8,6 +8,7 @@
  *     read_inputs, sums_from  how an input is read, and what is done to an output last
  *     NEAR, FAR               the points of F(4, 3) are 0, +-NEAR, +-FAR and infinity
  *     NEAR_SQUARED, FAR_SQUARED
+ *     LAYERS                  the kind of epilogue that is finished in registers
  *     AT_INFINITY             the part of the last weight's factor that is left to the output */
 #include "ops/fast/kernels/epilogue.h"
 
@@ -141,11 +142,14 @@ INLINE void transform_inputs(WinogradTile form, bool bytes, const TileBlock *blo
     }
 }
 
-/* Output (i, j) goes to to[(i * columns + j) * pitch]. Where a tile at the edge has fewer columns,
- * the next row overwrites those that are not real. */
+/* Unless the epilogue is done in registers, output (i, j) goes to waiting[(i * columns + j) *
+ * WAITING_VECTORS]. Where a tile at the edge has fewer columns, the next row overwrites those that
+ * are not real. */
+enum { WAITING_VECTORS = 8 };
+
 INLINE void output_vector(WinogradTile form, const TileBlock *block, const float *from,
-                          const Epilogue *epilogue, int64_t column, Vector *to, int64_t columns,
-                          int64_t pitch)
+                          const Epilogue *epilogue, const AllSteps *steps, const TilePlace *place,
+                          Block row, Vector *waiting)
 {
     const int side = tile_side(form);
     Products half[4][MOST_TILE_SIDE], line[MOST_TILE_SIDE], result[4];
@@ -159,38 +163,50 @@ INLINE void output_vector(WinogradTile form, const TileBlock *block, const float
         for (int i = 0; i < form.outputs; i++)
             half[i][j] = result[i];
     }
-    for (int i = 0; i < form.outputs; i++, to += columns * pitch) {
+    for (int64_t i = 0; i < place->rows; i++) {
         Vector sums[4];
         output_line(form, result, half[i]);
         UNROLLED
         for (int j = 0; j < form.outputs; j++)
             sums[j] = sums_from(form, result[j], epilogue);
-        scale_block(epilogue, &(Block){form.outputs, 1, form.outputs, 0, column}, sums);
+        scale_block(epilogue, &row, sums);
+        row.first_pixel = place->pixels[i * row.rows];
+        if (!waiting) {
+            finish_in_registers(LAYERS, epilogue, steps, &row, sums);
+            continue;
+        }
         UNROLLED
         for (int j = 0; j < form.outputs; j++)
-            to[j * pitch] = sums[j];
+            waiting[(i * row.rows + j) * WAITING_VECTORS] = sums[j];
     }
 }
 
 INLINE void transform_outputs(WinogradTile form, const TileBlock *block, const TileOutput *output)
 {
-    enum { VECTORS = 8 };
-    Vector waiting[4 * 4 * VECTORS];
+    const int64_t most = (int64_t)WAITING_VECTORS * LANES;
+    const Epilogue epilogue = *output->epilogue; /* a copy, which the stores cannot change */
+    Vector waiting[4 * 4 * WAITING_VECTORS];
+    AllSteps steps;
+    find_steps(&epilogue, &steps);
+    bool waits = block->words % LANES != 0 || !fits_in_registers(LAYERS, &epilogue);
     for (int64_t tile = 0; tile < block->tiles; tile++) {
         const TilePlace *place = &output->places[tile];
-        for (int64_t first = 0; first < block->words; first += (int64_t)VECTORS * LANES) {
-            Sums sums = {(float *)waiting,
-                         (int64_t)VECTORS * LANES,
-                         (int64_t)place->rows * place->columns,
-                         min_int(block->words - first, (int64_t)VECTORS * LANES),
-                         place->pixels,
-                         0,
-                         output->first_column + first};
-            for (int64_t c = 0; c < sums.columns; c += LANES)
+        for (int64_t first = 0; first < block->words; first += most) {
+            int64_t columns = min_int(block->words - first, most),
+                    column = output->first_column + first;
+            for (int64_t c = 0; c < columns; c += LANES)
                 output_vector(form, block, block->data + tile * block->tile_pitch + first + c,
-                              output->epilogue, sums.first_column + c, waiting + c / LANES,
-                              place->columns, VECTORS);
-            KERNEL(finish_scaled)(output->epilogue, &sums);
+                              &epilogue, &steps, place,
+                              (Block){form.outputs, 1, place->columns, 0, column + c, output->skip},
+                              waits ? waiting + c / LANES : NULL);
+            Sums sums = {.data = (float *)waiting,
+                         .pitch = most,
+                         .rows = (int64_t)place->rows * place->columns,
+                         .columns = columns,
+                         .pixels = place->pixels,
+                         .first_column = column};
+            if (waits)
+                KERNEL(finish_scaled)(output->epilogue, &sums);
         }
     }
 }

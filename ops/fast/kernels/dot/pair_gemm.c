@@ -11,6 +11,7 @@ INLINE Vector add_words(Vector sums, Vector a, Vector b)
 }
 
 #include "ops/fast/kernels/gemm.h"
+#include "ops/fast/kernels/narrow_gemm.h"
 
 void KERNEL(add_pair_kernels)(Kernels *kernels)
 {
