@@ -55,9 +55,9 @@ static const FastPath paths[] = {
     {MICROSOFT, NAMES("LinearAttention"), lower_linear_attention, "vector kernels"},
     {"", NAMES("DynamicQuantizeLinear"), lower_dynamic_quantize, "vector kernel"},
     {"",
-     NAMES("Add", "Sub", "Mul", "Div", "Sum", "Max", "Min", "Pow", "PRelu", "Where", "Neg", "Abs",
-           "Sqrt", "Reciprocal", "Exp", "Erf", "Relu", "Clip", "LeakyRelu", "Log", "Sin", "Cos",
-           "Floor", "Ceil", "Round", "Sign", "Tan", "Atan", "Sinh", "Cosh", "Asinh", "Acosh",
+     NAMES("Add", "Sub", "Mul", "Div", "Sum", "Max", "Min", "Pow", "Mod", "PRelu", "Where", "Neg",
+           "Abs", "Sqrt", "Reciprocal", "Exp", "Erf", "Relu", "Clip", "LeakyRelu", "Log", "Sin",
+           "Cos", "Floor", "Ceil", "Round", "Sign", "Tan", "Atan", "Sinh", "Cosh", "Asinh", "Acosh",
            "Atanh", "IsNaN", "IsInf", "Less", "LessOrEqual", "Equal", "Greater", "GreaterOrEqual",
            "Sigmoid", "Tanh", "Softplus", "Swish", "HardSigmoid", "HardSwish", "Gelu",
            "BatchNormalization", "Cast", "QuantizeLinear", "DequantizeLinear"),
@@ -90,8 +90,8 @@ static const FastPath paths[] = {
 #define FLOAT_PATH "that of its float operator, between conversions"
 
 static const SpelledOut expansions[] = {
-    {"", NAMES("Elu", "Selu", "Celu", "Mish", "Softsign", "ThresholdedRelu"), expand_activation,
-     "one elementwise pass"},
+    {"", NAMES("Elu", "Selu", "Celu", "Mish", "Softsign", "ThresholdedRelu", "Shrink"),
+     expand_activation, "one elementwise pass"},
     {"", NAMES("Mean"), expand_mean, "one elementwise pass"},
     {"", NAMES("Pow"), expand_power, ELEMENTWISE_PATH},
     {MICROSOFT, NAMES("BiasGelu", "FastGelu"), expand_bias_gelu, ELEMENTWISE_PATH},

@@ -141,7 +141,8 @@ typedef struct {
     /* Row r of tap t starts at pointers[t * rows + r]; or, without them, at a + r * a_pitch. */
     const void *const *pointers;
     const char *a;
-    int64_t a_pitch; /* in bytes */
+    int64_t a_pitch;   /* in bytes */
+    const void *zeros; /* or NULL. A tile may skip a tap at which all its pointers equal this. */
 
     const void *weights;
     const void *next_weights; /* those of the next call, to prefetch; or NULL */
@@ -256,7 +257,8 @@ typedef enum {
     DO_MINIMUM,
     DO_PRELU,
     DO_POWER,
-    DO_LESS, /* these three give 0 or 1 */
+    DO_REMAINDER, /* as fmod */
+    DO_LESS,      /* these three give 0 or 1 */
     DO_AT_MOST,
     DO_EQUAL,
     DO_MULTIPLY_ADD, /* x y + z */

@@ -46,7 +46,7 @@ GRIDS = "bytes scale zero other_scale zero"
 TUNED = [
     *(
         node(name, "image", "y")
-        for name in ("Elu", "Selu", "Celu", "Mish", "Softsign", "LogSoftmax")
+        for name in ("Elu", "Selu", "Celu", "Mish", "Softsign", "Shrink", "LogSoftmax")
     ),
     *(node(name, "image", "y") for name in ("Log", "Sin", "Cos", "Floor", "GlobalMaxPool")),
     *(node(f"Reduce{name}", "image axes", "y") for name in ("Max", "Min", "L1", "L2", "SumSquare")),
@@ -63,6 +63,7 @@ TUNED = [
     microsoft("QLinearSigmoid", GRIDS, "y"),
     node("Pow", "image power", "y"),
     node("Pow", "large image", "y"),
+    node("Mod", "image power", "y", fmod=1),
     node("Mean", "tokens a b", "y"),
     node("LRN", "image", "y", size=4, alpha=0.5),
     node("DepthToSpace", "image", "y", blocksize=2),

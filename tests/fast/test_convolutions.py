@@ -32,6 +32,29 @@ def test_winograd_is_chosen_where_it_saves_work(channels, size, side, stride, ke
     assert kernels(nodes, feeds, constants, isa="portable")[-1] == kernel
 
 
+@pytest.mark.parametrize("dilations", [[2, 2], [3, 1], [2, 4]])
+def test_a_dilated_kernel_is_a_plain_one_on_parts_of_the_image(dilations, isa):
+    nodes = [node("Conv", "x w", "y", dilations=dilations, pads=[2, 3, 0, 4])]
+    feeds, constants = {"x": random(2, 32, 45, 47)}, {"w": random(48, 32, 3, 3)}
+    assert kernels(nodes, feeds, constants, isa=isa)[-1].startswith("winograd")
+
+
+@pytest.mark.parametrize("first_weight", [0.5, np.inf])
+@pytest.mark.parametrize("dilation", [9, 30])
+def test_skipping_the_padding_changes_no_bit(dilation, first_weight, isa):
+    feeds, constants = {"x": random(1, 70, 19, 23)}, {"w": random(80, 70, 3, 3)}
+    constants["w"][0, 0, 0, 0] = first_weight
+    edges = {"edges": np.int64([0, 0, dilation, dilation] * 2)}
+    alone = [node("Conv", "x w", "y", dilations=[dilation] * 2, pads=[dilation] * 4)]
+    padded = [node("Pad", "x edges", "p"), node("Conv", "p w", "y", dilations=[dilation] * 2)]
+    results = [
+        run(make_model(nodes, feeds, "y", constants | edges), feeds, isa=isa, threads=threads)
+        for nodes, threads in [(alone, 1), (alone, 3), (padded, 1)]
+    ]
+    assert_same_bits(results[0], results[2])
+    assert_same_bits(results[1], results[2])
+
+
 def integer_convolution(x, w, zero_point, stride):
     windows = np.pad(x.astype(np.int64) - zero_point, [(0, 0), (0, 0), (1, 1), (1, 1)])
     windows = np.lib.stride_tricks.sliding_window_view(windows, (3, 3), (2, 3))

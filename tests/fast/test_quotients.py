@@ -87,3 +87,16 @@ def test_pow_is_accurate_everywhere(isa):
         expected = np.power(x[:, None].astype(np.float64), y).astype(np.float32)
     ours = run_node("Pow", [x[:, None], y], mode="fast", isa=isa)
     assert_close(ours, expected, rtol=1.2e-7, atol=1.2e-38)
+
+
+def test_a_remainder_is_exact(isa):
+    numbers = np.random.default_rng(0)
+    y = np.float32(numbers.normal(size=20_000) * 2.0 ** numbers.integers(-20, 20, 20_000))
+    x = np.float32(y * np.round(2.0 ** numbers.uniform(-2, 34, y.size)) * numbers.choice([-1, 1]))
+    x = np.concatenate([x, np.nextafter(x, np.float32(0)), np.float32([-0.0, 3, 3, np.inf, -6])])
+    y = np.concatenate([y, y, np.float32([2, np.inf, 0, 2, 3])])
+    with np.errstate(invalid="ignore"):
+        expected = np.fmod(x, y)
+    result = run_node("Mod", [x, y], fmod=1, mode="fast", isa=isa)
+    np.testing.assert_array_equal(result, expected)
+    assert np.signbit(result[-5]) and np.signbit(result[-1])

@@ -4,7 +4,7 @@
 
 #include "ops/contrib/fused.h"
 
-enum { MOST_PHASES = 1024 };
+enum { MOST_PHASES = 1024, MOST_UNDILATED_PHASES = 64 };
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b)
 {
@@ -31,14 +31,21 @@ static int64_t transposed_axis(const Window *whole, int axis, int64_t first, Win
     return last;
 }
 
-static Status make_phase(Plan *plan, const Window *whole, Phase *phase)
+static Status make_phase(Plan *plan, const Convolution *conv, Phase *phase)
 {
+    const Window *whole = &conv->window;
     Window *window = &phase->window;
     int64_t start[SPATIAL_AXES] = {0}, step[SPATIAL_AXES] = {1, 1, 1}, *offsets;
     *window = *whole;
     for (int axis = 0; axis < SPATIAL_AXES && whole->transposed; axis++) {
         start[axis] = transposed_axis(whole, axis, phase->first[axis], window, &step[axis]);
         step[axis] = -step[axis];
+    }
+    for (int axis = 0; axis < SPATIAL_AXES && conv->undilated; axis++) {
+        window->output[axis] =
+            divide_up(whole->output[axis] - phase->first[axis], conv->spacing[axis]);
+        window->pad_begin[axis] -= phase->first[axis];
+        window->stride[axis] = conv->spacing[axis];
     }
     window->taps = window->kernel[0] * window->kernel[1] * window->kernel[2];
     window->output_size = window->output[0] * window->output[1] * window->output[2];
@@ -59,7 +66,9 @@ Status conv_make_phases(Plan *plan, Convolution *conv)
     const Window *window = &conv->window;
     int64_t counts[SPATIAL_AXES];
     for (int axis = 0; axis < SPATIAL_AXES; axis++) {
-        conv->spacing[axis] = window->transposed ? window->stride[axis] : 1;
+        conv->spacing[axis] = window->transposed ? window->stride[axis]
+                              : conv->undilated  ? window->dilation[axis]
+                                                 : 1;
         counts[axis] = min_int(conv->spacing[axis], window->output[axis]);
     }
     conv->phase_count = counts[0] * counts[1] * counts[2];
@@ -68,7 +77,7 @@ Status conv_make_phases(Plan *plan, Convolution *conv)
     TRY_ALLOCATE(conv->phases, plan_allocate(plan, (size_t)conv->phase_count, sizeof(Phase)));
     for (int64_t p = 0; p < conv->phase_count; p++) {
         position_of(p, counts, SPATIAL_AXES, conv->phases[p].first);
-        TRY(make_phase(plan, window, &conv->phases[p]));
+        TRY(make_phase(plan, conv, &conv->phases[p]));
     }
     return STATUS_OK;
 }
@@ -119,6 +128,14 @@ static ConvGeometry merge_groups(Plan *plan, Layer *layer, ConvGeometry g)
     return g;
 }
 
+static bool can_undilate(const Window *window)
+{
+    const int64_t *dilation = window->dilation;
+    return !window->transposed && dilation[0] == 1 && max_int(dilation[1], dilation[2]) > 1 &&
+           dilation[1] <= MOST_UNDILATED_PHASES / dilation[2] && window->kernel[1] == 3 &&
+           window->stride[0] == 1 && window->stride[1] == 1 && window->stride[2] == 1;
+}
+
 static Status plan_convolution(Plan *plan, Convolution *conv)
 {
     const ConvGeometry *g = conv->geometry;
@@ -141,11 +158,15 @@ static Status plan_convolution(Plan *plan, Convolution *conv)
 
     WinogradTile form;
     View input;
-    TRY(choose_winograd(plan, conv, &form));
+    Convolution tiled = *conv;
+    tiled.undilated = can_undilate(window);
+    if (tiled.undilated)
+        TRY(conv_make_phases(plan, &tiled));
+    TRY(choose_winograd(plan, &tiled, &form));
     if (form.outputs == 0)
         return plan_direct_conv(plan, conv);
-    TRY(layer_input(plan, &conv->layer, conv_layout(conv), &input));
-    return plan_winograd(plan, conv, form, &input);
+    TRY(layer_input(plan, &tiled.layer, conv_layout(conv), &input));
+    return plan_winograd(plan, &tiled, form, &input);
 }
 
 Status lower_conv(Plan *plan, Call *call)

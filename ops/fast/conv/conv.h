@@ -7,7 +7,9 @@
 #include "ops/nn/conv.h"
 
 /* A convolution as ordinary windows. A transposed one with a stride has a phase for each position
- * within that stride: the outputs of a phase all meet the same taps, at a step of one input. */
+ * within that stride: the outputs of a phase all meet the same taps, at a step of one input. For
+ * Winograd's algorithm, a dilated one has a phase for each position within its dilation: those
+ * outputs, and their inputs, are an image of their own, on which the kernel has no gaps. */
 typedef struct {
     Window window;               /* of SPATIAL_AXES; `output` counts the outputs of this phase */
     int64_t first[SPATIAL_AXES]; /* the first of those, in the whole output */
@@ -22,7 +24,8 @@ typedef struct {
     int64_t phase_count;
     int64_t spacing[SPATIAL_AXES];               /* between the outputs of a phase */
     int64_t column_step, depth_step, group_step; /* in the weights */
-    bool folded; /* it stands for a strided one: see fold_stride.c */
+    bool folded;    /* it stands for a strided one: see fold_stride.c */
+    bool undilated; /* it has the phases of its dilation */
 } Convolution;
 
 static inline Layout conv_layout(const Convolution *conv)

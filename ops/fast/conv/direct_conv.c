@@ -1,5 +1,7 @@
 /* Convolution as a product: a row for each output pixel, a column for each output channel, and a
  * depth of taps times input channels. */
+#include <math.h>
+
 #include "ops/fast/conv/conv.h"
 
 /* With this few input channels, the loop over them is too short to pay for each tap's pointers. The
@@ -20,7 +22,7 @@ typedef struct {
     int64_t batch, groups, phase_count;
     int64_t group_bytes; /* of a pixel of the input */
     bool pointwise;      /* the rows are the input's pixels, and need no pointers */
-    bool large_input, large_output;
+    bool large_input, large_output, skips_padding;
     PhaseGemm *phases;
     int64_t tasks;
     Blocks blocks;
@@ -99,6 +101,7 @@ static void run_block(const DirectStep *step, const LayerStep *layer, BlockPlace
         const void **pointers = (const void **)(scratch + step->blocks.partial_bytes);
         indirection_pointers(&phase->indirection, input, place.row, rows, pointers);
         gemm.pointers = pointers;
+        gemm.zeros = step->skips_padding && layer->zero == 0 ? input.padding : NULL;
     }
     layer_multiply(layer, &phase->packing, packed, place.column, &gemm);
 }
@@ -196,6 +199,37 @@ static bool is_pointwise(const Window *window)
     return true;
 }
 
+static Status check_finite(Plan *plan, const void *context, void *destination)
+{
+    const Layer *layer = context;
+    const UnalignedFloat *weights;
+    TRY(layer_weight_floats(plan, layer, &weights));
+    bool finite = true;
+    for (int64_t i = tensor_count(plan_tensor(plan, layer->weights.values)); i-- > 0;)
+        finite &= isfinite(weights[i]) != 0;
+    *(bool *)destination = finite;
+    return STATUS_OK;
+}
+
+/* Most taps of a widely dilated kernel may lie on the padding. Skipping them changes no sum, unless
+ * a weight is infinite or NaN. */
+static Status may_skip_padding(Plan *plan, const Convolution *conv, bool *skips)
+{
+    const Window *window = &conv->window;
+    bool wide = false;
+    for (int axis = 0; axis < SPATIAL_AXES; axis++)
+        wide |= window->dilation[axis] > 1 && window->pad_begin[axis] > window->input[axis] / 16;
+    *skips = wide && conv->layer.integer;
+    if (!wide || *skips || conv->layer.merged_groups > 0 ||
+        !plan_is_constant(plan, conv->layer.weights.values))
+        return STATUS_OK;
+    const void *finite;
+    TRY(plan_packed(plan, layer_weights_identity(plan, &conv->layer, "finite"), sizeof(bool),
+                    check_finite, &conv->layer, &finite));
+    *skips = *(const uint8_t *)finite != 0;
+    return STATUS_OK;
+}
+
 /* `packing` is that of a phase, but for its taps. */
 static Status plan_phases(Plan *plan, const Convolution *conv, Packing packing, PhaseGemm *phases,
                           View *weights)
@@ -267,6 +301,7 @@ Status plan_direct_conv(Plan *plan, Convolution *conv)
     step->pointwise =
         joined == 1 && conv->phase_count == 1 && is_pointwise(&conv->phases[0].window);
     step->phases = phases;
+    TRY(may_skip_padding(plan, conv, &step->skips_padding));
 
     /* The first phase has the most outputs, but any may have the most taps. */
     packing.taps = 0;

@@ -293,7 +293,7 @@ Status plan_winograd(Plan *plan, Convolution *conv, WinogradTile form, const Vie
     step->batch = g->batch;
     step->input_kind = conv->layer.kind;
     step->phase_count = conv->phase_count * g->groups;
-    step->large_input = conv_input_is_large(conv, &step->layer);
+    step->large_input = !conv->undilated && conv_input_is_large(conv, &step->layer);
     step->large_output = conv_output_is_large(conv, &step->layer);
     TRY_ALLOCATE(step->phases,
                  plan_allocate(plan, (size_t)step->phase_count, sizeof *step->phases));

@@ -6,15 +6,17 @@
 /* The kernel and the stride that all the phases have, along both axes. */
 static bool find_form(const Convolution *conv, WinogradTile *form)
 {
-    int64_t kernel = conv->phases[0].window.kernel[2], stride = conv->phases[0].window.stride[2];
+    const Window *first = &conv->phases[0].window;
+    int64_t kernel = first->kernel[2], stride = conv->undilated ? 1 : first->stride[2];
     if (!(kernel == 3 && stride <= 2) && !(kernel == 2 && stride == 1))
         return false;
     for (const Phase *phase = conv->phases; phase < conv->phases + conv->phase_count; phase++)
         for (int axis = 0; axis < SPATIAL_AXES; axis++) {
             const Window *window = &phase->window;
             if (axis == 0 ? window->kernel[axis] != max_int(kernel_planes(conv), 1)
-                          : window->kernel[axis] != kernel || window->stride[axis] != stride ||
-                                window->dilation[axis] != 1)
+                          : window->kernel[axis] != kernel ||
+                                (!conv->undilated &&
+                                 (window->stride[axis] != stride || window->dilation[axis] != 1)))
                 return false;
         }
     *form = (WinogradTile){0, (int)kernel, (int)stride};
@@ -60,10 +62,11 @@ static double estimate_cycles(const Plan *plan, const Convolution *conv, Winogra
            weights = planes * pow(weights_side(form), 2) * matrix;
     double allowed =
         fmax(2 * (double)window->taps * matrix, small_words / (double)conv->geometry->groups);
+    double sharers = conv->undilated ? (double)conv->phase_count : 1; /* of the weights */
     double tile = planes * input_cycles * (double)divide_up(words, lanes) +
                   (output_cycles + (planes * (double)words + overhead_words) / 2) * (double)vectors;
     return (double)round_up(tiles_in_image(window, form), 2) * pow(tile_side(form), 2) * tile +
-           weights * weight_cycles + fmax(weights - allowed, 0) * growth_cycles;
+           weights * weight_cycles + fmax(weights - allowed, 0) * growth_cycles / sharers;
 }
 
 enum { THRESHOLD_DISTANCE = 4, MOST_READERS_SEARCHED = 4 };
@@ -73,8 +76,8 @@ enum { THRESHOLD_DISTANCE = 4, MOST_READERS_SEARCHED = 4 };
 static bool meets_a_threshold(const Plan *plan, int value, int distance)
 {
     static const char *const thresholds[] = {
-        "Floor", "Ceil",        "Round",   "Sign",           "Equal",
-        "Less",  "LessOrEqual", "Greater", "GreaterOrEqual", "Reciprocal"};
+        "Floor",       "Ceil",    "Round",          "Sign",       "Equal", "Less",
+        "LessOrEqual", "Greater", "GreaterOrEqual", "Reciprocal", "Mod"};
     for (int r = 0; r < min_int(plan_reader_count(plan, value), MOST_READERS_SEARCHED); r++) {
         const Call *reader = plan_reader(plan, value, r);
         for (size_t i = 0; i < sizeof thresholds / sizeof *thresholds; i++)

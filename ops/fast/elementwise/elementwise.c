@@ -89,6 +89,8 @@ static Kind kind_of(const Plan *plan, const Call *call, Recipe *recipe)
     for (int i = 0; i < call->input_count; i++)
         if (!call->in[i])
             return KIND_NONE;
+    if (call_is(call, "Mod") && !attribute_int((Call *)call, "fmod", 0))
+        return KIND_NONE;
     bool plain = broadcasts_plainly(call) && !(call_is(call, "PRelu") && call->opset < 7);
     return plain && !call->node->op->domain &&
                    find_operation(call->node->op->name, &recipe->operation)

@@ -4,7 +4,8 @@
 
 #include "ops/fast/elementwise/tiling.h"
 
-enum { BLOCK = 768 }; /* floats: a handful of blocks fit in the first-level cache */
+/* In floats. All the blocks of a short program fit in the first-level cache. */
+enum { SMALLEST_BLOCK = 768, CACHED_FLOATS = 8 * SMALLEST_BLOCK };
 enum { FIRST_CONSTANT = MOST_INPUTS, FIRST_RESULT = FIRST_CONSTANT + MOST_CONSTANTS };
 
 int program_input(Program *program, const View *view)
@@ -48,7 +49,7 @@ Layout program_layout(const Program *program, const Shape *shape)
     return layout_of(&broadcast);
 }
 
-static Tiling tiling_for(const View *views, int count)
+static Tiling tiling_for(const View *views, int count, int64_t block)
 {
     /* Rows shorter than a vector are moved element by element anyway: better along the long axis.
      */
@@ -58,7 +59,7 @@ static Tiling tiling_for(const View *views, int count)
     loop_enlarge_blocks(&loop);
     if (loop.shape.dims[last] < shortest_row && loop.shape.dims[last - 1] > loop.shape.dims[last])
         loop_move_axis(&loop, last - 1, last);
-    return tiling_create(&loop, BLOCK, BLOCK);
+    return tiling_create(&loop, block, block);
 }
 
 typedef struct {
@@ -69,6 +70,7 @@ typedef struct {
     const float *constants;
     const Instruction *code;
     int constant_count, length, result;
+    int64_t block_size;
     ThreadScratch scratch;
     const struct ImageRows *rows; /* if it offers bands */
 } ProgramStep;
@@ -89,19 +91,20 @@ static void run_tiles(const ProgramStep *step, const Tiling *tiling, void *const
                       int64_t begin, int64_t end, int thread)
 {
     const Kernels *kernels = step->kernels;
+    const int64_t size = step->block_size;
     int input_count = step->tiling.loop.operand_count - 1;
     float *loaded = scratch_of(&step->scratch, thread);
-    float *constants = loaded + input_count * BLOCK,
-          *results = constants + step->constant_count * BLOCK;
+    float *constants = loaded + input_count * size,
+          *results = constants + step->constant_count * size;
 
     const float *slots[FIRST_RESULT + MOST_INSTRUCTIONS];
     for (int i = 0; i < step->constant_count; i++) {
         int64_t count = tiling->rows * tiling->length;
-        kernels->load(constants + i * BLOCK, &(Patch){.data = (float *)&step->constants[i],
-                                                      .type = TYPE_FLOAT32,
-                                                      .rows = 1,
-                                                      .length = count});
-        slots[FIRST_CONSTANT + i] = constants + i * BLOCK;
+        kernels->load(constants + i * size, &(Patch){.data = (float *)&step->constants[i],
+                                                     .type = TYPE_FLOAT32,
+                                                     .rows = 1,
+                                                     .length = count});
+        slots[FIRST_CONSTANT + i] = constants + i * size;
     }
 
     Patch patches[MAX_LOOP_OPERANDS], held[MOST_INPUTS] = {0};
@@ -109,20 +112,20 @@ static void run_tiles(const ProgramStep *step, const Tiling *tiling, void *const
         tiling_patches(tiling, block, data, step->types, patches);
         for (int i = 0; i < input_count; i++) {
             const Patch *patch = &patches[i + 1];
-            slots[i] = is_gapless_floats(patch) ? patch->data : loaded + i * BLOCK;
+            slots[i] = is_gapless_floats(patch) ? patch->data : loaded + i * size;
             /* A broadcast input is often the same as for the last block. */
             if (slots[i] == patch->data ||
                 (held[i].data == patch->data && held[i].length == patch->length &&
                  held[i].rows >= patch->rows))
                 continue;
-            kernels->load(loaded + i * BLOCK, patch);
+            kernels->load(loaded + i * size, patch);
             held[i] = *patch;
         }
 
         for (int i = 0; i < step->length; i++) {
             const int *from = step->code[i].operands;
             bool in_place = FIRST_RESULT + i == step->result && is_gapless_floats(&patches[0]);
-            float *to = in_place ? patches[0].data : results + i * BLOCK;
+            float *to = in_place ? patches[0].data : results + i * size;
             kernels->execute(&step->code[i], to,
                              (const float *[]){slots[from[0]], slots[from[1]], slots[from[2]]},
                              patches[0].rows * patches[0].length);
@@ -191,7 +194,7 @@ static Status offer_bands(Plan *plan, ProgramStep *step, const View *views, int 
         lines[i] = views[i];
         lines[i].shape.dims[0] = lines[i].shape.dims[2] = 1;
     }
-    rows->tiling = tiling_for(lines, count);
+    rows->tiling = tiling_for(lines, count, step->block_size);
     rows->height = views->shape.dims[2];
     step->rows = rows;
     plan_offer_bands(plan,
@@ -243,12 +246,15 @@ Status program_plan(Plan *plan, const Program *program, int result, const View *
     for (int i = 1; i < count; i++)
         views[i] = view_broadcast(&program->inputs[i - 1], &output->shape);
 
+    int blocks = program->input_count + program->constant_count + program->length;
+    int64_t block_size = max_int(CACHED_FLOATS / SMALLEST_BLOCK / (blocks + 1), 1) * SMALLEST_BLOCK;
     ProgramStep *step;
     TRY_ALLOCATE(step, plan_step(plan, kernel, run_program, sizeof *step, 0));
     if (has_subnormal_constant(program))
         plan_keep_subnormals(plan);
     *step = (ProgramStep){.kernels = plan_kernels(plan),
-                          .tiling = tiling_for(views, count),
+                          .tiling = tiling_for(views, count, block_size),
+                          .block_size = block_size,
                           .constant_count = program->constant_count,
                           .length = program->length,
                           .result = result};
@@ -260,8 +266,7 @@ Status program_plan(Plan *plan, const Program *program, int result, const View *
         step->types[i] = views[i].type;
         plan_bind(plan, &step->data[i], &views[i]);
     }
-    int blocks = program->input_count + program->constant_count + program->length;
-    plan_thread_scratch(plan, &step->scratch, (size_t)blocks * BLOCK * sizeof(float));
+    plan_thread_scratch(plan, &step->scratch, (size_t)(blocks * block_size) * sizeof(float));
     offer_to_overwrite(plan, views, count);
     return is_image(output) && !has_subnormal_constant(program)
                ? offer_bands(plan, step, views, count)

@@ -38,6 +38,11 @@ void expand_activation(const Expansion *e)
     } else if (call_is(e->call, "ThresholdedRelu")) {
         y = apply(e, "Where",
                   OF(apply(e, "Greater", OF(x, real(e, activation->alpha))), x, real(e, 0)));
+    } else if (call_is(e->call, "Shrink")) {
+        int above = apply(e, "Greater", OF(x, real(e, activation->beta)));
+        y = apply(e, "Where", OF(above, plus(e, x, real(e, -activation->alpha)), real(e, 0)));
+        int below = apply(e, "Less", OF(x, real(e, -activation->beta)));
+        y = apply(e, "Where", OF(below, plus(e, x, real(e, activation->alpha)), y));
     } else if (call_is(e->call, "Softsign")) {
         y = apply(e, "Div", OF(x, plus(e, apply(e, "Abs", OF(x)), real(e, 1))));
     } else {

@@ -79,6 +79,11 @@ static void pack_floats(const Packing *p, const Panel *panel)
             p->kernels->transpose(to, panel->width, from, p->column_step, panel->columns, p->depth);
             continue;
         }
+        if (p->column_step == 1 && panel->columns == panel->width) {
+            p->kernels->load(to, &(Patch){(float *)from, TYPE_FLOAT32, p->depth, panel->width,
+                                          p->depth_step, 1});
+            continue;
+        }
         for (int64_t k = 0; k < p->depth; k++, from += p->depth_step, to += panel->width)
             if (p->column_step == 1)
                 memcpy(to, from, (size_t)panel->columns * sizeof *to);

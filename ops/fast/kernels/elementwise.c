@@ -118,6 +118,17 @@ static void look_up(const Instruction *given, float *y, const float *x, int64_t 
         look_up_some(&instruction, y + i, x + i, count - i);
 }
 
+/* While the quotient is small, float64 finds its whole part, and the rest, without rounding. */
+static void remainders(float *z, const float *x, const float *y, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        double quotient = (double)x[i] / y[i];
+        z[i] = fabs(quotient) < 0x1p26 && isfinite(y[i])
+                   ? copysignf((float)(x[i] - (double)(int32_t)quotient * y[i]), x[i])
+                   : fmodf(x[i], y[i]);
+    }
+}
+
 /* For the functions that models rarely use. */
 static void call_library(Operation operation, float *y, const float *x, int64_t count)
 {
@@ -166,6 +177,9 @@ void KERNEL(execute)(const Instruction *instruction, float *y, const float *cons
         OPERATION_CASE(DO_ATAN);
         OPERATION_CASE(DO_IS_NAN);
         OPERATION_CASE(DO_IS_INFINITE);
+    case DO_REMAINDER:
+        remainders(y, x[0], x[1], count);
+        break;
     case DO_LOOK_UP:
         look_up(instruction, y, x[0], count);
         break;

@@ -85,12 +85,15 @@ INLINE Vector logistic(Vector t)
     return (even - f) / times_whole_power_plus(even + f, e, even - f);
 }
 
-/* Accurate over the whole range: ln 2 is taken off in two parts, and 2^n applied in two halves. */
+/* Accurate over the whole range: ln 2 is taken off in two parts, and 2^n applied in two halves if
+ * it must fit in a float. */
 INLINE Vector exponential(Vector x)
 {
     x = clamp(x, -105, 89);
     Vector n = multiply_add(x, splat(LOG2_E), splat(ROUNDING_SHIFT)) - ROUNDING_SHIFT;
     Vector rest = multiply_add(n, splat(2.12194440e-4F), multiply_add(n, splat(-0.693359375F), x));
+    if (!EXPONENTS_NEED_BOUNDS)
+        return times_whole_power(exp2_fraction(rest * LOG2_E), (Exponent){.whole = n});
     Vector half = (n * 0.5F + ROUNDING_SHIFT) - ROUNDING_SHIFT;
     return times_whole_power(times_whole_power(exp2_fraction(rest * LOG2_E), split_exponent(half)),
                              split_exponent(n - half));

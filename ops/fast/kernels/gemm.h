@@ -65,6 +65,15 @@ INLINE void add_word(Vector *sums, int height, int width, const char *const *row
  * loop ends than the loop takes, or keep a pointer in a vector register. */
 #define OPAQUE(value) __asm__("" : "+r"(value))
 
+INLINE bool all_equal(const char *const *rows, int height)
+{
+    bool equal = true;
+    UNROLLED
+    for (int r = 1; r < height; r++)
+        equal &= rows[r] == rows[0];
+    return equal;
+}
+
 /* Only the last row of a tile can be past the end, and then it repeats the one before. */
 INLINE void add_chunk(Vector *sums, int height, int width, const Gemm *p, Panel *panel, int64_t row,
                       int64_t real_rows)
@@ -79,6 +88,10 @@ INLINE void add_chunk(Vector *sums, int height, int width, const Gemm *p, Panel 
             for (int r = 0; r < height; r++)
                 rows[r] = pointers[row + (r < height - 1 ? r : real_rows - 1)];
             pointers += p->rows;
+            if (__builtin_expect(rows[0] == p->zeros, 0) && all_equal(rows, height)) {
+                weights += ((panel->end - panel->begin) / WORD_BYTES + panel->ragged) * step;
+                continue;
+            }
         } else {
             rows[0] = p->a + row * p->a_pitch;
             UNROLLED

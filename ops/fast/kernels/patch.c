@@ -133,6 +133,22 @@ INLINE void transpose_lines(Word *to, int64_t to_pitch, const Word *from, int64_
                             int64_t to_ahead, int64_t from_ahead)
 {
     Word square[LINE_WORDS * LINE_WORDS];
+#ifdef HAS_ZIP /* a vector is a line, and four perfect shuffles transpose them */
+    Vector lines[5][LANES];
+    UNROLLED
+    for (int i = 0; i < LANES; i++) {
+        __builtin_prefetch(from + i * from_pitch + from_ahead, 0, 2);
+        lines[0][i] = load(from + i * from_pitch);
+    }
+    UNROLLED
+    for (int round = 0; round < 4; round++)
+        UNROLLED
+    for (int i = 0; i < LANES; i++)
+        lines[round + 1][i] = zip(lines[round][i / 2], lines[round][(i + LANES) / 2], i % 2);
+    UNROLLED
+    for (int64_t i = 0; i < LANES; i++)
+        store(square + i * LANES, lines[4][i]);
+#else
     for (int64_t i = 0; i < LINE_WORDS; i += 4)
         UNROLLED
     for (int64_t j = 0; j < LINE_WORDS; j += 4) {
@@ -140,6 +156,8 @@ INLINE void transpose_lines(Word *to, int64_t to_pitch, const Word *from, int64_
         transpose_square(square + j * LINE_WORDS + i, LINE_WORDS, from + i * from_pitch + j,
                          from_pitch);
     }
+#endif
+    UNROLLED
     for (int64_t j = 0; j < LINE_WORDS; j++) {
         __builtin_prefetch(to + j * to_pitch + to_ahead, 0, 2);
         UNROLLED

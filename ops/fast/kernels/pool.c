@@ -29,40 +29,44 @@ INLINE void max_of_floats(int width, const PoolBlock *block, int64_t pixel, int6
         store_up_to(y + v * LANES, (Vector)((Ints)best[v] | nan[v]), count);
 }
 
-#define MAX_OF_INTEGERS(name, Element)                                                            \
-    static void name(const PoolBlock *block, int64_t pixel)                                       \
-    {                                                                                             \
-        typedef Element Lanes __attribute__((vector_size(32), aligned(1), may_alias));            \
-        const int64_t lanes = sizeof(Lanes) / sizeof(Element);                                    \
-        Element *y = (Element *)block->output + pixel * block->pitch;                             \
-        for (int64_t c = 0; c < block->channels; c += c + lanes <= block->channels ? lanes : 1) { \
-            bool whole = c + lanes <= block->channels;                                            \
-            Lanes best = {0};                                                                     \
-            for (int64_t tap = 0; tap < block->taps; tap++) {                                     \
-                const Element *x =                                                                \
-                    (const Element *)block->pointers[tap * block->pixels + pixel] + c;            \
-                Lanes value = whole ? *(const Lanes *)x : (Lanes){*x},                            \
-                      larger = (Lanes)(value > best);                                             \
-                best = tap == 0 ? value : (Lanes)((value & larger) | (best & ~larger));           \
-            }                                                                                     \
-            if (whole)                                                                            \
-                *(Lanes *)(y + c) = best;                                                         \
-            else                                                                                  \
-                y[c] = best[0];                                                                   \
-        }                                                                                         \
+/* `count` elements at a time. The last of them steps back to stay whole. */
+#define MAX_OF_INTEGERS(name, Element, count)                                               \
+    static void name(const PoolBlock *block, int64_t pixel)                                 \
+    {                                                                                       \
+        typedef Element Lanes                                                               \
+            __attribute__((vector_size((count) * sizeof(Element)), aligned(1), may_alias)); \
+        Element *y = (Element *)block->output + pixel * block->pitch;                       \
+        for (int64_t next = 0; next < block->channels; next += (count)) {                   \
+            int64_t c = min_int(next, block->channels - (count));                           \
+            Lanes best = *(const Lanes *)((const Element *)block->pointers[pixel] + c);     \
+            for (int64_t tap = 1; tap < block->taps; tap++) {                               \
+                const Element *x = block->pointers[tap * block->pixels + pixel];            \
+                Lanes value = *(const Lanes *)(x + c), larger = (Lanes)(value > best);      \
+                best = (Lanes)((value & larger) | (best & ~larger));                        \
+            }                                                                               \
+            *(Lanes *)(y + c) = best;                                                       \
+        }                                                                                   \
     }
-MAX_OF_INTEGERS(max_of_int8, int8_t)
-MAX_OF_INTEGERS(max_of_uint8, uint8_t)
-MAX_OF_INTEGERS(max_of_int16, int16_t)
+#define MAX_OF_TYPE(Element)                            \
+    MAX_OF_INTEGERS(max_of_one_##Element, Element, 1)   \
+    MAX_OF_INTEGERS(max_of_eight_##Element, Element, 8) \
+    MAX_OF_INTEGERS(max_of_many_##Element, Element, 32 / (int64_t)sizeof(Element))
+MAX_OF_TYPE(int8_t)
+MAX_OF_TYPE(uint8_t)
+MAX_OF_TYPE(int16_t)
+#define MAX_FOR(Element, channels)              \
+    ((channels) >= 32  ? max_of_many_##Element  \
+     : (channels) >= 8 ? max_of_eight_##Element \
+                       : max_of_one_##Element)
 
 void KERNEL(max_pool)(const PoolBlock *block)
 {
     const Type type = block->type;
     for (int64_t pixel = 0; pixel < block->pixels; pixel++) {
         if (type != TYPE_FLOAT32) {
-            (type == TYPE_INT8    ? max_of_int8
-             : type == TYPE_UINT8 ? max_of_uint8
-                                  : max_of_int16)(block, pixel);
+            (type == TYPE_INT8    ? MAX_FOR(int8_t, block->channels)
+             : type == TYPE_UINT8 ? MAX_FOR(uint8_t, block->channels)
+                                  : MAX_FOR(int16_t, block->channels))(block, pixel);
             continue;
         }
         int64_t c = 0;

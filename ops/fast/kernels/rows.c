@@ -9,62 +9,75 @@ enum { STRETCH = 64, TOGETHER = 4 };
 
 /* `count` lanes from `i` on. If they are `adjusted` by the factor and the masks, they go to y too.
  */
-INLINE Vector scores_at(bool adjusted, float *y, const float *x, float factor,
-                        const float *const *masks, int64_t i, int64_t count)
+INLINE Vector scores_at(bool adjusted, const ScoreRows *rows, int64_t r, int64_t i, int64_t count)
 {
-    Vector v = load_up_to(x + i, count);
+    Vector v = load_up_to(row_at(&rows->x, r) + i, count);
     if (!adjusted)
         return v;
-    v *= factor;
+    v *= rows->factor;
     UNROLLED
     for (int m = 0; m < MOST_MASKS; m++)
-        if (masks[m])
-            v += load_up_to(masks[m] + i, count);
-    store_up_to(y + i, v, count);
+        if (rows->masks[m].data)
+            v += load_up_to(row_at(&rows->masks[m], r) + i, count);
+    store_up_to(row_at(&rows->y, r) + i, v, count);
     return v;
 }
 
-INLINE float largest_score(bool adjusted, const ScoreRows *rows, int64_t r, KeyRange keys)
+/* Each of these takes `height` rows from `first` on, so that their long chains overlap. */
+#define FOR_EACH_ROW \
+    UNROLLED         \
+    for (int r = 0; r < height; r++)
+
+/* They go to the totals. */
+INLINE void largest_scores(int height, bool adjusted, const ScoreRows *rows, int64_t first,
+                           KeyRange keys)
 {
-    const float *x = row_at(&rows->x, r), *masks[MOST_MASKS];
-    UNROLLED
-    for (int m = 0; m < MOST_MASKS; m++)
-        masks[m] = rows->masks[m].data ? row_at(&rows->masks[m], r) : NULL;
-    float *y = row_at(&rows->y, r), factor = rows->factor;
-    Vector best = splat(-INFINITY);
+    Vector best[TOGETHER];
+    FOR_EACH_ROW best[r] = splat(-INFINITY);
     int64_t i = keys.begin;
-#pragma GCC unroll 4
     for (; i + LANES <= keys.end; i += LANES)
-        best = maximum(scores_at(adjusted, y, x, factor, masks, i, LANES), best);
+        FOR_EACH_ROW best[r] = maximum(scores_at(adjusted, rows, first + r, i, LANES), best[r]);
     if (i < keys.end)
-        best = maximum(choose(first_lanes(keys.end - i),
-                              scores_at(adjusted, y, x, factor, masks, i, keys.end - i), best),
-                       best);
-    float largest = largest_lane(best);
-    return largest == -INFINITY ? 0 : largest; /* so that a hidden row adds up to 0 */
+        FOR_EACH_ROW best[r] =
+            maximum(choose(first_lanes(keys.end - i),
+                           scores_at(adjusted, rows, first + r, i, keys.end - i), best[r]),
+                    best[r]);
+    FOR_EACH_ROW
+    {
+        float largest = largest_lane(best[r]);
+        /* So that a hidden row adds up to 0. */
+        rows->totals[first + r] = largest == -INFINITY ? 0 : largest;
+    }
 }
 
-/* y = 2^((x - largest) * factor). Returns the sum. */
-INLINE float powers_of_two(float *y, const float *x, float largest, float factor, int64_t length)
+/* y = 2^((x - the largest) * factor). Their sums take the place of the largest. */
+INLINE void powers_of_two(int height, const ScoreRows *rows, int64_t first, KeyRange keys)
 {
-    int64_t whole = length / LANES * LANES;
-    Vector total = splat(0);
-    for (int64_t start = 0; start < whole; start += STRETCH * LANES) {
-        Vector part = splat(0);
-#pragma GCC unroll 2
+    const int64_t whole = keys.end - (keys.end - keys.begin) % LANES;
+    const float *x[TOGETHER], factor = rows->factor;
+    float *y[TOGETHER];
+    Vector largest[TOGETHER], totals[TOGETHER] = {0};
+    FOR_EACH_ROW
+    {
+        x[r] = row_at(&rows->x, first + r), y[r] = row_at(&rows->y, first + r);
+        largest[r] = splat(rows->totals[first + r]);
+    }
+    for (int64_t start = keys.begin; start < whole; start += STRETCH * LANES) {
+        Vector parts[TOGETHER] = {0}, v[TOGETHER];
         for (int64_t i = start; i < min_int(start + STRETCH * LANES, whole); i += LANES) {
-            Vector v = exp2_of_negative((load(x + i) - largest) * factor);
-            store(y + i, v);
-            part += v;
+            FOR_EACH_ROW v[r] = exp2_of_negative((load(x[r] + i) - largest[r]) * factor);
+            FOR_EACH_ROW store(y[r] + i, v[r]), parts[r] += v[r];
         }
-        total += part;
+        FOR_EACH_ROW totals[r] += parts[r];
     }
-    if (whole < length) {
-        Vector v = exp2_of_negative((load_up_to(x + whole, length - whole) - largest) * factor);
-        store_up_to(y + whole, v, length - whole);
-        total += choose(first_lanes(length - whole), v, splat(0));
+    if (whole < keys.end) {
+        int rest = (int)(keys.end - whole);
+        Vector v[TOGETHER];
+        FOR_EACH_ROW v[r] = exp2_of_negative((load_some(x[r] + whole, rest) - largest[r]) * factor);
+        FOR_EACH_ROW store_some(y[r] + whole, v[r], rest);
+        FOR_EACH_ROW totals[r] += choose(first_lanes(rest), v[r], splat(0));
     }
-    return sum_of_lanes(total);
+    FOR_EACH_ROW rows->totals[first + r] = sum_of_lanes(totals[r]);
 }
 
 INLINE KeyRange keys_of(const ScoreRows *rows, int64_t r)
@@ -76,20 +89,27 @@ INLINE KeyRange keys_of(const ScoreRows *rows, int64_t r)
  * positive factor keeps the order of the scores, and can be left to the second. */
 void KERNEL(exponentials)(const ScoreRows *given)
 {
-    const ScoreRows rows = *given;
-    bool adjusted = rows.masks[0].data || !(rows.factor > 0);
-    for (int64_t r = 0; r < rows.x.rows; r++)
-        rows.totals[r] = adjusted ? largest_score(true, &rows, r, keys_of(&rows, r))
-                                  : largest_score(false, &rows, r, keys_of(&rows, r));
+    ScoreRows rows = *given;
+    const bool adjusted = rows.masks[0].data || !(rows.factor > 0);
+    const int64_t grouped = rows.seen ? 0 : rows.x.rows / TOGETHER * TOGETHER;
+    for (int64_t r = 0; r < grouped; r += TOGETHER)
+        if (adjusted)
+            largest_scores(TOGETHER, true, &rows, r, keys_of(&rows, r));
+        else
+            largest_scores(TOGETHER, false, &rows, r, keys_of(&rows, r));
+    for (int64_t r = grouped; r < rows.x.rows; r++)
+        largest_scores(1, adjusted, &rows, r, keys_of(&rows, r));
     if (rows.largest)
         memcpy(rows.largest, rows.totals, (size_t)rows.x.rows * sizeof(float));
-    for (int64_t r = 0; r < rows.x.rows; r++) {
+
+    rows.x = adjusted ? rows.y : rows.x;
+    rows.factor = (adjusted ? 1 : rows.factor) * LOG2_E;
+    for (int64_t r = 0; r < grouped; r += TOGETHER)
+        powers_of_two(TOGETHER, &rows, r, keys_of(&rows, r));
+    for (int64_t r = grouped; r < rows.x.rows; r++) {
         KeyRange keys = keys_of(&rows, r);
         float *y = row_at(&rows.y, r);
-        const float *x = adjusted ? y : row_at(&rows.x, r);
-        rows.totals[r] =
-            powers_of_two(y + keys.begin, x + keys.begin, rows.totals[r],
-                          (adjusted ? 1 : rows.factor) * LOG2_E, keys.end - keys.begin);
+        powers_of_two(1, &rows, r, keys);
         if (keys.end - keys.begin < rows.x.length) {
             memset(y, 0, (size_t)keys.begin * sizeof *y);
             memset(y + keys.end, 0, (size_t)(rows.x.length - keys.end) * sizeof *y);

@@ -4,6 +4,7 @@
 #include "ops/fast/nn/attention.h"
 
 #include "ops/fast/gemm/packing.h"
+#include "ops/fast/gemm/prefetch.h"
 
 enum { QUERIES, KEYS, VALUES, OUTPUT, MASK, OPERANDS = MASK + MOST_MASKS };
 
@@ -23,8 +24,7 @@ typedef struct {
 
     Packing keys, values; /* of as many keys as any query sees in this run */
     int64_t key_count;    /* of all that there are */
-    char *packed;         /* for each shared head, its keys and then its values */
-    ThreadScratch scratch;
+    ThreadScratch packed, scratch;
 } AttentionStep;
 
 /* Rows of one head. For the keys and values, `head` counts the shared ones. */
@@ -41,14 +41,16 @@ static Patch rows_of(const AttentionStep *step, int operand, int64_t head, int64
         .row_step = pitch};
 }
 
-/* Fills in `seen` for a block of queries, and returns the end of the keys that any of them sees. */
+/* Returns the end of the keys that any of a block of queries sees. Unless each sees all, fills in
+ * `seen`. */
 static int64_t find_visible(const AttentionStep *step, int64_t head, int64_t first, int64_t count,
                             KeyRange *seen)
 {
+    if (!step->visible)
+        return step->key_count;
     int64_t batch = head / shape_product(&step->heads, 1, step->heads.rank), end = 1;
     for (int64_t r = 0; r < count; r++) {
-        seen[r] = step->visible ? step->visible(step->context, batch, first + r)
-                                : (KeyRange){0, step->key_count};
+        seen[r] = step->visible(step->context, batch, first + r);
         seen[r].end = min_int(seen[r].end, step->key_count);
         end = max_int(end, seen[r].end);
     }
@@ -80,8 +82,11 @@ static void round_scores(const AttentionStep *step, AttentionRounding which, con
 static void weigh(const AttentionStep *step, int64_t head, int64_t first, const Patch *scores,
                   const KeyRange *seen, float *totals)
 {
-    ScoreRows rows = {
-        .x = *scores, .y = *scores, .factor = step->scale, .seen = seen, .totals = totals};
+    ScoreRows rows = {.x = *scores,
+                      .y = *scores,
+                      .factor = step->scale,
+                      .seen = step->visible ? seen : NULL,
+                      .totals = totals};
     for (int i = 0; i < MOST_MASKS && step->data[MASK + i]; i++)
         rows.masks[i] = rows_of(step, MASK + i, head, first, scores->rows);
     bool rounds_masked = step->roundings[ROUND_MASKED].scale != 0;
@@ -103,27 +108,24 @@ static void normalize(const AttentionStep *step, const Patch *output, const floa
 
 /* ---- Many queries */
 
-static char *packed_keys(const AttentionStep *step, int64_t shared_head)
+/* A thread keeps the last shared head that it packed: its keys, and then its values. */
+static const char *packed_head(const AttentionStep *step, int64_t shared_head, int thread)
 {
-    return step->packed +
-           (size_t)shared_head * (packed_bytes(&step->keys) + packed_bytes(&step->values));
-}
-
-static void pack_heads(void *context, int64_t begin, int64_t end, int thread)
-{
-    (void)thread;
-    const AttentionStep *step = context;
-    for (int64_t head = begin; head < end; head++) {
-        pack_matrix(&step->keys, packed_keys(step, head), rows_of(step, KEYS, head, 0, 0).data);
-        pack_matrix(&step->values, packed_keys(step, head) + packed_bytes(&step->keys),
-                    rows_of(step, VALUES, head, 0, 0).data);
+    int64_t *held = scratch_of(&step->packed, thread);
+    char *keys = (char *)held + CACHE_LINE;
+    if (*held != shared_head) {
+        pack_matrix(&step->keys, keys, rows_of(step, KEYS, shared_head, 0, 0).data);
+        pack_matrix(&step->values, keys + packed_bytes(&step->keys),
+                    rows_of(step, VALUES, shared_head, 0, 0).data);
+        *held = shared_head;
     }
+    return keys;
 }
 
 /* `a` times the first a->length rows of a packed matrix, for the panels that `result` reaches. A
  * sum that stops short would lose its place in all panels but the first, so it takes one a call. */
 static void multiply(const Packing *packing, const void *packed, const Patch *a,
-                     const Patch *result, void *partial_sums)
+                     const Patch *result, void *partial_sums, PrefetchList *ahead)
 {
     Epilogue plain = {.type = TYPE_FLOAT32, .output = result->data, .pitch = result->row_step};
     int64_t panel = packing->kernels->panel_columns[WORD_FLOAT];
@@ -136,8 +138,35 @@ static void multiply(const Packing *packing, const void *packed, const Patch *a,
         gemm.row_bytes = a->length * WORD_BYTES;
         gemm.partial_sums = partial_sums;
         gemm.epilogue = &plain;
+        gemm.prefetch = ahead;
         run_gemm(packing, &gemm);
     }
+}
+
+/* A head has short pieces of many rows, which the CPU does not foresee. Each block asks for the
+ * queries and outputs of the next, and for its share of the next head's keys and values. */
+static PrefetchList *prefetch_after(const AttentionStep *step, int64_t task, PrefetchList *ahead)
+{
+    prefetch_clear(ahead);
+    for (int operand = QUERIES; operand <= OUTPUT; operand++) {
+        bool shared = operand == KEYS || operand == VALUES;
+        int64_t next = task + (shared ? step->row_blocks : 1), head = next / step->row_blocks;
+        int64_t rows = shared ? step->keys.columns : step->queries;
+        int64_t most = shared ? divide_up(rows, step->row_blocks) : step->block_rows;
+        int64_t first = next % step->row_blocks * most;
+        bool gapless = (operand == KEYS     ? step->keys.depth_step
+                        : operand == VALUES ? step->values.column_step
+                                            : 1) == 1;
+        if (head >= shape_count(&step->heads) || !gapless || first >= rows ||
+            (shared && head % step->sharing != 0))
+            continue;
+        Patch patch = rows_of(step, operand, shared ? head / step->sharing : head, first,
+                              min_int(rows - first, most));
+        prefetch_add(ahead, patch.data, patch.length * WORD_BYTES, patch.row_step * WORD_BYTES,
+                     patch.rows);
+    }
+    int64_t panels = packed_panels(&step->keys) + packed_panels(&step->values);
+    return prefetch_spread(ahead, step->block_rows / MR * panels);
 }
 
 static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
@@ -157,11 +186,13 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
                         .rows = rows,
                         .length = find_visible(step, head, first, rows, seen),
                         .row_step = step->score_pitch};
-        const char *packed = packed_keys(step, head / step->sharing);
+        const char *packed = packed_head(step, head / step->sharing, thread);
+        PrefetchList list, *ahead = prefetch_after(step, task, &list);
 
-        multiply(&whole_vectors, packed, &queries, &scores, partial_sums);
+        multiply(&whole_vectors, packed, &queries, &scores, partial_sums, ahead);
         weigh(step, head, first, &scores, seen, totals);
-        multiply(&step->values, packed + packed_bytes(&step->keys), &scores, &output, partial_sums);
+        multiply(&step->values, packed + packed_bytes(&step->keys), &scores, &output, partial_sums,
+                 ahead);
         normalize(step, &output, totals);
     }
 }
@@ -183,7 +214,8 @@ static Status run_packed(void *parameters, int threads)
     AttentionStep *step = parameters;
     step->keys.columns = step->values.depth = keys_in_use(step);
     int64_t words = step->keys.columns * (step->keys.depth + step->values.columns);
-    parallel_for(threads, shape_count(&step->shared_heads), words, pack_heads, step);
+    for (int thread = 0; thread < threads; thread++)
+        *(int64_t *)scratch_of(&step->packed, thread) = -1;
     parallel_for(threads, shape_count(&step->heads) * step->row_blocks,
                  step->block_rows * words / 8, run_blocks, step);
     return STATUS_OK;
@@ -254,9 +286,8 @@ static void plan_buffers(Plan *plan, AttentionStep *step)
 
     int64_t widest = round_up(max_int(step->key_count, step->values.columns),
                               step->keys.kernels->panel_columns[WORD_FLOAT]);
-    plan_scratch(plan, &step->packed,
-                 (size_t)shape_count(&step->shared_heads) *
-                     (packed_bytes(&step->keys) + packed_bytes(&step->values)));
+    plan_thread_scratch(plan, &step->packed,
+                        CACHE_LINE + packed_bytes(&step->keys) + packed_bytes(&step->values));
     plan_thread_scratch(plan, &step->scratch,
                         (size_t)(step->block_rows * (step->score_pitch + widest)) * sizeof(float));
 }

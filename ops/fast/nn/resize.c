@@ -156,7 +156,10 @@ Status lower_resize(Plan *plan, Call *call)
     View input, output;
     int width_place;
     TRY(plan_view(plan, input_value(call, 0), &input));
-    Layout layout = layout_of(&input);
+    /* A result must be in the plain order, which costs less to reach while it is still small. */
+    bool is_large_result = plan_reader_count(plan, output_value(call)) == 0 &&
+                           tensor_count(&call->out[0]) >= 4 * tensor_count(call->in[0]);
+    Layout layout = is_large_result ? layout_plain() : layout_of(&input);
     if (!split_axes(resize, &layout, &sizes, &width_place))
         return STATUS_OK;
 

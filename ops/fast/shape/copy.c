@@ -40,6 +40,14 @@ static void copy_every_other(const Patch *to, const Patch *from)
     }
 }
 
+static void copy_rows(const Patch *to, const Patch *from)
+{
+    const int64_t size = (int64_t)type_size(to->type);
+    for (int64_t r = 0; r < to->rows; r++)
+        memcpy((char *)to->data + r * to->row_step * size,
+               (const char *)from->data + r * from->row_step * size, (size_t)(to->length * size));
+}
+
 static void copy_blocks(void *context, int64_t begin, int64_t end, int thread)
 {
     (void)thread;
@@ -53,6 +61,8 @@ static void copy_blocks(void *context, int64_t begin, int64_t end, int thread)
         else if (step->transposes)
             step->kernels->transpose(to->data, to->row_step, from->data, from->step, to->length,
                                      to->rows);
+        else if (to->step == 1 && from->step == 1)
+            copy_rows(to, from);
         else if (to->step == 1 && from->step == 2 && to->type == TYPE_FLOAT32)
             copy_every_other(to, from);
         else

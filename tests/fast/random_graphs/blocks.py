@@ -64,6 +64,18 @@ def neck(g, _):
     return square_conv(g, g.op("Concat", *parts, axis=1, shape=shape), g.choice(5, 16, 32), 1)
 
 
+@layer(3)
+def atrous(g, _):
+    x = g.input((g.between(1, 2), g.choice(16, 18, 32), g.between(9, 44), g.between(9, 44)))
+    dilations = g.choice([2, 2], [2, 2], [1, 3], [4, 2], [7, 7], [12, 25])
+    pads = [g.choice(dilation, dilation, dilation + 1) for dilation in dilations * 2]
+    sides = [x.shape[2 + a] + sum(pads[a::2]) - 2 * dilations[a] for a in range(2)]
+    weights = (g.choice(16, 31, 48), x.shape[1], 3, 3)
+    inputs = product_inputs(g, x, weights, 0, 9 * x.shape[1], weights[:1])
+    shape = (x.shape[0], weights[0], *sides)
+    return epilogue(g, g.op("Conv", *inputs, shape=shape, dilations=dilations, pads=pads), 1)
+
+
 @layer(4)
 def inverted_residual(g, x):
     x = x if x.rank == 4 else image(g, g.channels())

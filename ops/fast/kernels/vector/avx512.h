@@ -85,6 +85,15 @@ INLINE Vector swap_lanes(Vector v, int distance)
                            : _mm512_permute_ps(v, 0xb1);
 }
 
+#define HAS_ZIP
+
+/* The first or the second half of the lanes of a and b, in turns. */
+INLINE Vector zip(Vector a, Vector b, int half)
+{
+    Ints turns = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
+    return _mm512_permutex2var_ps(a, (__m512i)(turns + half * LANES / 2), b);
+}
+
 /* For indices in 16-bit lanes. A permutation finds the pair of entries among 64, so two cover all.
  */
 INLINE __m512i look_up_words(const uint8_t *table, __m512i indices)
