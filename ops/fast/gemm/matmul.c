@@ -86,8 +86,11 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 
         PrefetchList ahead;
         prefetch_clear(&ahead);
-        if (step->count == 1 && task + 1 < step->blocks.row_blocks * step->blocks.column_blocks)
-            prefetch_ahead(step, place, block_place(&step->blocks, 1, task + 1), &ahead);
+        if (step->count == 1 && task + 1 < step->blocks.row_blocks * step->blocks.column_blocks) {
+            BlockPlace next = block_place(&step->blocks, 1, task + 1);
+            prefetch_ahead(step, place, next, &ahead);
+            gemm.next_weights = packed_columns(&step->packing, packed, next.column);
+        }
         gemm.prefetch = prefetch_spread(&ahead, gemm_tiles(&step->packing, &gemm));
         layer_multiply(&step->layer, &step->packing, packed, place.column, &gemm);
     }
