@@ -220,12 +220,13 @@ enum { DEPTHWISE_PIXELS = 7 }; /* outputs in a block; it divides the usual width
 
 /* One row of outputs: x reads pointers[r * span + x * stride + k] for each of `kernel_rows` r and
  * `kernel_width` k. The span covers at least DEPTHWISE_PIXELS outputs. Each vector of channels
- * has what its sums start from, and then its weights as [r][k][lane]. depthwise_has_kernel says
- * which widths and strides exist. */
+ * has what its sums start from, and then its weights as [r][input of the group][k][lane].
+ * depthwise_has_kernel says which widths and strides exist. A group has no more inputs than
+ * outputs, and a vector holds whole groups. */
 typedef struct {
     const void *const *pointers;
     int64_t span, kernel_rows, kernel_width, stride;
-    int64_t pixels, channels;
+    int64_t pixels, channels, group_inputs, group_outputs;
     const float *weights;
     const Epilogue *epilogue;
     int64_t first_pixel;

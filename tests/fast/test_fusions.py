@@ -213,6 +213,7 @@ def test_channels_are_split_and_transposed_with_no_copy():
         ({}, True, "direct"),
         ({"dilations": [3, 2], "strides": [3, 2]}, False, "direct"),
         ({"group": 48}, False, "depthwise"),
+        ({"group": 12}, False, "small groups"),
     ],
 )
 def test_a_convolution_gets_the_kernel_that_suits_it(attributes, fed, kernel, isa):

@@ -117,7 +117,7 @@ static ConvGeometry merge_groups(Plan *plan, Layer *layer, ConvGeometry g)
     while (count > 1 && g.groups % count != 0)
         count--;
     if (count < 2 || g.window.transposed || g.group_in_channels * g.group_out_channels == 1 ||
-        !plan_is_constant(plan, layer->weights.values) ||
+        suits_depthwise(plan, layer, &g) || !plan_is_constant(plan, layer->weights.values) ||
         !(layer->integer || plan_may_mix_pixels(plan)))
         return g;
     layer->merged_groups = count;
@@ -149,7 +149,7 @@ static Status plan_convolution(Plan *plan, Convolution *conv)
     if (!conv->phases)
         return STATUS_OK;
 
-    if (suits_depthwise(plan, conv))
+    if (conv->layer.merged_groups == 0 && suits_depthwise(plan, &conv->layer, g))
         return plan_depthwise(plan, conv);
     bool taken;
     TRY(try_folding_stride(plan, conv, &taken));

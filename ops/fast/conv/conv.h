@@ -56,7 +56,7 @@ void conv_offer_bands(Plan *plan, const Convolution *conv, const Window *window,
 
 Status plan_direct_conv(Plan *plan, Convolution *conv);
 
-bool suits_depthwise(const Plan *plan, const Convolution *conv);
+bool suits_depthwise(const Plan *plan, const Layer *layer, const ConvGeometry *g);
 Status plan_depthwise(Plan *plan, Convolution *conv);
 
 /* The form has no outputs if the direct way should be faster. */

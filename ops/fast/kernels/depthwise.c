@@ -1,6 +1,9 @@
 /* Depthwise convolution. The lanes are channels; a block of neighbouring outputs stays in
  * registers, so each input is loaded once for a kernel row and serves every output that it lies
- * under. */
+ * under.
+ *
+ * Small groups go the same way. For each input of a group, a permutation brings that input to the
+ * lanes of the group's outputs. */
 #include "ops/fast/kernels/epilogue.h"
 
 enum { MOST_WIDTH = 7, LAYERS = FOR_FLOATS | FOR_QUANTIZED };
@@ -8,11 +11,49 @@ enum { MOST_WIDTH = 7, LAYERS = FOR_FLOATS | FOR_QUANTIZED };
 /* Sums that cannot be finished in registers wait until there are this many. */
 enum { WAITING_PIXELS = 4 * DEPTHWISE_PIXELS, WAITING_VECTORS = 8 };
 
+/* One row of the kernel, on `count` inputs from `first` on. They are permuted if there is an
+ * `order`. */
+INLINE void add_kernel_row(int width, int stride, Vector *sums, const void *const *pointers,
+                           int64_t first, int64_t count, const Ints *order, const float *weights)
+{
+    Vector w[MOST_WIDTH];
+    UNROLLED
+    for (int k = 0; k < width; k++)
+        w[k] = load(weights + k * LANES);
+    UNROLLED
+    for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + width; i++) {
+        Vector input = load_up_to((const float *)pointers[i] + first, count);
+        input = order ? permute_lanes(input, *order) : input;
+        UNROLLED
+        for (int k = 0; k < width; k++)
+            if (i >= k && (i - k) % stride == 0 && (i - k) / stride < DEPTHWISE_PIXELS)
+                sums[(i - k) / stride] = multiply_add(input, w[k], sums[(i - k) / stride]);
+    }
+}
+
+INLINE void add_groups(int width, int stride, Vector *sums, const DepthwiseRow *row,
+                       const void *const *pointers, int64_t channel, const float *weights)
+{
+    const int shift = __builtin_ctzll((uint64_t)row->group_outputs);
+    const int64_t depth = row->group_inputs, first = (channel >> shift) * depth;
+    const int64_t count = (row->channels >> shift) * depth - first; /* that may be read */
+    for (int64_t r = 0; r < row->kernel_rows; r++, pointers += row->span) {
+        Ints order = (lane_numbers() >> shift) * (int32_t)depth;
+        for (int64_t i = 0; i < depth; i++, order += 1, weights += width * LANES)
+            if (count >= LANES)
+                add_kernel_row(width, stride, sums, pointers, first, LANES, &order, weights);
+            else
+                add_kernel_row(width, stride, sums, pointers, first, count % LANES, &order,
+                               weights);
+    }
+}
+
 /* `count` channels from `channel` on, of the block of outputs that starts at `x`. */
 INLINE void convolve_vector(int width, int stride, const DepthwiseRow *row, int64_t x,
                             int64_t channel, int64_t count, const AllSteps *steps, Vector *waiting)
 {
-    const float *weights = row->weights + channel * (1 + row->kernel_rows * width);
+    const float *weights =
+        row->weights + channel * (1 + row->kernel_rows * row->group_inputs * width);
     const void *const *pointers = row->pointers + x * stride;
     Vector sums[DEPTHWISE_PIXELS];
     UNROLLED
@@ -20,21 +61,12 @@ INLINE void convolve_vector(int width, int stride, const DepthwiseRow *row, int6
         sums[p] = load(weights);
     weights += LANES;
 
-    for (int64_t r = 0; r < row->kernel_rows;
-         r++, pointers += row->span, weights += width * LANES) {
-        Vector w[MOST_WIDTH];
-        UNROLLED
-        for (int k = 0; k < width; k++)
-            w[k] = load(weights + k * LANES);
-        UNROLLED
-        for (int i = 0; i < (DEPTHWISE_PIXELS - 1) * stride + width; i++) {
-            Vector input = load_up_to((const float *)pointers[i] + channel, count);
-            UNROLLED
-            for (int k = 0; k < width; k++)
-                if (i >= k && (i - k) % stride == 0 && (i - k) / stride < DEPTHWISE_PIXELS)
-                    sums[(i - k) / stride] = multiply_add(input, w[k], sums[(i - k) / stride]);
-        }
-    }
+    if (row->group_outputs > 1)
+        add_groups(width, stride, sums, row, pointers, channel, weights);
+    else
+        for (int64_t r = 0; r < row->kernel_rows;
+             r++, pointers += row->span, weights += width * LANES)
+            add_kernel_row(width, stride, sums, pointers, channel, count, NULL, weights);
     Block block = {DEPTHWISE_PIXELS, 1, DEPTHWISE_PIXELS, row->first_pixel + x, channel, 0};
     scale_block(row->epilogue, &block, sums);
     if (waiting)

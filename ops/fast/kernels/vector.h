@@ -106,6 +106,24 @@ INLINE Ints load_byte_pairs(const void *from)
 #endif
 }
 
+/* Lane i gets lane order[i]. */
+INLINE Vector permute_lanes(Vector v, Ints order)
+{
+#if defined(KERNEL_AVX512)
+    return _mm512_permutexvar_ps((__m512i)order, v);
+#elif defined(KERNEL_AVX2)
+    return _mm256_permutevar8x32_ps(v, (__m256i)order);
+#elif defined(KERNEL_NEON)
+    return (Vector)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)(order * 0x04040404 + 0x03020100));
+#else
+    Vector result = v;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        result[i] = v[order[i]];
+    return result;
+#endif
+}
+
 /* `count` may be anything above 0. */
 INLINE Vector load_up_to(const float *from, int64_t count)
 {

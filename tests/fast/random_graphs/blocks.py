@@ -76,6 +76,13 @@ def atrous(g, _):
     return epilogue(g, g.op("Conv", *inputs, shape=shape, dilations=dilations, pads=pads), 1)
 
 
+@layer(3)
+def small_groups(g, _):
+    outputs, groups = g.choice(2, 4, 8, 16), g.between(2, 11)
+    x = image(g, groups * g.choice(outputs, outputs, g.between(1, outputs)))
+    return square_conv(g, x, groups * outputs, g.choice(1, 3, 3, 3, 5, 7), g.choice(1, 2), groups)
+
+
 @layer(4)
 def inverted_residual(g, x):
     x = x if x.rank == 4 else image(g, g.channels())
