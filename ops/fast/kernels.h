@@ -407,6 +407,11 @@ typedef struct {
     void (*store)(const Patch *to, const float *from);
     void (*execute)(const Instruction *instruction, float *y, const float *const *x, int64_t count);
 
+    /* Between gapless rows of bytes. Indices and entries count from the lowest value of a type. */
+    void (*translate)(const Patch *to, const Patch *from, const uint8_t *table);
+    /* to[3 * i + c] = rows[c][i], for elements of 1, 2 or 4 bytes. */
+    void (*interleave_three)(void *to, const char *const *rows, int64_t length, int64_t size);
+
     /* z = x (operation) y, into gapless rows. */
     void (*combine_integers)(Operation operation, const Patch *z, const Patch *x, const Patch *y);
     /* As convert_elements, between two of float32, int64, int32 and bool. */

@@ -7,7 +7,9 @@ typedef struct {
 } Plane;
 
 typedef struct {
+    const Kernels *kernels;
     Plane planes[MOST_INTERLEAVED];
+    bool plain_colours; /* three planes of one size, and no gaps on either side */
     char *output;
     int64_t images, channels, height, width;
     int64_t size, pitch; /* of an element, and between pixels, in bytes */
@@ -34,13 +36,14 @@ static void move(const InterleaveStep *step, char *to, const char *from, int64_t
         move_elements(to, step->pitch, from, from_step, count, 1);
 }
 
-/* A plane's row, and a request for the next, whose place the CPU cannot guess among so many. */
-static void move_row(const InterleaveStep *step, const Plane *plane, int64_t image, int64_t y,
-                     char *to)
+/* Writes the padding of a plane's row, and returns the row, or NULL if it is all padding. It also
+ * asks for the next, whose place the CPU cannot guess among so many. */
+static const char *begin_row(const InterleaveStep *step, const Plane *plane, int64_t image,
+                             int64_t y, char *to)
 {
     if (y < plane->top || y >= plane->top + plane->height) {
         move(step, to, step->fill, 0, step->width);
-        return;
+        return NULL;
     }
     const char *from =
         plane->first + image * plane->image_step + (y - plane->top) * plane->row_step;
@@ -49,19 +52,30 @@ static void move_row(const InterleaveStep *step, const Plane *plane, int64_t ima
         __builtin_prefetch(from + plane->row_step + at, 0, 2);
     int64_t end = plane->left + plane->width;
     move(step, to, step->fill, 0, plane->left);
-    move(step, to + plane->left * step->pitch, from, plane->step, plane->width);
     move(step, to + end * step->pitch, step->fill, 0, step->width - end);
+    return from;
 }
 
 static void run_band(const void *parameters, const Band *band, int thread)
 {
     (void)thread;
     const InterleaveStep *step = parameters;
-    char *output = band->output ? band->output : step->output;
-    for (int64_t row = band->first; row < band->first + band->count; row++)
-        for (int64_t c = 0; c < step->channels; c++)
-            move_row(step, &step->planes[c], row / step->height, row % step->height,
-                     output + row * step->width * step->pitch + c * step->size);
+    const Plane *planes = step->planes;
+    const char *from[MOST_INTERLEAVED] = {0};
+    for (int64_t row = band->first; row < band->first + band->count; row++) {
+        char *to =
+            (band->output ? (char *)band->output : step->output) + row * step->width * step->pitch;
+        for (int64_t c = 0; c < step->channels; c++) {
+            from[c] = begin_row(step, &planes[c], row / step->height, row % step->height,
+                                to + c * step->size);
+            if (from[c] && !step->plain_colours)
+                move(step, to + c * step->size + planes[c].left * step->pitch, from[c],
+                     planes[c].step, planes[c].width);
+        }
+        if (from[0] && step->plain_colours)
+            step->kernels->interleave_three(to + planes->left * step->pitch, from, planes->width,
+                                            step->size);
+    }
 }
 
 static void run_rows(void *context, int64_t begin, int64_t end, int thread)
@@ -95,7 +109,8 @@ Status plan_interleaving(Plan *plan, const View *to, const Planes *parts, int co
     TRY_ALLOCATE(step, plan_step(plan, "interleave", run_interleave, sizeof *step, 0));
     Layout layout = layout_channels_last(4);
     int64_t size = (int64_t)type_size(to->type);
-    *step = (InterleaveStep){.images = to->shape.dims[0],
+    *step = (InterleaveStep){.kernels = plan_kernels(plan),
+                             .images = to->shape.dims[0],
                              .height = to->shape.dims[2],
                              .width = to->shape.dims[3],
                              .size = size,
@@ -116,6 +131,8 @@ Status plan_interleaving(Plan *plan, const View *to, const Planes *parts, int co
                              .width = dims[3]};
             plan_bind(plan, &plane->first, &channel);
         }
+    step->plain_colours =
+        count == 1 && step->channels == 3 && step->pitch == 3 * size && step->planes->step == size;
     plan_offer_bands(plan, &(Banding){.run = run_band,
                                       .output = &step->output,
                                       .images = step->images,

@@ -71,6 +71,7 @@ typedef struct {
     const Instruction *code;
     int constant_count, length, result;
     int64_t block_size;
+    bool translates; /* it is one table, from bytes to bytes */
     ThreadScratch scratch;
     const struct ImageRows *rows; /* if it offers bands */
 } ProgramStep;
@@ -110,6 +111,10 @@ static void run_tiles(const ProgramStep *step, const Tiling *tiling, void *const
     Patch patches[MAX_LOOP_OPERANDS], held[MOST_INPUTS] = {0};
     for (int64_t block = begin; block < end; block++) {
         tiling_patches(tiling, block, data, step->types, patches);
+        if (step->translates && patches[0].step == 1 && patches[1].step == 1) {
+            kernels->translate(&patches[0], &patches[1], step->code->table);
+            continue;
+        }
         for (int i = 0; i < input_count; i++) {
             const Patch *patch = &patches[i + 1];
             slots[i] = is_gapless_floats(patch) ? patch->data : loaded + i * size;
@@ -144,7 +149,8 @@ static void run_blocks(void *context, int64_t begin, int64_t end, int thread)
 
 static int64_t block_cost(const ProgramStep *step, const Tiling *tiling)
 {
-    return tiling->rows * tiling->length * (step->length + tiling->loop.operand_count) / 4;
+    return tiling->rows * tiling->length * (step->length + tiling->loop.operand_count) /
+           (step->translates ? 16 : 4);
 }
 
 static Status run_program(void *parameters, int threads)
@@ -247,7 +253,11 @@ Status program_plan(Plan *plan, const Program *program, int result, const View *
         views[i] = view_broadcast(&program->inputs[i - 1], &output->shape);
 
     int blocks = program->input_count + program->constant_count + program->length;
-    int64_t block_size = max_int(CACHED_FLOATS / SMALLEST_BLOCK / (blocks + 1), 1) * SMALLEST_BLOCK;
+    bool translates = blocks == 2 && count == 2 && program->code->operation == DO_LOOK_UP &&
+                      is_byte(views[0].type) && is_byte(views[1].type);
+    int64_t block_size =
+        translates ? CACHED_FLOATS
+                   : max_int(CACHED_FLOATS / SMALLEST_BLOCK / (blocks + 1), 1) * SMALLEST_BLOCK;
     ProgramStep *step;
     TRY_ALLOCATE(step, plan_step(plan, kernel, run_program, sizeof *step, 0));
     if (has_subnormal_constant(program))
@@ -255,6 +265,7 @@ Status program_plan(Plan *plan, const Program *program, int result, const View *
     *step = (ProgramStep){.kernels = plan_kernels(plan),
                           .tiling = tiling_for(views, count, block_size),
                           .block_size = block_size,
+                          .translates = translates,
                           .constant_count = program->constant_count,
                           .length = program->length,
                           .result = result};

@@ -23,6 +23,8 @@ void KERNEL(blend)(float *y, const float *const *rows, const float *weights, int
 
 void KERNEL(load_patch)(float *to, const Patch *from);
 void KERNEL(store_patch)(const Patch *to, const float *from);
+void KERNEL(translate)(const Patch *to, const Patch *from, const uint8_t *table);
+void KERNEL(interleave_three)(void *to, const char *const *rows, int64_t length, int64_t size);
 void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                        int64_t rows, int64_t columns);
 void KERNEL(execute)(const Instruction *instruction, float *y, const float *const *x,

@@ -54,9 +54,28 @@ INLINE Vector load_up_to_as(Type type, const void *from, int64_t count)
         return load_as(type, from);
     if (type == TYPE_FLOAT32)
         return load_some(from, (int)count);
-    char some[sizeof(Vector)] = {0};
-    memcpy(some, from, (size_t)(count * size_of(type)));
-    return load_as(type, some);
+    Vector some = load_some_bytes(from, count * size_of(type));
+    return load_as(type, &some);
+}
+
+/* Integers, as int16 or as bytes. `count` may be anything above 0. */
+INLINE void store_integers(Type type, void *to, Ints q, int64_t count)
+{
+#ifdef KERNEL_AVX512
+    if (count < LANES && type == TYPE_INT16)
+        _mm512_mask_cvtepi32_storeu_epi16(to, lane_mask((int)count), (__m512i)q);
+    else if (count < LANES)
+        _mm512_mask_cvtepi32_storeu_epi8(to, lane_mask((int)count), (__m512i)q);
+    if (count < LANES)
+        return;
+#endif
+    char some[sizeof(Vector)];
+    if (type == TYPE_INT16)
+        store_int16(count < LANES ? some : to, q);
+    else
+        store_bytes(count < LANES ? some : to, q);
+    if (count < LANES)
+        memcpy(to, some, (size_t)(count * size_of(type)));
 }
 
 #endif

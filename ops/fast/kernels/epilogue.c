@@ -130,17 +130,6 @@ INLINE void add_residual(const Epilogue *e, const Places *places, int64_t c, int
         add_residual_as(TYPE_INT8, e, places, c, count, v);
 }
 
-INLINE void store_steps(Type type, void *to, Ints q, int64_t count)
-{
-    char some[sizeof(Vector)];
-    if (type == TYPE_INT16)
-        store_int16(count < LANES ? some : to, q);
-    else
-        store_bytes(count < LANES ? some : to, q);
-    if (count < LANES)
-        memcpy(to, some, (size_t)(count * size_of(type)));
-}
-
 static const Block ROWS = {.height = TOGETHER, .width = 1};
 
 INLINE void round_trip(const Rounding *rounding, const Steps *steps, int64_t column, Vector *v)
@@ -182,7 +171,7 @@ INLINE void tail_vectors(Type type, const Epilogue *e, const AllSteps *steps, co
         if (type == TYPE_FLOAT32)
             store_up_to(to, to_floats(q), count);
         else
-            store_steps(type, to, q, count);
+            store_integers(type, to, q, count);
     }
 }
 

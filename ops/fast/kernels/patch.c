@@ -10,6 +10,11 @@ INLINE void load_rows(Type type, float *to, Patch patch)
         int64_t i = 0;
         for (; patch.step == 1 && i + LANES <= patch.length; i += LANES)
             store(to + i, load_as(type, row + i * size));
+        if (patch.step == 1 && i < patch.length) {
+            int64_t rest = patch.length % LANES;
+            store_up_to(to + i, load_up_to_as(type, row + i * size, rest), rest);
+            continue;
+        }
         for (; type == TYPE_FLOAT32 && patch.step == 0 && i + LANES <= patch.length; i += LANES)
             store(to + i, splat(*(const float *)row));
         for (; type == TYPE_FLOAT32 && i < patch.length; i++)
@@ -31,6 +36,11 @@ INLINE void store_rows(Type type, Patch patch, const float *from)
         int64_t i = 0;
         for (; patch.step == 1 && i + LANES <= patch.length; i += LANES)
             store_as(type, row + i * size, load(from + i));
+        if (patch.step == 1 && i < patch.length && (size == 1 || type == TYPE_INT16)) {
+            int64_t rest = patch.length % LANES;
+            store_integers(type, row + i * size, to_ints(load_up_to(from + i, rest)), rest);
+            continue;
+        }
         for (; type == TYPE_FLOAT32 && i < patch.length; i++)
             ((float *)row)[i * patch.step] = from[i];
         for (; i < patch.length; i += LANES) {
@@ -84,6 +94,24 @@ void KERNEL(store_patch)(const Patch *to, const float *from)
         store_rows(TYPE_INT16, joined(to), from);
     else
         store_rows(TYPE_UINT8, joined(to), from);
+}
+
+void KERNEL(translate)(const Patch *to, const Patch *from, const uint8_t *table)
+{
+    const Patch y = *to, x = *from;
+    const uint32_t signs = 0x80808080, before = x.type == TYPE_INT8 ? signs : 0,
+                   after = y.type == TYPE_INT8 ? signs : 0;
+    const int64_t rest = x.length % (int64_t)sizeof(Vector), whole = x.length - rest;
+    for (int64_t r = 0; r < x.rows; r++) {
+        const char *source = (const char *)x.data + r * x.row_step;
+        char *row = (char *)y.data + r * y.row_step;
+        for (int64_t i = 0; i < whole; i += sizeof(Vector))
+            store(row + i, (Vector)(look_up_bytes(table, (Bits)load(source + i) ^ before) ^ after));
+        if (rest > 0) {
+            Bits last = (Bits)load_some_bytes(source + whole, rest) ^ before;
+            store_some_bytes(row + whole, (Vector)(look_up_bytes(table, last) ^ after), rest);
+        }
+    }
 }
 
 typedef uint32_t Word __attribute__((aligned(1), may_alias));
@@ -185,4 +213,25 @@ void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t fro
     int64_t i = high * LINE_WORDS, j = wide * LINE_WORDS;
     transpose_part(y + j * to_pitch, to_pitch, x + j, from_pitch, i, columns - j);
     transpose_part(y + i, to_pitch, x + i * from_pitch, from_pitch, rows - i, columns);
+}
+
+/* With constant sizes, the compiler finds the shuffles. */
+#define INTERLEAVE_THREE(Element)                                  \
+    _Pragma("omp simd") for (int64_t i = 0; i < length; i++)       \
+    {                                                              \
+        ((Element *)to)[3 * i] = ((const Element *)first)[i];      \
+        ((Element *)to)[3 * i + 1] = ((const Element *)second)[i]; \
+        ((Element *)to)[3 * i + 2] = ((const Element *)third)[i];  \
+    }
+
+void KERNEL(interleave_three)(void *to, const char *const *rows, int64_t length, int64_t size)
+{
+    const void *first = rows[0], *second = rows[1], *third = rows[2];
+    if (size == 1) {
+        INTERLEAVE_THREE(uint8_t)
+    } else if (size == 2) {
+        INTERLEAVE_THREE(int16_t)
+    } else {
+        INTERLEAVE_THREE(float)
+    }
 }

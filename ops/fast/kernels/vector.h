@@ -138,6 +138,27 @@ INLINE void store_up_to(float *to, Vector v, int64_t count)
         store_some(to, v, (int)count);
 }
 
+/* The first `count` bytes, which are fewer than a vector has; the others load as 0. */
+INLINE Vector load_some_bytes(const void *from, int64_t count)
+{
+#ifdef KERNEL_AVX512
+    return (Vector)_mm512_maskz_loadu_epi8((UINT64_C(1) << count) - 1, from);
+#else
+    Vector v = {0};
+    memcpy(&v, from, (size_t)count);
+    return v;
+#endif
+}
+
+INLINE void store_some_bytes(void *to, Vector v, int64_t count)
+{
+#ifdef KERNEL_AVX512
+    _mm512_mask_storeu_epi8(to, (UINT64_C(1) << count) - 1, (__m512i)v);
+#else
+    memcpy(to, &v, (size_t)count);
+#endif
+}
+
 INLINE float *row_at(const Patch *floats, int64_t row)
 {
     return (float *)floats->data + row * floats->row_step;
