@@ -337,6 +337,8 @@ typedef struct {
     float *totals;        /* gets the sum of each row */
 } ScoreRows;
 
+enum { BYTE_SQUARE = 16 };
+
 enum { MOST_RUNNING_SUMS = 512 }; /* columns at a time */
 
 /* Up to this many, reading a matrix once for each row costs less than packing it. */
@@ -420,6 +422,9 @@ typedef struct {
     /* to[j * to_pitch + i] = from[i * from_pitch + j], for any 4-byte elements. */
     void (*transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                       int64_t rows, int64_t columns);
+    /* Likewise for bytes, with both sides at least BYTE_SQUARE. */
+    void (*transpose_bytes)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                            int64_t rows, int64_t columns);
 
     void (*exponentials)(const ScoreRows *rows);
     /* In place, each by its divisor. With `spare_zero`, a divisor of 0 gives zeros. */

@@ -102,22 +102,33 @@ static Status check_elements(const Call *call)
     return check_indices(call->in[1], &((const ElementIndexing *)call->state)->axis_length, 1);
 }
 
-/* A task is one row along the last axis. */
-static void gather_elements(const Call *call, Tasks tasks)
+/* A task is one row along the last axis. An element has `size` bytes. */
+static inline void gather_rows(const Call *call, Tasks tasks, int64_t size, Type index_type)
 {
     /* Copies, which the compiler knows that the stores do not change. */
-    const ElementIndexing indexing = *(const ElementIndexing *)call->state;
-    const Tensor data = *call->in[0], indices = *call->in[1], y = call->out[0];
-    int last = indices.shape.rank - 1;
-    int64_t width = indices.shape.dims[last], size = (int64_t)type_size(data.type);
-    for (int64_t row = tasks.begin, step = indexing.others.step[last]; row < tasks.end; row++) {
-        int64_t place = strided_offset(
-            &call->in[1]->shape, &((const ElementIndexing *)call->state)->others, row * width);
-        for (int64_t i = row * width; i < (row + 1) * width; i++, place += step) {
-            int64_t index = from_front(index_at(&indices, i), indexing.axis_length);
-            copy_item(y.data, i, data.data, place + index * indexing.axis_stride, size);
-        }
+    const ElementIndexing *indexing = call->state;
+    const Tensor indices = {.type = index_type, .data = call->in[1]->data};
+    const int64_t length = indexing->axis_length, stride = indexing->axis_stride;
+    const void *data = call->in[0]->data;
+    void *y = call->out[0].data;
+
+    const Shape *shape = &call->in[1]->shape;
+    int64_t width = shape->dims[shape->rank - 1], step = indexing->others.step[shape->rank - 1];
+    for (int64_t row = tasks.begin; row < tasks.end; row++) {
+        int64_t place = strided_offset(shape, &indexing->others, row * width);
+        for (int64_t i = row * width; i < (row + 1) * width; i++, place += step)
+            copy_item(y, i, data, place + from_front(index_at(&indices, i), length) * stride, size);
     }
+}
+
+/* The usual types get a loop of their own, with no test of either in it. */
+static void gather_elements(const Call *call, Tasks tasks)
+{
+    int64_t size = (int64_t)type_size(call->in[0]->type);
+    if (size == sizeof(float) && call->in[1]->type == TYPE_INT64)
+        gather_rows(call, tasks, sizeof(float), TYPE_INT64);
+    else
+        gather_rows(call, tasks, size, call->in[1]->type);
 }
 
 Status tuple_indexing_prepare(Call *call, int64_t batch_axes, TupleIndexing *indexing)

@@ -57,6 +57,14 @@ def test_an_average_reads_and_writes_bytes(with_padding, isa):
     assert kernels(nodes, IMAGE, constants, isa=isa) == ["elementwise", "pool int8"]
 
 
+@pytest.mark.parametrize("shape", [(16, 16), (3, 17, 45), (2, 300, 259), (130, 16, 33)])
+def test_bytes_are_transposed_in_squares(shape, isa):
+    order = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
+    feeds = {"x": random(*shape, dtype=np.uint8)}
+    nodes = [node("Transpose", "x", "y", perm=order)]
+    assert every_kernel(nodes, feeds, isa=isa, share=0) == ["transpose"]
+
+
 def test_attention_stays_one_step_between_roundings(isa):
     nodes = [
         *rounded("MatMul", "q k", "scores"),

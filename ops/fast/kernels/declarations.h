@@ -27,6 +27,8 @@ void KERNEL(translate)(const Patch *to, const Patch *from, const uint8_t *table)
 void KERNEL(interleave_three)(void *to, const char *const *rows, int64_t length, int64_t size);
 void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                        int64_t rows, int64_t columns);
+void KERNEL(transpose_bytes)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                             int64_t rows, int64_t columns);
 void KERNEL(execute)(const Instruction *instruction, float *y, const float *const *x,
                      int64_t count);
 

@@ -120,7 +120,7 @@ typedef uint32_t FourWords __attribute__((vector_size(16), aligned(1), may_alias
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (FourWords){__VA_ARGS__})
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){__VA_ARGS__})
 #endif
 
 INLINE void transpose_square(Word *to, int64_t to_pitch, const Word *from, int64_t from_pitch)
@@ -213,6 +213,43 @@ void KERNEL(transpose)(void *to, int64_t to_pitch, const void *from, int64_t fro
     int64_t i = high * LINE_WORDS, j = wide * LINE_WORDS;
     transpose_part(y + j * to_pitch, to_pitch, x + j, from_pitch, i, columns - j);
     transpose_part(y + i, to_pitch, x + i * from_pitch, from_pitch, rows - i, columns);
+}
+
+typedef uint8_t SixteenBytes __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* Four perfect shuffles transpose a square of 16 bytes. */
+INLINE void transpose_byte_square(char *to, int64_t to_pitch, const char *from, int64_t from_pitch)
+{
+    SixteenBytes rows[5][16];
+    UNROLLED
+    for (int i = 0; i < 16; i++)
+        rows[0][i] = *(const SixteenBytes *)(from + i * from_pitch);
+    UNROLLED
+    for (int round = 0; round < 4; round++)
+        UNROLLED
+    for (int64_t i = 0; i < 8; i++) {
+        SixteenBytes a = rows[round][i], b = rows[round][i + 8];
+        rows[round + 1][2 * i] =
+            SHUFFLE(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+        rows[round + 1][2 * i + 1] =
+            SHUFFLE(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    }
+    UNROLLED
+    for (int i = 0; i < 16; i++)
+        *(SixteenBytes *)(to + i * to_pitch) = rows[4][i];
+}
+
+/* The last square of a side steps back to stay whole. */
+void KERNEL(transpose_bytes)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                             int64_t rows, int64_t columns)
+{
+    for (int64_t down = 0; down < rows; down += BYTE_SQUARE)
+        for (int64_t across = 0; across < columns; across += BYTE_SQUARE) {
+            int64_t i = min_int(down, rows - BYTE_SQUARE),
+                    j = min_int(across, columns - BYTE_SQUARE);
+            transpose_byte_square((char *)to + j * to_pitch + i, to_pitch,
+                                  (const char *)from + i * from_pitch + j, from_pitch);
+        }
 }
 
 /* With constant sizes, the compiler finds the shuffles. */

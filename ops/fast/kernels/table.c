@@ -20,6 +20,7 @@ const Kernels KERNEL(kernels) = {
     .translate = KERNEL(translate),
     .interleave_three = KERNEL(interleave_three),
     .transpose = KERNEL(transpose),
+    .transpose_bytes = KERNEL(transpose_bytes),
     .exponentials = KERNEL(exponentials),
     .scale_row = KERNEL(scale_row),
     .normalize_row = KERNEL(normalize_row),

@@ -90,11 +90,16 @@ static void run_rows(void *context, int64_t begin, int64_t end, int thread)
     const ResizeStep *step = context;
     const ResizeAxis *axis = &step->rows;
     int64_t input_row = step->columns.input * step->input_pitch * (int64_t)step->size;
+    int64_t output_row = step->columns.output * step->output_pitch * (int64_t)step->size;
     for (int64_t task = begin; task < end; task++) {
         const char *plane = step->input + task / axis->output * axis->input * input_row;
-        char *to =
-            step->output + task * step->columns.output * step->output_pitch * (int64_t)step->size;
+        char *to = step->output + task * output_row;
         int64_t first_tap = task % axis->output * axis->taps;
+        if (step->nearest && task > begin && first_tap > 0 && step->output_pitch == step->inner &&
+            axis->index[first_tap] == axis->index[first_tap - 1]) {
+            memcpy(to, to - output_row, (size_t)output_row);
+            continue;
+        }
         if (step->nearest) {
             copy_nearest(step, to, plane + axis->index[first_tap] * input_row);
             continue;

@@ -58,7 +58,11 @@ static void copy_blocks(void *context, int64_t begin, int64_t end, int thread)
         const Patch *to = &patches[0], *from = &patches[1];
         if (to->type != from->type)
             convert_patch(to, from);
-        else if (step->transposes)
+        else if (step->transposes && type_size(to->type) == 1 &&
+                 min_int(to->rows, to->length) >= BYTE_SQUARE)
+            step->kernels->transpose_bytes(to->data, to->row_step, from->data, from->step,
+                                           to->length, to->rows);
+        else if (step->transposes && type_size(to->type) == WORD_BYTES)
             step->kernels->transpose(to->data, to->row_step, from->data, from->step, to->length,
                                      to->rows);
         else if (to->step == 1 && from->step == 1)
@@ -81,13 +85,13 @@ static Status run_copy(void *parameters, int threads)
 }
 
 /* If the source runs along another axis than the destination, brings that one next to the last. */
-static bool arrange_transposition(Loop *loop)
+static bool arrange_transposition(Loop *loop, int64_t shortest)
 {
     int last = loop->shape.rank - 1;
     if (loop->strides[0].step[last] != 1 || loop->strides[1].step[last] == 1)
         return false;
     for (int axis = 0; axis < last; axis++)
-        if (loop->strides[1].step[axis] == 1 && loop->shape.dims[axis] > 2) {
+        if (loop->strides[1].step[axis] == 1 && loop->shape.dims[axis] >= shortest) {
             loop_move_axis(loop, axis, last - 1);
             return true;
         }
@@ -114,8 +118,10 @@ Status fast_copy(Plan *plan, Type type, const View *to, const View *from)
 
     Loop loop = loop_over_views((View[]){*to, view_broadcast(from, &to->shape)}, 2);
     int last = loop.shape.rank - 1;
-    bool transposes =
-        to->type == from->type && type_size(to->type) == WORD_BYTES && arrange_transposition(&loop);
+    size_t size = to->type == from->type ? type_size(to->type) : 0;
+    bool transposes = size == WORD_BYTES ? arrange_transposition(&loop, 3)
+                                         : size == 1 && loop.shape.dims[last] >= BYTE_SQUARE &&
+                                               arrange_transposition(&loop, BYTE_SQUARE);
     if (!transposes)
         loop_enlarge_blocks(&loop);
     int64_t rows = loop.shape.dims[last - 1], length = loop.shape.dims[last];
