@@ -104,7 +104,14 @@ static void cast_floats(Type to, void *z, const float *x, int64_t length)
     for (int64_t i = 0; to == TYPE_INT32 && i < length; i += LANES)
         store_up_to((float *)z + i, (Vector)saturated_ints(load_up_to(x + i, length - i)),
                     length - i);
-    for (int64_t i = 0; to == TYPE_INT64 && i < length; i++)
+    if (to != TYPE_INT64)
+        return;
+    Extremes found = KERNEL(extremes)(x, length);
+    if (!found.has_nan && found.lowest > -0x1p31F && found.highest < 0x1p31F) {
+        CAST(TYPE_INT64, int64_t, float, (int32_t)a)
+        return;
+    }
+    for (int64_t i = 0; i < length; i++)
         ((int64_t *)z)[i] = fabsf(x[i]) < 0x1p63F ? (int64_t)x[i]
                             : x[i] > 0            ? INT64_MAX
                             : x[i] < 0            ? INT64_MIN
