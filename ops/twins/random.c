@@ -30,7 +30,7 @@ enum { PIECE = 256 };
 static void draw_points(uint64_t key, int64_t first, int count, DiscPoint *points)
 {
     uint64_t keys[PIECE];
-    int missed[PIECE];
+    int missed[PIECE] = {0};
     for (int i = 0; i < count; i++) {
         keys[i] = random_branch(key, first + i);
         missed[i] = i;

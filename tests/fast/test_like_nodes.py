@@ -1,4 +1,4 @@
-"""Nodes that do the same to tensors of the same shapes share their preparation, and nothing else."""
+"""Nodes that do the same to tensors of the same shapes share only their preparation."""
 
 import numpy as np
 import onnx
