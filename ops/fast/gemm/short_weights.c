@@ -50,6 +50,7 @@ Status layer_shorten_weights(Plan *plan, const Layer *layer, Packing *packing)
     const void *found;
     TRY(plan_packed(plan, identity_combine(packing_identity("short type"), weights->identity), 1,
                     find_short_type, &layer->weights.values, &found));
-    packing->short_type = *(const uint8_t *)found;
+    Type type = *(const uint8_t *)found; /* which may come from a damaged compiled model */
+    packing->short_type = type == TYPE_FLOAT16 || type == TYPE_BFLOAT16 ? type : TYPE_UNDEFINED;
     return STATUS_OK;
 }
