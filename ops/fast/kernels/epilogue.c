@@ -214,24 +214,26 @@ static void store_tail(const Epilogue *epilogue, const Sums *sums)
         tail_rows(TYPE_UINT8, epilogue, sums);
 }
 
-/* What comes before a costly activation, in place. It is rare, and goes a row at a time. */
+/* What comes before a costly activation, in place. Rows that are scattered go one at a time. */
 static void prepare_for_activation(const Epilogue *epilogue, const Sums *sums)
 {
     Epilogue head = *epilogue;
+    Sums part = {.pitch = sums->pitch,
+                 .rows = sums->pixels ? 1 : sums->rows,
+                 .columns = sums->columns,
+                 .first_column = sums->first_column};
+    const char *residual = head.residual_last ? NULL : head.residual;
     head.activation.kind = ACTIVATION_NONE;
     head.type = TYPE_FLOAT32;
     head.quantizer.scale = 0;
-    head.pitch = 0;
-    head.residual = head.residual_last ? NULL : head.residual;
-    for (int64_t r = 0; r < sums->rows; r++) {
-        int64_t pixel = sums->pixels ? sums->pixels[r] : sums->first_pixel + r;
-        head.output = sums->data + r * sums->pitch - sums->first_column;
-        store_tail(&head, &(Sums){.data = sums->data + r * sums->pitch,
-                                  .pitch = sums->pitch,
-                                  .rows = 1,
-                                  .columns = sums->columns,
-                                  .first_pixel = pixel,
-                                  .first_column = sums->first_column});
+    head.pitch = sums->pitch;
+    for (int64_t r = 0; r < sums->rows; r += part.rows) {
+        int64_t pixel = sums->pixels ? sums->pixels[r] : sums->first_pixel;
+        part.data = sums->data + r * sums->pitch;
+        head.output = part.data - sums->first_column;
+        head.residual =
+            residual ? residual + pixel * head.residual_pitch * size_of(head.residual_type) : NULL;
+        store_tail(&head, &part);
     }
 }
 
