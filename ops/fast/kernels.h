@@ -29,7 +29,7 @@ typedef struct {
     float a, b;
 } FusedActivation;
 
-/* Whether it takes so few registers that the micro-kernel can apply it to its sums. */
+/* Whether it is so cheap that it never needs a pass of its own. */
 static inline bool is_at_most_a_clip(const FusedActivation *activation)
 {
     return activation->kind == ACTIVATION_NONE || activation->kind == ACTIVATION_CLIP;
